@@ -1,0 +1,1 @@
+"""What a call may do, and what confines it."""
