@@ -1,0 +1,99 @@
+"""What a tool is. Each one is a file beside this."""
+
+from collections.abc import Awaitable, Callable
+from dataclasses import dataclass, field
+from functools import cached_property
+from pathlib import Path
+from typing import Any, Generic, TypeVar
+
+from pydantic import BaseModel, ConfigDict
+
+from mini_lsp.messages import Block, Json
+from mini_lsp.safety.effects import Effects
+from mini_lsp.safety.policy import Policy
+from mini_lsp.settings import Settings
+from mini_lsp.workspace.files import Workspace
+from mini_lsp.workspace.sights import Sight, Sights
+
+OUTPUT_LIMIT = 50_000
+"""Bytes in one result. The gate cuts what is longer, so a tool that can say how to get the rest stays below it."""
+
+
+class Arguments(BaseModel):
+    model_config = ConfigDict(extra="forbid", defer_build=True)
+
+
+@dataclass(frozen=True)
+class Scope:
+    """What a call works with."""
+
+    workspace: Workspace
+    policy: Policy
+    settings: Settings
+    sights: Sights
+    show: Callable[[str], None]
+    """Sends live output to the user."""
+
+
+@dataclass(frozen=True)
+class Output:
+    text: str
+    ok: bool = True
+    images: tuple[Block, ...] = ()
+    diff: str = ""
+    """For the user; the model knows what it asked for."""
+    sights: tuple[Sight, ...] = ()
+    notes: dict[str, str] = field(default_factory=dict)
+    """Instructions, by key, that follow the results, where they do not count as data."""
+
+
+@dataclass(frozen=True)
+class Action:
+    """A call, declared but not yet run. Nothing may be read or changed until the gate calls `preview` or `run`."""
+
+    title: str
+    effects: Effects
+    run: Callable[[], Awaitable[Output]]
+    preview: Callable[[], Awaitable[str]] | None = None
+    """The diff that `run` would make."""
+    path: Path | None = None
+
+
+A = TypeVar("A", bound=BaseModel)
+
+
+@dataclass(frozen=True)
+class Tool(Generic[A]):
+    name: str
+    description: str
+    arguments: type[A]
+    declare: Callable[[A, Scope], Awaitable[Action]]
+    schema: Json | None = None
+    """For the model, in place of that of `arguments`."""
+
+    @cached_property
+    def definition(self) -> Json:
+        schema = self.schema or self.arguments.model_json_schema()
+        lean = self.schema or _lean(schema, schema.get("$defs", {}))
+        return {"name": self.name, "description": self.description, "input_schema": lean}
+
+
+def _lean(schema: Json, definitions: Json, within: tuple[str, ...] = ()) -> Json:
+    """The schema less what tells the model nothing, since every request pays for it."""
+    if reference := schema.get("$ref"):
+        target = definitions[reference.rpartition("/")[2]] if reference not in within else {"type": "object"}
+        return _lean(target, definitions, (*within, reference))
+    options = [option for option in schema.get("anyOf", ()) if option != {"type": "null"}]
+    if len(options) == 1:
+        return _lean({**options[0], **{k: v for k, v in schema.items() if k != "anyOf"}}, definitions, within)
+    lean: dict[str, Any] = {}
+    for key, value in schema.items():
+        if key == "properties":
+            lean[key] = {name: _lean(inner, definitions, within) for name, inner in value.items()}
+        elif key in ("anyOf", "oneOf", "prefixItems"):
+            lean[key] = [_lean(option, definitions, within) for option in value]
+        elif key in ("items", "additionalProperties") and isinstance(value, dict):
+            lean[key] = _lean(value, definitions, within)
+        elif key not in ("title", "$defs", "additionalProperties") and (key != "default" or value):
+            lean[key] = value
+    return lean
