@@ -1,0 +1,68 @@
+"""Reads instruction and skill files, which load unasked from folders that nobody has vouched for."""
+
+import os
+import stat
+from pathlib import Path
+
+from mini_lsp.errors import MiniError
+from mini_lsp.safety.paths import is_secret
+from mini_lsp.text import decode, to_lf
+
+SIZE_LIMIT = 1024 * 1024
+
+
+def real(path: Path) -> Path:
+    """Unlike `Path.resolve`, this does not raise at a loop of links."""
+    return Path(os.path.realpath(path))
+
+
+def lineage(root: Path) -> list[Path]:
+    """The folders from the repository's top down to `root`; outside a repository, `root` alone."""
+    home, folders = real(Path.home()), []
+    for folder in (root, *root.parents):
+        if folders and home.is_relative_to(folder):  # a repository of dotfiles does not make the home a project
+            break
+        folders.append(folder)
+        if os.path.lexists(folder / ".git"):
+            return folders[::-1]
+    return [root]
+
+
+def find(folder: Path, name: str) -> Path | None:
+    """The entry of this name, else of this name in another letter case."""
+    try:
+        matches = [entry for entry in os.listdir(folder) if entry.lower() == name.lower()]
+    except OSError:
+        return None
+    return folder / (name if name in matches else min(matches)) if matches else None
+
+
+def confine(path: Path, within: Path | None) -> Path:
+    """Its real path. `within` is the repository for a project's file, and None for the user's own."""
+    target = real(path)
+    if within and not target.is_relative_to(within):
+        raise MiniError(f"it leads outside {within}")
+    if is_secret(path) or is_secret(target):
+        raise MiniError("it may hold secrets")
+    return target
+
+
+def read(path: Path, within: Path | None) -> str:
+    """Its text, with LF line ends. An error's message is a clause that gives the cause."""
+    target = confine(path, within)
+    try:
+        status = target.stat()
+        if not stat.S_ISREG(status.st_mode):
+            raise MiniError("it is not a regular file")
+        if status.st_size > SIZE_LIMIT:
+            raise MiniError(f"its {status.st_size:,} bytes are over the limit of {SIZE_LIMIT:,}")
+        text = decode(target.read_bytes(), "it")
+    except OSError as error:
+        raise MiniError(f"it cannot be read ({error.strerror})") from None
+    if "\0" in text:
+        raise MiniError("it is binary, or UTF-16 without a byte order mark")
+    return to_lf(text).replace("\r", "\n")
+
+
+def skipped(what: object, cause: MiniError) -> str:
+    return f"Skipped {what}: {str(cause).removesuffix('.')}."
