@@ -72,7 +72,9 @@ def discover(
             problems += [f"{path}: {remark}" for remark in remarks]
         elif first.body != skill.body:
             problems.append(f"Skipped {path}: the skill in {first.folder} has the same name.")
-    problems += [f"`skills.catalog` names `{name}`, which was not found." for name in catalog or () if name not in skills]
+    problems += [
+        f"`skills.catalog` names `{name}`, which was not found." for name in catalog or () if name not in skills
+    ]
     return dict(sorted(skills.items())), list(dict.fromkeys(problems))
 
 
@@ -111,7 +113,9 @@ def _load(path: Path, within: Path | None) -> tuple[Skill, list[str]]:
         remarks.append(f"the model sees only the first {DESCRIPTION_LIMIT:,} characters of the description.")
     offered = _line(fields, "disable-model-invocation").lower() not in ("true", "yes", "on", "1")
     declared = fields.get("arguments", "")
-    parameters = tuple(each for each in (declared.split() if isinstance(declared, str) else declared) if isinstance(each, str))
+    parameters = tuple(
+        each for each in (declared.split() if isinstance(declared, str) else declared) if isinstance(each, str)
+    )
     body = text[match.end() :].strip("\n")
     return Skill(name, description[:DESCRIPTION_LIMIT], folder, body, offered, parameters), remarks
 
