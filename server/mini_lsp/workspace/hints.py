@@ -1,7 +1,5 @@
 """The lines to show the model when its replacement fits nowhere, or in several places. Texts here have LF endings."""
 
-from os.path import commonprefix
-
 from mini_lsp.text import visible
 
 SHOWN = 8
@@ -33,6 +31,7 @@ def lines_at(text: str, starts: list[int]) -> str:
 def nearest(text: str, old: str, new: str) -> str:
     """What the file has where `old` was probably meant."""
     from rapidfuzz import fuzz, process
+    from rapidfuzz.distance import Prefix
 
     if len(new.strip()) > 20 and new not in old and (at := text.find(new)) >= 0:
         return f"new_string is already at line {_number(text, at)}."
@@ -54,10 +53,10 @@ def nearest(text: str, old: str, new: str) -> str:
     first = max(firsts, key=likeness)
     there = lines[first : first + len(wanted)]
     # The first line of `old` may start anywhere in a line of the file.
-    agree = len(commonprefix([wanted[1:], there[1:]])) + 1 if there[0].endswith(wanted[0]) else 0
+    agree = Prefix.similarity(wanted[1:], there[1:]) + 1 if there[0].endswith(wanted[0]) else 0
     skipped = max(0, min(agree - 2, len(there) - SHOWN))
     shown = (
-        f"{first + index + 1}:{visible(excerpt(there[index], len(commonprefix([there[index], wanted[index]]))))}"
+        f"{first + index + 1}:{visible(excerpt(there[index], Prefix.similarity(there[index], wanted[index])))}"
         for index in range(skipped, min(skipped + SHOWN, len(there)))
     )
     return "The nearest text:\n" + "\n".join(shown)
