@@ -1,0 +1,87 @@
+"""The verdict on reading or changing one path."""
+
+import os
+from dataclasses import dataclass
+from pathlib import Path
+
+from mini_lsp.safety import rules
+from mini_lsp.safety.effects import Verdict
+from mini_lsp.safety.paths import inside, is_protected, is_secret, own_folders, real
+from mini_lsp.safety.rules import PathRule, Rules
+
+ALLOW = Verdict("allow")
+
+
+def denied_by(rule: str) -> Verdict:
+    return Verdict("deny", f"The user's rule {rule} denies this. Do not look for another way to do it.")
+
+
+@dataclass(frozen=True, eq=False)
+class Access:
+    """The rules in force. A change makes a new one, so it can key a cache."""
+
+    root: Path
+    allow: Rules = Rules()
+    ask: Rules = Rules()
+    deny: Rules = Rules()
+    skills: tuple[Path, ...] = ()
+    """Folders of active skills, which may be read."""
+    guarded: tuple[Path, ...] = ()
+    """What the settings make protected: folders of skills, and Python files that mini loads."""
+
+    def read(self, path: Path) -> Verdict:
+        target = real(path)
+        if rule := self.restriction(self.deny, "read", path):
+            return denied_by(rule.text)
+        if is_secret(path) and not self._allows_secret(target):
+            return Verdict("ask", "Let the model read a secret file?", self.show(target), self._offer("Read", path))
+        if rule := self.restriction(self.ask, "read", path):
+            return Verdict("ask", f"Read this? Your rule {rule.text} asks.", self.show(target))
+        if any(inside(target, folder) for folder in (self.root, *self.skills)):
+            return ALLOW
+        if self.allow.for_tool("read") or self.allow.for_path("read", str(target)):
+            return ALLOW
+        this = (rules.for_path("Read", target, self.root),)
+        is_broad = inside(real(Path.home()), target)
+        return Verdict("ask", "Read outside the project?", str(target), () if is_broad else this, this)
+
+    def write(self, path: Path, *, freely: bool) -> Verdict:
+        """`freely` says that an ordinary file in ROOT needs no question."""
+        target = real(path)
+        if rule := self.restriction(self.deny, "edit", path) or self.restriction(self.deny, "read", path):
+            return denied_by(rule.text)
+        allowed = self._allowing("edit", path, target)
+        if not inside(target, self.root) and inside(os.path.normpath(path), self.root) and not allowed:
+            return Verdict("deny", f"{self.show(path)} leads through a link to {target}, outside the project.")
+        where = "" if inside(target, self.root) else " outside the project"
+        if is_protected(path, self.root) or any(inside(target, each) for each in self.guarded):
+            question = f"Change a protected file{where}? It can run later, or change what mini may do."
+            return Verdict("ask", question, self.show(target))
+        if is_secret(path) and not self._allows_secret(target):
+            return Verdict("ask", f"Change a secret file{where}? The model may see its text.", self.show(target))
+        if rule := self.restriction(self.ask, "edit", path) or self.restriction(self.ask, "read", path):
+            return Verdict("ask", f"Change this{where}? Your rule {rule.text} asks.", self.show(target))
+        if allowed or (freely and not where):
+            return ALLOW
+        return Verdict("ask", f"Make this change{where}?", self.show(target), self._offer("Edit", target))
+
+    def restriction(self, among: Rules, tool: str, path: Path) -> PathRule | None:
+        """A rule that restricts needs to match only one of the name and the target."""
+        if not among.paths:
+            return None
+        return among.for_path(tool, os.path.normpath(path), os.path.realpath(path), folder=os.path.isdir(path))
+
+    def show(self, path: Path) -> str:
+        return os.path.relpath(path, self.root) if inside(path, self.root) else str(path)
+
+    def _allowing(self, tool: str, path: Path, target: Path) -> bool:
+        return all(self.allow.for_path(tool, each) for each in (os.path.normpath(path), str(target)))
+
+    def _allows_secret(self, target: Path) -> bool:
+        return any(rule.tool == "read" and rule.matches(str(target)) and rule.names_files for rule in self.allow.paths)
+
+    def _offer(self, tool: str, path: Path) -> tuple[str, ...]:
+        target = real(path)
+        if any(inside(target, folder) for folder in own_folders()):
+            return ()
+        return (rules.for_path(tool, target, self.root),)

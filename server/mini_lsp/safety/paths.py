@@ -1,0 +1,150 @@
+"""Which files are secret, and which are protected because they run later or change mini's rights."""
+
+import os
+import re
+from collections.abc import Iterator
+from functools import cache
+from pathlib import Path
+
+from mini_lsp.folders import Folders
+from mini_lsp.storage import DIRS
+
+
+def names(text: str) -> frozenset[str]:
+    return frozenset(text.split())
+
+
+SECRET_FOLDERS = names(".ssh .gnupg .aws .azure .kube .password-store")
+_SECRET_FILE = re.compile(
+    r"\.env([._-].*|~)?|#\.env.*#|.*\.env(\.local|\.bak|\.sw.|~)?|\.envrc(\..*)?|\.dev\.vars|\.flaskenv"
+    r"|id_(rsa|dsa|ecdsa|ed25519)([._-].*)?|ssh_host_.*_key|.*\.(pem|key|p8|p12|pfx|ppk|jks|keystore|kdbx)(\.bak|~)?"
+    r"|[._]netrc|\.(npmrc|pypirc|pgpass|htpasswd|git-credentials|vault-token|s3cfg|my\.cnf)|kubeconfig"
+    r"|\.?(credentials|secrets?)\.(json|ya?ml|toml)|(client_secret|service[_-]?account).*\.json"
+    r"|.*\.(tfvars|tfstate(\.backup)?)",
+    re.DOTALL,
+)
+_PUBLIC_FILE = re.compile(
+    r"(.*[._-])?(example|sample|template|tmpl|dist)(\.env)?|.*\.(pub|md|py|[cm]?[jt]s)"
+    r"|(?!.*(key|priv)).*(cert|chain|bundle|roots|\bca\b).*\.pem|(.*[._-])?pub(lic)?([._-]?key)?\.(pem|key)"
+)
+_HOME_SECRETS = """
+    .ssh .gnupg .aws .azure .kube .password-store .docker .netrc .git-credentials .npmrc .pypirc .oci .mozilla
+    .config/gcloud .config/gh .config/glab-cli .config/hub .config/op .config/rclone .config/sops .config/anthropic
+    .config/git/credentials .config/github-copilot .config/google-chrome .config/chromium .config/containers/auth.json
+    .cargo/credentials .cargo/credentials.toml .gem/credentials .m2/settings.xml .gradle/gradle.properties
+    .terraform.d .cache/huggingface/token .claude.json .claude/.credentials.json .codex/auth.json
+    .local/share/keyrings .local/share/uv/credentials .local/share/opencode/auth.json Library/Keychains
+    .bash_history .zsh_history .python_history .psql_history .mysql_history .local/share/fish/fish_history
+"""
+_SYSTEM_SECRETS = "/etc/shadow /etc/shadow- /etc/gshadow /etc/gshadow- /etc/ssh /etc/ssl/private /run/secrets"
+_PROCESS_SECRET = re.compile(r"/proc/.*/(environ|cmdline|mem)")
+
+DEPENDENCIES = names("node_modules site-packages dist-packages .venv venv __pypackages__ .direnv")
+_PROTECTED = DEPENDENCIES | names(
+    """
+    .git .hg .jj .gitconfig .gitmodules .githooks .husky .pre-commit-config.yaml lefthook.yml .lefthook.yml
+    .github .gitlab-ci.yml .circleci .devcontainer .devcontainer.json
+    mini.toml .mcp.json agents.md agents.override.md claude.md claude.local.md gemini.md skill.md
+    .agents .claude .codex .cursor .cursorrules .gemini .opencode
+    .vscode .idea .zed .helix .nvim.lua .nvimrc .exrc .vimrc .lazy.lua .neoconf.json .dir-locals.el
+    .envrc mise.toml .mise.toml .npmrc .yarnrc .yarnrc.yml .pnpmfile.cjs .cargo .gdbinit .ripgreprc
+    pyvenv.cfg sitecustomize.py usercustomize.py
+    .ssh .profile .bashrc .bash_profile .bash_login .bash_logout .zshrc .zshenv .zprofile .zlogin
+    """
+)
+_folders = Folders()
+
+
+def real(path: Path | str) -> Path:
+    """Where `path` leads. Unlike `Path.resolve`, a loop of links is no error."""
+    return Path(os.path.realpath(path))
+
+
+def inside(path: Path | str, folder: Path | str) -> bool:
+    """`Path.is_relative_to` at a twentieth of the cost."""
+    return f"{path}{os.sep}".startswith(str(folder).rstrip(os.sep) + os.sep)
+
+
+def fold(name: str) -> str:
+    """A name as a forgiving file system takes it: macOS ignores case and joiners, Windows final dots and streams."""
+    return re.sub(r"[\u200c-\u200f\u202a-\u202e\u206a-\u206f\ufeff]|:.*", "", name).rstrip(". ").casefold()
+
+
+def is_secret_name(name: str) -> bool:
+    name = fold(name)
+    return bool(_SECRET_FILE.fullmatch(name)) and not _PUBLIC_FILE.fullmatch(name)
+
+
+def is_protected_name(name: str) -> bool:
+    # A HEAD file makes its folder a git repository, whose `config` names programs to run.
+    return name == "HEAD" or (name := fold(name)) in _PROTECTED or name.endswith(".code-workspace")
+
+
+def own_folders() -> tuple[str, ...]:
+    """mini's config folder, then its state folder."""
+    return _resolved(DIRS.user_config_dir, DIRS.user_state_dir)
+
+
+def secret_places() -> tuple[str, ...]:
+    """The real paths of the user's and the system's credential stores."""
+    return _places(os.path.expanduser("~"))
+
+
+def is_secret(path: Path) -> bool:
+    """By its name, or by where it really leads."""
+    return any(map(_is_secret, {os.path.normpath(path), os.path.realpath(path)}))
+
+
+def is_protected(path: Path, root: Path) -> bool:
+    """By its name, by where it really leads, or because a protected name leads to it."""
+    target = real(path)
+    if any(inside(target, folder) for folder in own_folders()):
+        return True
+    for each in {Path(os.path.normpath(path)), target}:
+        if any(map(is_protected_name, each.parts[len(root.parts) :] if inside(each, root) else each.parts)):
+            return True
+    for folder in {str(root), *(str(parent) for parent in target.parents if inside(parent, root))}:
+        if folder != str(root) and "pyvenv.cfg" in _folders.list(folder).files:
+            return True
+        if any(inside(target, each) and not inside(root, each) for each in linked(folder)):
+            return True
+    return False
+
+
+def _is_secret(path: str) -> bool:
+    name = os.path.basename(path)
+    if is_secret_name(name) and not os.path.isdir(path):  # `.env` is also a usual name for a virtual environment
+        return True
+    folded = path.casefold()
+    if not SECRET_FOLDERS.isdisjoint(folded.split(os.sep)) or _PROCESS_SECRET.fullmatch(path):
+        return True
+    config, state = own_folders()
+    if inside(folded, config.casefold()):
+        return path != os.path.join(config, "AGENTS.md") and not inside(path, os.path.join(config, "skills"))
+    return (folded + os.sep).startswith(_prefixes((state, *secret_places())))
+
+
+def linked(folder: str, depth: int = 0) -> Iterator[str]:
+    """The targets of links in `folder` that have a protected name or lie near the top of a protected folder."""
+    listing = _folders.list(folder)
+    for name in listing.links:
+        if depth or is_protected_name(name):
+            yield os.path.realpath(os.path.join(folder, name))
+    for name in listing.folders if depth < 2 else ():
+        if (depth or is_protected_name(name)) and name not in DEPENDENCIES:
+            yield from linked(os.path.join(folder, name), depth + 1)
+
+
+@cache
+def _resolved(*paths: str) -> tuple[str, ...]:
+    return tuple(map(os.path.realpath, paths))
+
+
+@cache
+def _places(home: str) -> tuple[str, ...]:
+    return _resolved(*(os.path.join(home, name) for name in _HOME_SECRETS.split()), *_SYSTEM_SECRETS.split())
+
+
+@cache
+def _prefixes(places: tuple[str, ...]) -> tuple[str, ...]:
+    return tuple(place.casefold() + os.sep for place in places)

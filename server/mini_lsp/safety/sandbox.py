@@ -1,0 +1,122 @@
+"""Turns a command into the process that runs it, inside bubblewrap where that works."""
+
+import os
+import shutil
+import subprocess
+import sys
+import tempfile
+from collections.abc import Sequence
+from dataclasses import dataclass
+from functools import cached_property
+from pathlib import Path
+
+from mini_lsp.errors import MiniError
+from mini_lsp.safety import git, mounts
+from mini_lsp.safety.credentials import child_environment
+from mini_lsp.safety.paths import inside, real
+from mini_lsp.safety.survey import Survey
+
+_ISOLATION = ("--unshare-all", "--die-with-parent", "--cap-drop", "ALL")
+_UNATTENDED = {
+    **dict.fromkeys(("PAGER", "GIT_PAGER", "MANPAGER"), "cat"),
+    **dict.fromkeys(("EDITOR", "VISUAL", "GIT_EDITOR", "GIT_SEQUENCE_EDITOR"), "false"),
+    "GIT_TERMINAL_PROMPT": "0",
+    "NO_COLOR": "1",
+    "TERM": "dumb",
+}
+_CHANGES_MEANING = ("BASH_ENV", "BASH_FUNC_", "BASHOPTS", "SHELLOPTS", "CDPATH", "GLOBIGNORE")
+"""With these, Bash would run something other than what the rules saw."""
+_PRIVATE = {
+    **dict.fromkeys(("TMPDIR", "TMP", "TEMP", "XDG_RUNTIME_DIR"), "/tmp"),
+    "XDG_CACHE_HOME": "/tmp/.cache",
+    "UV_CACHE_DIR": "/tmp/.cache/uv",
+    "PIP_CACHE_DIR": "/tmp/.cache/pip",
+    "GOCACHE": "/tmp/.cache/go",
+    "npm_config_cache": "/tmp/.cache/npm",
+    "npm_config_update_notifier": "false",
+    "GIT_OPTIONAL_LOCKS": "0",
+}
+
+
+@dataclass(frozen=True)
+class Launch:
+    argv: list[str]
+    env: dict[str, str]
+    confined: bool
+    hidden: tuple[str, ...] = ()
+    """What the command cannot see in ROOT."""
+
+
+class Sandbox:
+    def __init__(self, root: Path) -> None:
+        self._root = root
+        self._temporary: tempfile.TemporaryDirectory[str] | None = None
+
+    @cached_property
+    def problem(self) -> str | None:
+        """Why there is no working sandbox."""
+        if sys.platform != "linux":
+            return "The sandbox needs Linux."
+        if not (bwrap := self._find("bwrap")):
+            return "bubblewrap (bwrap) is not on PATH. Install your system's bubblewrap package."
+        argv = [bwrap, *_ISOLATION, "--ro-bind", "/", "/", "--dev", "/dev", "--proc", "/proc", "/bin/sh", "-c", ":"]
+        try:
+            probe = subprocess.run(argv, stdin=subprocess.DEVNULL, capture_output=True, env={}, timeout=20)
+        except (OSError, subprocess.TimeoutExpired) as error:
+            return f"bubblewrap does not start: {error}"
+        reason = probe.stderr.decode(errors="replace").strip()
+        return (
+            f"bubblewrap fails, most often because user namespaces are blocked: {reason}" if probe.returncode else None
+        )
+
+    def unconfined(self, command: str, keep: Sequence[str]) -> Launch:
+        env = {name: value for name, value in child_environment(keep).items() if not name.startswith(_CHANGES_MEANING)}
+        return Launch([self._bash, "-c", command], env | _UNATTENDED | {"PWD": str(self._root)}, confined=False)
+
+    def confined(
+        self, command: str, keep: Sequence[str], survey: Survey, writable: Sequence[Path], *, only_reads: bool
+    ) -> Launch:
+        """A command that `only_reads` ran without a question, so it gets no way to write and no program from ROOT."""
+        plain = self.unconfined(command, keep)
+        env = plain.env | _PRIVATE
+        if only_reads:
+            env |= {"PATH": self._path, "GIT_ALLOW_PROTOCOL": "", "RIPGREP_CONFIG_PATH": ""}
+            git.configure(env, git.QUIET)
+        table, hidden = mounts.plan(survey, self._folder() / "tmp", writable, only_reads=only_reads)
+        argv = [self._find("bwrap") or "bwrap", *_ISOLATION, *table.arguments(), "--chdir", str(self._root), "--"]
+        shown = tuple(survey.access.show(Path(path)) for path in hidden if inside(path, self._root))
+        return Launch([*argv, *plain.argv], env, True, shown)
+
+    def close(self) -> None:
+        if self._temporary:
+            self._temporary.cleanup()
+            self._temporary = None
+
+    def _folder(self) -> Path:
+        try:
+            self._temporary = self._temporary or tempfile.TemporaryDirectory(prefix="mini-", ignore_cleanup_errors=True)
+            os.makedirs(os.path.join(self._temporary.name, "tmp"), exist_ok=True)
+        except OSError as error:
+            raise MiniError(f"Cannot create the sandbox's temporary folder: {error}") from None
+        return Path(self._temporary.name)
+
+    @cached_property
+    def _path(self) -> str:
+        """PATH, less the folders that the project controls. A ROOT as wide as the home folder is no project."""
+        entries = [entry for entry in os.get_exec_path() if os.path.isabs(entry)]
+        outside = [entry for entry in entries if not (inside(real(entry), self._root) or inside(entry, self._root))]
+        return os.pathsep.join(outside or entries)
+
+    @cached_property
+    def _bash(self) -> str:
+        if os.name == "nt":  # the bash.exe on PATH is usually WSL's, which sees another file system
+            near_git = (folder / "bin/bash.exe" for folder in Path(self._find("git") or ".").parents)
+            found = next((str(path) for path in near_git if path.is_file()), None)
+        else:
+            found = self._find("bash") or shutil.which("bash", path=os.defpath)
+        if not found:
+            raise MiniError("Commands need Bash, which was not found. On Windows, install Git for Windows.")
+        return found
+
+    def _find(self, program: str) -> str | None:
+        return shutil.which(program, path=self._path)

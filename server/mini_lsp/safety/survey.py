@@ -1,0 +1,95 @@
+"""Finds the secret and protected files of a tree, at the cost of one stat for each unchanged folder."""
+
+import os
+from dataclasses import dataclass, field
+from pathlib import Path
+
+from mini_lsp.folders import Folders, Listing
+from mini_lsp.safety.access import Access
+from mini_lsp.safety.paths import DEPENDENCIES, SECRET_FOLDERS, fold, inside, is_protected_name, is_secret_name
+
+_PACKAGES = ("node_modules", "site-packages", "dist-packages")
+"""Their keys are other people's test data, and they hold most of a project's folders."""
+
+
+@dataclass
+class Findings:
+    hidden: list[str] = field(default_factory=list)
+    """Secrets, sockets and what the user's rules keep from being read."""
+    read_only: list[str] = field(default_factory=list)
+    protected: list[str] = field(default_factory=list)
+    """The outermost protected files, folders and links."""
+    below: list[str] = field(default_factory=list)
+    """The folders to look in next."""
+
+
+class Survey:
+    def __init__(self, folders: Folders, access: Access) -> None:
+        self.access = access
+        self._folders = folders
+        self._known: dict[str, tuple[Listing, Findings]] = {}
+
+    def tree(self, top: Path) -> Findings:
+        total = Findings(below=[str(top)])
+        while total.below:
+            found = self.folder(total.below.pop())
+            total.hidden += found.hidden
+            total.read_only += found.read_only
+            total.protected += found.protected
+            total.below += found.below
+        return total
+
+    def folder(self, folder: str) -> Findings:
+        listing = self._folders.list(folder)
+        known = self._known.get(folder)
+        if known is None or known[0] is not listing:
+            known = self._known[folder] = listing, self._examine(folder, listing)
+        return known[1]
+
+    def files(self, path: str) -> list[str]:
+        """What to ask about if this protected path is new: few files of a repository, none of installed packages."""
+        name = fold(os.path.basename(path))
+        if name in DEPENDENCIES or os.path.islink(path) or not os.path.isdir(path):
+            return [path]
+        listing = self._folders.list(path)
+        entries = [*listing.files, *listing.links, *listing.folders]
+        if name == ".git":
+            entries = [
+                entry
+                for entry in entries
+                if fold(entry) in ("config", "config.worktree", "commondir", "hooks", "modules")
+            ]
+        kept = (entry for entry in entries if not (name == "hooks" and entry.endswith(".sample")))
+        return [file for entry in kept for file in self.files(os.path.join(path, entry))]
+
+    def _examine(self, folder: str, listing: Listing) -> Findings:
+        access, found = self.access, Findings(hidden=_sockets(folder))
+        if not os.access(folder, os.R_OK | os.X_OK):  # its owner could open it again, and show what we could not see
+            return Findings(hidden=[folder])
+        parts = folder.removeprefix(str(access.root)).split(os.sep)
+        is_open = inside(folder, access.root) and not any(map(is_protected_name, parts))
+        for names, is_folder in ((listing.files, False), (listing.links, False), (listing.folders, True)):
+            for name in names:
+                path = os.path.join(folder, name)
+                if is_open and is_protected_name(name):
+                    found.protected.append(path)
+                if access.deny.for_path("edit", path, folder=is_folder):
+                    found.read_only.append(path)
+                is_suspect = fold(name) in SECRET_FOLDERS if is_folder else is_secret_name(name)
+                is_ruled = any(among.for_path("read", path, folder=is_folder) for among in (access.deny, access.ask))
+                if (is_suspect or is_ruled) and access.read(Path(path)).kind != "allow":
+                    found.hidden.append(path)
+                elif is_folder and parts[-1] not in _PACKAGES and (parts[-1], name) != (".git", "objects"):
+                    found.below.append(path)
+        if is_open and "pyvenv.cfg" in listing.files and folder != str(access.root):
+            found.read_only.append(folder)
+        return found
+
+
+def _sockets(folder: str) -> list[str]:
+    """And named pipes, which also lead to a process outside."""
+    try:
+        with os.scandir(folder) as scan:
+            return [entry.path for entry in scan if not (entry.is_symlink() or entry.is_file() or entry.is_dir())]
+    except OSError:
+        return []
