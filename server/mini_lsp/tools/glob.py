@@ -3,10 +3,9 @@
 from collections.abc import Callable
 
 from mini_lsp.safety.effects import Effects
-from mini_lsp.text import visible
 from mini_lsp.tools import Action, Arguments, Output, Scope, Tool
 from mini_lsp.workspace import globs
-from mini_lsp.workspace.search import Search, Stopped
+from mini_lsp.workspace.search import Search, Stopped, one_line
 
 LIMIT = 12_000
 """Bytes of names."""
@@ -32,9 +31,9 @@ def report(search: Search, show: Callable[[str], str]) -> str:
     try:
         for name in search.names():
             if size >= LIMIT:
-                lines.append(f"[Output cut; more follow, from {visible(show(name))}. Narrow the pattern to see them.]")
+                lines.append(f"[Output cut; more follow, from {one_line(show(name))}. Narrow the pattern to see them.]")
                 break
-            lines.append(visible(show(name)))
+            lines.append(one_line(show(name)))
             size += len(lines[-1].encode()) + 1
     except Stopped as reason:
         lines.append(f"[Stopped early: {reason}.]")
@@ -43,7 +42,7 @@ def report(search: Search, show: Callable[[str], str]) -> str:
 
 TOOL = Tool(
     "glob",
-    "List files by pattern, e.g. src/**/*.py; one without / matches at any depth. Skips gitignored folders unless named.",
+    "List files, e.g. src/**/*.py; a pattern without / matches at any depth. Skips gitignored folders unless named.",
     Glob,
     declare,
 )

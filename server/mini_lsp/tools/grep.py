@@ -4,12 +4,11 @@ from collections.abc import Callable
 from contextlib import closing
 
 from mini_lsp.safety.effects import Effects
-from mini_lsp.text import visible
 from mini_lsp.tools import Action, Arguments, Output, Scope, Tool
 from mini_lsp.workspace import globs
 from mini_lsp.workspace.hints import WIDTH, excerpt
 from mini_lsp.workspace.pattern import Pattern
-from mini_lsp.workspace.search import Search, Stopped
+from mini_lsp.workspace.search import Search, Stopped, one_line
 
 LIMIT = 16_000
 """Bytes of lines."""
@@ -48,7 +47,7 @@ def report(search: Search, pattern: str, show: Callable[[str], str]) -> str:
         with closing(search.hits(Pattern(pattern))) as hits:
             for hit in hits:
                 if size < LIMIT:
-                    heading = "" if hit.name == last else f"{visible(show(hit.name))}\n"
+                    heading = "" if hit.name == last else f"{one_line(show(hit.name))}\n"
                     lines.append(f"{heading}{hit.number}:{excerpt(hit.line, hit.column)}")
                     size += len(lines[-1].encode(errors="replace")) + 1
                     last, long = hit.name, long or len(hit.line) > WIDTH
@@ -63,11 +62,11 @@ def report(search: Search, pattern: str, show: Callable[[str], str]) -> str:
     if long:
         notes.append("Long lines are cut at …, around their first match.")
     if more:
-        counts = ", ".join(f"{visible(show(name))} ({count})" for name, count in more.items())
+        counts = ", ".join(f"{one_line(show(name))} ({count})" for name, count in more.items())
         rest = "" if whole else ", and more"
         notes.append(f"Output cut. Lines not shown: {counts}{rest}. Narrow the pattern, path or glob to see them.")
     if skipped := list(search.skipped.items()):
-        reasons = ", ".join(f"{visible(show(name))} ({reason})" for name, reason in skipped[:5])
+        reasons = ", ".join(f"{one_line(show(name))} ({reason})" for name, reason in skipped[:5])
         notes.append(f"Not searched: {reasons}{f', and {len(skipped) - 5} more' * (len(skipped) > 5)}.")
     nothing = "No matches." if search.searched else "No files to search. An ignored folder must be named."
     return "\n".join([*(lines or [nothing]), *(f"[{note}]" for note in notes)])

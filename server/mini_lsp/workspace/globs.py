@@ -28,7 +28,7 @@ def literals(segment: str) -> list[str]:
     return "".join("/" if _is_wild(token) else token[-1] for token in _TOKEN.findall(segment)).split("/")
 
 
-def name_regex(segment: str) -> str:
+def _name_regex(segment: str) -> str:
     runs = [""]
     for token in _TOKEN.findall(segment):
         if token[0] == "*":
@@ -36,17 +36,6 @@ def name_regex(segment: str) -> str:
         else:
             runs[-1] += "[^/]" if token == "?" else _set(token) if _is_wild(token) else re.escape(token[-1])
     return _join(runs, "[^/]*")
-
-
-def folder_regex(segments: list[str]) -> str:
-    """Matches a path in which each name is followed by a slash."""
-    runs = [""]
-    for segment in segments:
-        if segment == "**":
-            runs.append("")
-        else:
-            runs[-1] += name_regex(segment) + "/"
-    return _join(runs, "(?:[^/]+/)*")
 
 
 def _is_wild(token: str) -> bool:
@@ -69,45 +58,72 @@ def _set(token: str) -> str:
     return f"(?!/)[{'^' * negated}{members}]" if members else "(?!)"
 
 
+@dataclass(frozen=True, eq=False)
+class Wildcard:
+    """One pattern for a path, split at its slashes. It is compiled only if some name comes close."""
+
+    segments: tuple[str, ...]
+
+    @cached_property
+    def hint(self) -> str:
+        """Text that every matching name holds."""
+        return max(literals(self.segments[-1]), key=len)
+
+    @cached_property
+    def _above(self) -> re.Pattern[str]:
+        runs = [""]
+        for segment in self.segments[:-1]:
+            if segment == "**":
+                runs.append("")
+            else:
+                runs[-1] += _name_regex(segment) + "/"
+        return re.compile(_join(runs, "(?:[^/]+/)*"))
+
+    @cached_property
+    def _steps(self) -> list[re.Pattern[str]]:
+        return [re.compile(_name_regex(segment)) for segment in self.segments]
+
+    def among(self, folder: str, names: tuple[str, ...]) -> set[str]:
+        """The names that match, in a folder that is empty or ends in a slash."""
+        return set(filter(self._steps[-1].fullmatch, names)) if self._above.fullmatch(folder) else set()
+
+    def reaches(self, folder: str) -> bool:
+        """Whether it can match anything below `folder`."""
+        for depth, name in enumerate(folder.split("/")[:-1]):
+            if self.segments[depth] == "**":
+                break
+            if depth == len(self.segments) - 1 or not self._steps[depth].fullmatch(name):
+                return False
+        return True
+
+
 @dataclass(frozen=True)
 class Glob:
     """A choice of files. `base` is the folder that it starts with, and the rest is relative to that."""
 
-    base: str = ""
-    alternatives: tuple[tuple[str, ...], ...] = (("**", "*"),)
-    negated: bool = False
+    base: str
+    alternatives: tuple[Wildcard, ...]
+    negated: bool
 
     @cached_property
     def named(self) -> frozenset[str]:
         """The files and folders that it spells out."""
-        runs = (literals(segment) for segments in self.alternatives for segment in segments)
+        runs = (literals(segment) for each in self.alternatives for segment in each.segments)
         return frozenset(() if self.negated else (run[0] for run in runs if len(run) == 1))
 
     @cached_property
-    def _matchers(self) -> list[tuple[re.Pattern[str], re.Pattern[str]]]:
-        return [(re.compile(folder_regex(above)), re.compile(name_regex(name))) for *above, name in self.alternatives]
-
-    @cached_property
-    def _routes(self) -> list[list[re.Pattern[str] | None]]:
-        return [[None if s == "**" else re.compile(name_regex(s)) for s in each[:-1]] for each in self.alternatives]
+    def _everywhere(self) -> bool:
+        return self.negated or any(each.segments[0] == "**" for each in self.alternatives)
 
     def reaches(self, folder: str) -> bool:
-        """Whether it can match anything below `folder`, which ends in a slash."""
-        for route in self._routes:
-            for depth, name in enumerate(folder.split("/")[:-1]):
-                if depth < len(route) and route[depth] is None:
-                    return True
-                if depth == len(route) or not ((step := route[depth]) and step.fullmatch(name)):
-                    break
-            else:
-                return True
-        return self.negated
+        return self._everywhere or any(each.reaches(folder) for each in self.alternatives)
 
     def choose(self, folder: str, names: tuple[str, ...]) -> tuple[str, ...]:
+        together = "/".join(names)
         chosen: set[str] = set()
-        for above, name in self._matchers:
-            if above.fullmatch(folder):
-                chosen.update(filter(name.fullmatch, names))
+        for each in self.alternatives:
+            if each.hint in together:
+                chosen |= each.among(folder, names)
         return tuple(sorted(set(names) - chosen if self.negated else chosen))
 
 
@@ -136,11 +152,12 @@ def parse(pattern: str) -> Glob:
         alternatives.append(tuple(parts))
         if "[" in rest:  # web frameworks have folders such as [id]
             alternatives.append(tuple(re.sub(r"(?<!\\)\[", r"\\[", part) for part in parts))
-    return Glob("".join(f"{segment}/" for segment in segments[:fixed]), tuple(alternatives), negated)
+    return Glob("".join(f"{segment}/" for segment in segments[:fixed]), tuple(map(Wildcard, alternatives)), negated)
 
 
 def _expand(pattern: str) -> list[str]:
-    done, waiting = set(), {pattern}
+    done: set[str] = set()
+    waiting = {pattern}
     for _ in range(ALTERNATIVES * 10):
         if not waiting or len(done) > ALTERNATIVES:
             break

@@ -4,31 +4,20 @@ pathspec is no use for a walk: its patterns also match everything below a folder
 """
 
 import os
-import re
 from dataclasses import dataclass
-from functools import cached_property, lru_cache
+from functools import lru_cache
 from pathlib import Path
 
 from mini_lsp.folders import Listing
-from mini_lsp.workspace.globs import folder_regex, literals, name_regex
+from mini_lsp.workspace.globs import Wildcard
 
 
 @dataclass(frozen=True, eq=False)
 class Rule:
     base: str
-    segments: list[str]
-    hint: str
-    """Text that every matching name holds."""
+    wildcard: Wildcard
     negated: bool
     folders_only: bool
-
-    @cached_property
-    def above(self) -> re.Pattern[str]:
-        return re.compile(folder_regex(self.segments[:-1]))
-
-    @cached_property
-    def name(self) -> re.Pattern[str]:
-        return re.compile(name_regex(self.segments[-1]))
 
 
 Rules = tuple[Rule, ...]
@@ -39,11 +28,13 @@ def kept(rules: Rules, folder: str, names: tuple[str, ...], *, folders: bool) ->
     if not names:
         return names
     together = "/".join(names)
-    ignored = {".git"} if ".git" in names else set()
-    for rule in [rule for rule in rules if rule.hint in together]:
-        if (folders or not rule.folders_only) and rule.above.fullmatch(folder, len(rule.base)):
-            matches = {*filter(rule.name.fullmatch, names)} - {".git"}
+    ignored: set[str] = set()
+    for rule in [rule for rule in rules if rule.wildcard.hint in together]:
+        if folders or not rule.folders_only:
+            matches = rule.wildcard.among(folder[len(rule.base) :], names)
             ignored = ignored - matches if rule.negated else ignored | matches
+    if ".git" in names:
+        ignored.add(".git")
     return tuple(name for name in names if name not in ignored) if ignored else names
 
 
@@ -52,12 +43,8 @@ def ignores_all(rules: Rules, folder: str) -> bool:
     return not any(kept(rules, folder, ("\0",), folders=kind) for kind in (False, True))
 
 
-def is_repository(listing: Listing) -> bool:
-    return ".git" in listing.folders or ".git" in listing.files
-
-
 def rules_in(folder: str, listing: Listing, inherited: Rules) -> Rules:
-    if is_repository(listing):
+    if ".git" in listing.folders or ".git" in listing.files:
         inherited = _parse(folder, _read(_git_folder(folder, listing) + "/info/exclude"))
     if ".gitignore" in listing.files:
         return inherited + _parse(folder, _read(folder + ".gitignore"))
@@ -94,6 +81,5 @@ def _parse(base: str, text: str) -> Rules:
         segments = body.removeprefix("/").split("/") if "/" in body else ["**", body]
         if segments[-1] == "**":
             segments.append("*")
-        hint = max(literals(segments[-1]), key=len)
-        rules.append(Rule(base, segments, hint, pattern.startswith("!"), pattern.endswith("/")))
+        rules.append(Rule(base, Wildcard(tuple(segments)), pattern.startswith("!"), pattern.endswith("/")))
     return tuple(rules)

@@ -1,10 +1,11 @@
-"""A search pattern. One engine decides which lines match; two looser forms of it rule files out cheaply.
+"""A search pattern. One engine decides which lines match; looser forms of it rule files out cheaply.
 
-Both hold for a file in any encoding that mini reads, so no result depends on which of them was used.
+They hold for a file in any encoding that mini reads, so no result depends on which of them was used.
 """
 
 import re
 from collections.abc import Iterator
+from contextlib import suppress
 from dataclasses import dataclass
 from functools import cached_property
 
@@ -17,8 +18,8 @@ DEPTH_LIMIT = 40
 LINE_SECONDS = 1.0
 
 _TOKEN = re.compile(
-    r"""(?P<set> \[\^?+\]?+(?:\[:\^?\w+:\]|\\.|[^\]])*+\] | \. | \\[pPN]\{[^}]*\} | \\[pP]. | \\[dDwWsShafrtv]
-               | \\x\w{2} | \\u\w{4} | \\U\w{8} )
+    r"""(?P<set> \[\^?+\]?+(?:\[:\^?\w+:\]|\\.|[^\]])*+\] | \. | \\[pPN]\{\^?[\w =:-]+\} | \\[pP][CLMNPSZ]
+               | \\[dDwWsShafrtv] | \\x\w{2} | \\u\w{4} | \\U\w{8} )
       | (?P<flags> \(\?[imsu]*(?:-[ims]+)?\) )
       | (?P<reference> \\g<\w+> | \\\d+ | \(\?P=\w+\) | \\[XR] )
       | (?P<look> \(\?<?[=!] )
@@ -49,25 +50,34 @@ class Pattern:
         self._tree = _Node("group", "", _branches(iter(tokens), 0))
         if _size(self._tree) > SIZE_LIMIT:
             raise MiniError("The pattern repeats too much. Use smaller counts, or * and +.")
+        # To this engine, {e} would mean "with any errors".
+        source = "".join(r"\{" if token.text == "{" else token.text for token in tokens)
         try:
-            # To this engine, {e} would mean "with any errors".
-            self._regex = regex.compile("".join(r"\{" if token.text == "{" else token.text for token in tokens))
+            self._regex = regex.compile(source)
         except (regex.error, OverflowError, ValueError) as error:
             raise MiniError(f"Not a regular expression: {error}. Escape literal ( [ * + ? with a backslash.") from None
-        self._caseless = any(
-            token.kind in ("flags", "group") and "i" in token.text.partition("<")[0] for token in tokens
-        )
+        flags = "".join(token.text.partition("<")[0] for token in tokens if token.kind in ("flags", "group"))
+        self._caseless = "i" in flags
         self.needles = _needles(self._tree)
         """Every matching line holds one of these ASCII strings, if there are any."""
         self._bytes = [(needle.lower() if self._caseless else needle).encode() for needle in self.needles]
         self._finder = regex.compile("(?i)" * self._caseless + "|".join(map(regex.escape, self.needles)))
+        self._at_once = None
+        if self.needles != (source,) and "-" not in flags and not any(map(_sees_line_ends, tokens)):
+            self._at_once = regex.compile(source, regex.MULTILINE)
 
     def may_match(self, data: bytes) -> bool:
-        if b"\0" in data:
-            data = data.replace(b"\0", b"")  # all that UTF-16 adds to ASCII
-        if self._caseless:
-            data = data.lower()
-        return not self._bytes or any(map(data.__contains__, self._bytes))
+        if self._bytes:
+            plain = data.replace(b"\0", b"") if b"\0" in data else data  # all that UTF-16 adds to ASCII
+            if not any(map((plain.lower() if self._caseless else plain).__contains__, self._bytes)):
+                return False
+        if self._at_once and data.isascii() and b"\0" not in data:
+            with suppress(TimeoutError, MemoryError):
+                text = data.replace(b"\r", b"\n").decode()
+                return bool(
+                    self._at_once.search(text, concurrent=True, timeout=min(len(data) / 5e6 + 0.001, LINE_SECONDS))
+                )
+        return True
 
     def candidates(self, text: str) -> Iterator[tuple[int, str]]:
         """The numbered lines that may match, of a text with LF endings."""
@@ -116,6 +126,12 @@ def _branches(tokens: Iterator[_Node], depth: int) -> tuple[tuple[_Node, ...], .
     return tuple(map(tuple, branches))
 
 
+def _sees_line_ends(token: _Node) -> bool:
+    """Whether it can match in a line alone and yet fail on that line among the others."""
+    possessive = token.kind == "repeat" and token.text[1:].endswith("+")
+    return possessive or token.kind == "look" or token.text in ("(?>", r"\A", r"\B", r"\G", r"\z", r"\Z")
+
+
 def _least(repeat: _Node) -> int:
     count = re.match(r"\{(\d{1,12})", repeat.text)
     return int(count[1]) if count else int(repeat.text[0] == "+")
@@ -132,7 +148,7 @@ def _needles(node: _Node) -> tuple[str, ...]:
     needles: list[str] = []
     for branch in node.branches:
         runs = "".join(item.text[-1] if item.kind == "literal" else "\0" for item in branch)
-        options = [(run,) for run in re.findall(r"[ -~]+", runs)]
+        options: list[tuple[str, ...]] = [(run,) for run in re.findall(r"[ -~]+", runs)]
         options += filter(None, (_needles(item) for item in branch if item.branches))
         if not options:
             return ()

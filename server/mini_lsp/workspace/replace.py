@@ -135,7 +135,8 @@ def _reindent(new: str, old: str, found: str, width: int, *, whole: bool) -> str
     theirs, ours = _INDENT.findall(old), _INDENT.findall(found)
     if theirs == ours:
         return new
-    known, tabs = dict(zip(theirs, ours, strict=True)), "\t" in "".join(ours)
+    known: dict[str, str] = dict(zip(theirs, ours, strict=True))
+    tabs = "\t" in "".join(ours)
 
     def convert(indent: re.Match[str]) -> str:
         if indent.start() == 0 and not whole:
@@ -149,7 +150,8 @@ def _reindent(new: str, old: str, found: str, width: int, *, whole: bool) -> str
 def _splice(text: str, starts: list[int], length: int, old: str, new: str, *, exact: bool) -> str:
     """`starts` and `length` count a line ending as one character."""
     usual = "\r" if "\r" in text and "\n" not in text else line_ending(text)
-    parts, done, passed = [], 0, 0
+    done = passed = 0
+    parts: list[str] = []
     written: dict[str, str] = {}
     for start in starts:
         begin = _advance(text, done, start - passed)

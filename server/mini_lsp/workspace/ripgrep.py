@@ -12,7 +12,7 @@ from mini_lsp.safety.credentials import child_environment
 from mini_lsp.workspace.tree import Folder
 
 FLAGS = "--no-config --no-ignore --hidden --max-depth=1 --crlf --no-mmap --no-messages --files-with-matches --null"
-ARGUMENT_LIMIT = 10_000 if os.name == "nt" else 100_000
+ARGUMENT_LIMIT = 10_000 if os.name == "nt" else 200_000
 """Characters of paths on one command line."""
 FIRST_BATCH = 2_000
 """Files. Batches grow from here, so that a pattern which fills the output at once costs little."""
@@ -71,7 +71,7 @@ def _start(command: list[str], top: Path, children: ExitStack) -> subprocess.Pop
 def _sifted(
     batch: list[Folder], child: subprocess.Popen[bytes] | None, unsaved: set[str], check: Callable[[], None]
 ) -> Iterator[Folder]:
-    names = child and _names(child, check)
+    names = _names(child, check) if child else None
     if names is None:
         yield from batch
         return

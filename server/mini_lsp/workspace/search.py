@@ -15,7 +15,7 @@ from typing import NamedTuple, TypeVar
 
 from mini_lsp.errors import MiniError
 from mini_lsp.folders import Stamp, settled, stamp
-from mini_lsp.text import decode, to_lf
+from mini_lsp.text import decode, to_lf, visible
 from mini_lsp.workspace import ripgrep
 from mini_lsp.workspace.globs import Glob
 from mini_lsp.workspace.pattern import Pattern
@@ -199,6 +199,10 @@ class Search:
         if not name or (not binary and self.may_read(self.top / name)):
             self.skipped[name] = reason
         return ""
+
+
+def one_line(name: str) -> str:
+    return visible(name).replace("\n", "\\n")
 
 
 def _paths(folder: Folder) -> list[tuple[str, str]]:
