@@ -13,10 +13,11 @@ def decode(data: bytes, name: object) -> str:
     """The text of a file as people save it: UTF-8, UTF-16 or Windows-1252, less any BOM."""
     from charset_normalizer import from_bytes
 
-    match = from_bytes(data, cp_isolation=["utf_8", "utf_16", "cp1252"], threshold=10, preemptive_behaviour=False).best()
-    if match is None:
+    matches = from_bytes(data, cp_isolation=["utf_8", "utf_16", "cp1252"], threshold=10, preemptive_behaviour=False)
+    if not matches:
         raise MiniError(f"{name} is not text in UTF-8, UTF-16 or Windows-1252.")
-    return str(match)
+    # Nearly any bytes are valid Windows-1252, and `best` takes that reading for UTF-8 with arrows or emoji in it.
+    return str(min(matches, key=lambda match: match.encoding == "cp1252"))
 
 
 def split_lines(text: str) -> list[str]:
@@ -70,3 +71,11 @@ def shorten(text: str, limit: int) -> str:
 def join_ends(head: bytes, missing: int, tail: bytes) -> str:
     gap = f"\n[... {missing:,} bytes cut ...]\n".encode() if missing else b""
     return (head + gap + tail).decode(errors="replace")
+
+
+def fenced(text: str) -> str:
+    """As a Markdown code block that the text cannot end."""
+    fence = "```"
+    while fence in text:
+        fence *= 2
+    return f"{fence}\n{text}\n{fence}"

@@ -5,12 +5,13 @@ import re
 from dataclasses import dataclass
 from pathlib import Path
 
-from mini_lsp.context.sources import find, lineage, read, real, skipped
+from mini_lsp.context.sources import find, lineage, read, skipped
 from mini_lsp.errors import MiniError
+from mini_lsp.safety.paths import DEPENDENCIES, real
 from mini_lsp.storage import DIRS
 
 MAX_HOPS = 4
-DEPENDENCIES = frozenset({"node_modules", "bower_components", ".venv", "venv", "site-packages", "vendor", ".git"})
+_FOREIGN = DEPENDENCIES | {"bower_components", "vendor", ".git"}
 _IMPORT = re.compile(r"""(?<![^\s(\[*"'])@((?:\\ |[^\s#])+)""")
 _SURELY_A_PATH = re.compile(r"^(\.{1,2}|~)?/|\.(md|mdc|markdown|txt|rst)$", re.IGNORECASE)
 _COMMENT = re.compile(r"<!--.*?(-->|\Z)", re.DOTALL)
@@ -51,7 +52,7 @@ class Instructions:
             return []
         here = self._root
         for name in folder.relative_to(self._root).parts:
-            if name in DEPENDENCIES or not os.path.isdir(here / name):
+            if name in _FOREIGN or not os.path.isdir(here / name):
                 break
             outer, seen = self._below[here]
             here /= name

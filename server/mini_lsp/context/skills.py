@@ -6,9 +6,10 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
-from mini_lsp.context.sources import confine, find, lineage, read, real, skipped
+from mini_lsp.context.sources import confine, find, lineage, read, skipped
 from mini_lsp.errors import MiniError
 from mini_lsp.messages import Json
+from mini_lsp.safety.paths import real
 
 FOLDERS = (".agents/skills", ".claude/skills")
 DESCRIPTION_LIMIT = 1024
@@ -127,7 +128,8 @@ def _fields(front_matter: str) -> Json:
     try:
         fields = yaml.load(_PROSE.sub("\\1 >1\n ", front_matter), yaml.BaseLoader) or {}
     except (yaml.YAMLError, RecursionError) as error:
-        raise MiniError(f"its front matter is not valid YAML ({getattr(error, 'problem', None) or error})") from None
+        cause = getattr(error, "problem", None) or str(error).partition("\n")[0]
+        raise MiniError(f"its front matter is not valid YAML ({cause})") from None
     if not isinstance(fields, dict):
         raise MiniError("its front matter is not `key: value` lines")
     return fields

@@ -5,20 +5,16 @@ import stat
 from pathlib import Path
 
 from mini_lsp.errors import MiniError
-from mini_lsp.safety.paths import is_secret
+from mini_lsp.safety.paths import is_secret, real
 from mini_lsp.text import decode, to_lf
 
 SIZE_LIMIT = 1024 * 1024
 
 
-def real(path: Path) -> Path:
-    """Unlike `Path.resolve`, this does not raise at a loop of links."""
-    return Path(os.path.realpath(path))
-
-
 def lineage(root: Path) -> list[Path]:
     """The folders from the repository's top down to `root`; outside a repository, `root` alone."""
-    home, folders = real(Path.home()), []
+    home = real(Path.home())
+    folders: list[Path] = []
     for folder in (root, *root.parents):
         if folders and home.is_relative_to(folder):  # a repository of dotfiles does not make the home a project
             break
@@ -42,7 +38,7 @@ def confine(path: Path, within: Path | None) -> Path:
     target = real(path)
     if within and not target.is_relative_to(within):
         raise MiniError(f"it leads outside {within}")
-    if is_secret(path) or is_secret(target):
+    if is_secret(path) or (within and ".git" in target.relative_to(within).parts):  # a remote's URL may hold a token
         raise MiniError("it may hold secrets")
     return target
 
@@ -60,7 +56,7 @@ def read(path: Path, within: Path | None) -> str:
     except OSError as error:
         raise MiniError(f"it cannot be read ({error.strerror})") from None
     if "\0" in text:
-        raise MiniError("it is binary, or UTF-16 without a byte order mark")
+        raise MiniError("it is a binary file")
     return to_lf(text).replace("\r", "\n")
 
 

@@ -136,7 +136,7 @@ class _Server:
     def _start(self) -> None:
         started: asyncio.Future[Session | None] = asyncio.get_running_loop().create_future()
         self.started, self.task = started, asyncio.create_task(self._run())
-        self.task.add_done_callback(lambda _: started.done() or started.set_result(None))
+        self.task.add_done_callback(lambda _: None if started.done() else started.set_result(None))
 
     async def _run(self) -> None:
         try:

@@ -44,13 +44,13 @@ def _entry(name: str, entry: object, warn: Warn) -> McpServer | None:
     if entry.get("disabled") is True:
         return None
     known = {key: value for key, value in entry.items() if key in McpServer.model_fields and value is not None}
-    if isinstance(timeout := known.get("timeout"), int | float) and timeout >= 1000:
-        known["timeout"] = timeout / 1000  # Claude Code counts it in milliseconds, and ignores less than a second
     try:
         server = McpServer.model_validate(known)
     except ValidationError as error:  # whose own text would show the values, and so any token
         raise MiniError(" ".join(f"`{'.'.join(map(str, e['loc']))}`: {e['msg']}." for e in error.errors())) from None
     _check(server)
+    if server.timeout >= 1000:  # Claude Code counts it in milliseconds, and other agents in seconds
+        server = server.model_copy(update={"timeout": server.timeout / 1000})
     if ignored := sorted(entry.keys() - McpServer.model_fields.keys() - _HARMLESS):
         warn(f"`{name}` in {FILE} has keys that mini does not use: {', '.join(ignored)}.")
     return server

@@ -79,8 +79,8 @@ async def connect(server: McpServer, root: Path) -> AsyncIterator[Session]:
             async with AsyncExitStack() as stack:
                 if server.type == "stdio":
                     watcher = ["/bin/sh", "-c", _WATCHED, "sh"] if os.name == "posix" else []
-                    command, *args = [*watcher, os.path.expanduser(server.command or ""), *server.args]
-                    parameters = StdioServerParameters(command=command, args=args, env=server.env, cwd=root)
+                    argv = [*watcher, os.path.expanduser(server.command or ""), *server.args]
+                    parameters = StdioServerParameters(command=argv[0], args=argv[1:], env=server.env, cwd=root)
                     transport = stdio_client(parameters, cast(TextIO, log))
                 else:
                     http = await asyncio.to_thread(httpx2.AsyncClient, headers=server.headers, timeout=None)
