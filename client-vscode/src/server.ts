@@ -1,0 +1,204 @@
+/** One folder's server: its life, and what it has reported. */
+
+import type { ExtensionContext, TextDocument, WorkspaceFolder } from "vscode";
+import type { LanguageClient } from "vscode-languageclient/node";
+import { normal } from "./buffers";
+import { createClient } from "./client";
+import { find, install, storage } from "./install";
+import { note, OPEN_SETTINGS, Problem, reason, report, SHOW_LOG, tell } from "./messages";
+import { type Answer, type Change, type Choice, type Event, LIVE_OUTPUT, type Question, type State } from "./protocol";
+import { environment } from "./settings";
+
+const CRASH_LIMIT = 3;
+const CRASH_PERIOD = 60_000;
+
+export interface Owner {
+  readonly context: ExtensionContext;
+  owns(server: Server, document: TextDocument): boolean;
+  /** The server's state or question is different now. */
+  updated(): void;
+  /** So are its `changes`. */
+  changed(): void;
+  appended(server: Server, event: Event): void;
+  asked(server: Server): void;
+}
+
+export class Server {
+  /** Undefined while the server is not running. */
+  state?: State;
+  question?: Question & { answer(answer: Answer | null): void };
+  changes: Change[] = [];
+  /** The conversation so far, for a panel that opens later. */
+  transcript: Event[] = [];
+
+  private starting?: Promise<LanguageClient>;
+  private client?: LanguageClient;
+  private crashes: number[] = [];
+  private restartWhenIdle = false;
+  private changesTimer?: NodeJS.Timeout;
+  // What a restart must bring back.
+  private conversation: string | null = null;
+  private chosen: Partial<Pick<State, Choice>> = {};
+
+  constructor(
+    readonly folder: WorkspaceFolder,
+    private readonly owner: Owner,
+  ) {}
+
+  get root(): string {
+    return this.folder.uri.fsPath;
+  }
+
+  /** Starts the server, and installs it first if need be. */
+  start(): Promise<LanguageClient> {
+    this.starting ??= this.launch().catch((error: unknown) => {
+      this.starting = undefined;
+      throw error;
+    });
+    return this.starting;
+  }
+
+  async stop(): Promise<void> {
+    const client = await this.starting?.catch(() => undefined);
+    if (!client || client !== this.client) return;
+    this.gone();
+    await client.dispose().catch(note);
+  }
+
+  async restart(): Promise<void> {
+    await this.stop();
+    await this.start();
+  }
+
+  /** The server reads its settings and key as it starts. A running task may finish first. */
+  reconfigure(changed: Choice[] = []): void {
+    this.chosen = Object.fromEntries(Object.entries(this.chosen).filter(([key]) => !changed.includes(key as Choice)));
+    this.restartWhenIdle = this.state !== undefined && this.state.state !== "idle";
+    if (this.starting && !this.restartWhenIdle) this.restart().catch(report);
+  }
+
+  async request<T>(method: string, params: object = {}): Promise<T> {
+    return (await this.start()).sendRequest<T>(method, params);
+  }
+
+  command<T>(command: string, ...args: unknown[]): Promise<T> {
+    return this.request("workspace/executeCommand", { command, arguments: args });
+  }
+
+  async choose(key: Choice, value: string): Promise<void> {
+    await this.command("mini.set", { [key]: value });
+    this.chosen[key] = value;
+  }
+
+  /** Asks for the changes shortly, once for a burst of edits or keystrokes. */
+  refreshChanges(): void {
+    this.changesTimer ??= setTimeout(() => {
+      this.changesTimer = undefined;
+      this.client?.sendRequest<Change[]>("mini/changes", {}).then((changes) => {
+        this.changes = changes.map((change) => ({ ...change, uri: normal(change.uri) }));
+        this.owner.changed();
+      }, note);
+    }, 100);
+  }
+
+  private async launch(): Promise<LanguageClient> {
+    const { context } = this.owner;
+    const program = find(context) ?? (await install(context));
+    const options = { cwd: storage(context), env: await environment(context.secrets) };
+    const client = createClient(
+      this.folder,
+      { ...program, options },
+      (document) => this.owner.owns(this, document),
+      () => {
+        if (client === this.client) this.crashed();
+      },
+    );
+    client.onNotification("mini/event", (event: Event) => this.receive(event));
+    client.onRequest("mini/ask", (question: Question) => this.ask(question));
+    const { conversation } = this;
+    const chosen = { ...this.chosen };
+    const command = (command: string, argument: unknown) =>
+      client.sendRequest("workspace/executeCommand", { command, arguments: [argument] });
+    try {
+      await client.start();
+      if (conversation) await command("mini.resume", conversation).catch(report);
+      if (Object.keys(chosen).length) await command("mini.set", chosen);
+      this.receive({ ...(await client.sendRequest<State>("mini/state", {})), type: "state" });
+    } catch (error) {
+      client.dispose().catch(note);
+      this.gone();
+      throw new Problem(`mini did not start: ${reason(error)}`, { ...OPEN_SETTINGS, ...SHOW_LOG });
+    }
+    this.client = client;
+    this.refreshChanges();
+    return client;
+  }
+
+  private gone(): void {
+    this.client = this.starting = this.state = undefined;
+    this.changes = [];
+    this.question?.answer(null);
+    this.owner.updated();
+    this.owner.changed();
+  }
+
+  private crashed(): void {
+    const interrupted = this.state?.state !== "idle";
+    this.gone();
+    this.crashes = [...this.crashes.filter((time) => time > Date.now() - CRASH_PERIOD), Date.now()];
+    if (this.crashes.length > CRASH_LIMIT) {
+      tell("error", "mini's server keeps stopping.", { Restart: ["mini.restart"], ...SHOW_LOG });
+      return;
+    }
+    const text = `The server stopped and was restarted.${interrupted ? " Send a message to go on with the task." : ""}`;
+    this.start().then(() => this.receive({ type: "notice", level: "warning", text }), report);
+  }
+
+  private ask(question: Question): Promise<Answer | null> {
+    return new Promise((resolve) => {
+      this.question = {
+        ...question,
+        answer: (answer) => {
+          this.question = undefined;
+          resolve(answer);
+          this.owner.updated();
+        },
+      };
+      this.owner.updated();
+      this.owner.asked(this);
+    });
+  }
+
+  private receive(event: Event): void {
+    switch (event.type) {
+      case "state":
+        this.state = event;
+        this.conversation = event.conversation;
+        // Accepting a plan changes the mode too. While a task runs, the mode may be that task's alone.
+        if (event.state === "idle" && this.client && this.chosen.mode) this.chosen.mode = event.mode;
+        if (this.restartWhenIdle) this.reconfigure();
+        return this.owner.updated();
+      case "answered":
+        if (this.question?.id === event.id) this.question.answer(null);
+        return;
+      case "changes":
+        return this.refreshChanges();
+      default:
+        this.transcript = appended(this.transcript, event);
+        this.owner.appended(this, event);
+    }
+  }
+}
+
+/** Joins streamed pieces and drops finished calls' live output, so that a transcript is as large as what it shows. */
+function appended(transcript: Event[], event: Event): Event[] {
+  const last = transcript.at(-1);
+  if (event.type === "reset") return [];
+  if (event.type === "result")
+    return [...transcript.filter((old) => old.type !== "output" || old.id !== event.id), event];
+  if ((event.type === "text" || event.type === "thinking") && last?.type === event.type) last.text += event.text;
+  else if (event.type === "output" && last?.type === "output" && last.id === event.id) {
+    last.text = (last.text + event.text).slice(-LIVE_OUTPUT);
+  } else transcript.push({ ...event });
+  return transcript;
+}
