@@ -6,10 +6,11 @@ from pathlib import Path
 
 from mini_lsp.safety import rules
 from mini_lsp.safety.effects import Verdict
-from mini_lsp.safety.paths import inside, is_protected, is_secret, own_folders, real
+from mini_lsp.safety.paths import inside, is_protected, is_secret, own_folders, real, secret_targets
 from mini_lsp.safety.rules import PathRule, Rules
 
 ALLOW = Verdict("allow")
+_NONE = Rules()
 
 
 def denied_by(rule: str) -> Verdict:
@@ -21,9 +22,9 @@ class Access:
     """The rules in force. A change makes a new one, so it can key a cache."""
 
     root: Path
-    allow: Rules = Rules()
-    ask: Rules = Rules()
-    deny: Rules = Rules()
+    allow: Rules = _NONE
+    ask: Rules = _NONE
+    deny: Rules = _NONE
     skills: tuple[Path, ...] = ()
     """Folders of active skills, which may be read."""
     guarded: tuple[Path, ...] = ()
@@ -33,8 +34,8 @@ class Access:
         target = real(path)
         if rule := self.restriction(self.deny, "read", path):
             return denied_by(rule.text)
-        if is_secret(path) and not self._allows_secret(target):
-            return Verdict("ask", "Let the model read a secret file?", self.show(target), self._offer("Read", path))
+        if self.is_secret(path) and not self._allows_secret(target):
+            return Verdict("ask", "Let the model read a secret file?", self.show(target), self._offer("Read", target))
         if rule := self.restriction(self.ask, "read", path):
             return Verdict("ask", f"Read this? Your rule {rule.text} asks.", self.show(target))
         if any(inside(target, folder) for folder in (self.root, *self.skills)):
@@ -50,20 +51,23 @@ class Access:
         target = real(path)
         if rule := self.restriction(self.deny, "edit", path) or self.restriction(self.deny, "read", path):
             return denied_by(rule.text)
-        allowed = self._allowing("edit", path, target)
+        allowed = all(self.allow.for_path("edit", each) for each in (os.path.normpath(path), str(target)))
         if not inside(target, self.root) and inside(os.path.normpath(path), self.root) and not allowed:
             return Verdict("deny", f"{self.show(path)} leads through a link to {target}, outside the project.")
         where = "" if inside(target, self.root) else " outside the project"
         if is_protected(path, self.root) or any(inside(target, each) for each in self.guarded):
             question = f"Change a protected file{where}? It can run later, or change what mini may do."
             return Verdict("ask", question, self.show(target))
-        if is_secret(path) and not self._allows_secret(target):
+        if self.is_secret(path) and not self._allows_secret(target):
             return Verdict("ask", f"Change a secret file{where}? The model may see its text.", self.show(target))
         if rule := self.restriction(self.ask, "edit", path) or self.restriction(self.ask, "read", path):
             return Verdict("ask", f"Change this{where}? Your rule {rule.text} asks.", self.show(target))
         if allowed or (freely and not where):
             return ALLOW
         return Verdict("ask", f"Make this change{where}?", self.show(target), self._offer("Edit", target))
+
+    def is_secret(self, path: Path) -> bool:
+        return is_secret(path) or any(os.path.realpath(path) == each for each in secret_targets(str(self.root)))
 
     def restriction(self, among: Rules, tool: str, path: Path) -> PathRule | None:
         """A rule that restricts needs to match only one of the name and the target."""
@@ -74,14 +78,9 @@ class Access:
     def show(self, path: Path) -> str:
         return os.path.relpath(path, self.root) if inside(path, self.root) else str(path)
 
-    def _allowing(self, tool: str, path: Path, target: Path) -> bool:
-        return all(self.allow.for_path(tool, each) for each in (os.path.normpath(path), str(target)))
-
     def _allows_secret(self, target: Path) -> bool:
-        return any(rule.tool == "read" and rule.matches(str(target)) and rule.names_files for rule in self.allow.paths)
+        return any(rule.names_secret(target) for rule in self.allow.paths)
 
-    def _offer(self, tool: str, path: Path) -> tuple[str, ...]:
-        target = real(path)
-        if any(inside(target, folder) for folder in own_folders()):
-            return ()
-        return (rules.for_path(tool, target, self.root),)
+    def _offer(self, tool: str, target: Path) -> tuple[str, ...]:
+        is_own = any(inside(target, folder) for folder in own_folders())
+        return () if is_own else (rules.for_path(tool, target, self.root),)

@@ -1,7 +1,7 @@
 """The file system that a sandboxed command sees, as bubblewrap's arguments.
 
-The system is read-only. Places where people keep things (home folders, ROOT's neighbours, /tmp, /run) are empty, since
-their secrets cannot all be found; the toolchains in them are put back. ROOT is writable, less what the survey found.
+The system is read-only. The places where people keep things (home folders, ROOT's neighbours, /tmp, /run) are empty,
+since their secrets cannot all be found; the toolchains in them are put back. ROOT is writable, less a survey's finds.
 """
 
 import os
@@ -11,15 +11,16 @@ from collections.abc import Iterator, Sequence
 from pathlib import Path
 from typing import Literal
 
-from mini_lsp.safety import git
+from mini_lsp.safety.access import Access
+from mini_lsp.safety.git import Repository
 from mini_lsp.safety.paths import inside, linked, names, own_folders, real, secret_places
 from mini_lsp.safety.survey import Survey
 from mini_lsp.storage import make_private
 
-Kind = Literal["write", "read", "empty", "scratch", "system"]
+Kind = Literal["write", "read", "empty", "scratch", "link", "system"]
 
 _EMPTY = names("/home /root /run /var/run /var/tmp /mnt /media /srv")
-_SYSTEM = names("usr bin sbin lib lib32 lib64 etc opt nix gnu snap var proc sys dev tmp")
+_SYSTEM = names("usr bin sbin lib lib32 lib64 etc opt nix gnu snap proc sys dev tmp")
 _TOOLCHAINS = names(
     """
     .gitconfig .config/git .local/bin .local/lib .local/pipx .local/share/pipx .local/share/uv .local/share/mise
@@ -28,21 +29,23 @@ _TOOLCHAINS = names(
     .nuget/packages .dotnet .ghcup .opam .config/mise .tool-versions
     """
 )
+_NODE_CACHES = (".cache", ".vite", ".vite-temp")
 
 
 class Mounts:
-    def __init__(self, temporary: Path) -> None:
-        self._temporary = temporary
-        self._kinds: dict[str, Kind] = {"/": "read", "/dev": "system", "/proc": "system", "/tmp": "system"}
-        self.copies: dict[str, Path] = {}
-        """Files that the command sees in place of others."""
+    """Each path has the kind of the nearest mount at or above it."""
 
-    def kind(self, path: str) -> Kind:
+    def __init__(self, root: Path) -> None:
+        self._root = root
+        self._kinds: dict[str, Kind] = {"/": "read", "/dev": "system", "/proc": "system", "/tmp": "system"}
+
+    def kind(self, path: Path | str) -> Kind:
+        path = str(path)
         while path not in self._kinds:
             path = os.path.dirname(path)
         return self._kinds[path]
 
-    def shows(self, path: str) -> bool:
+    def shows(self, path: Path | str) -> bool:
         return self.kind(path) in ("read", "write")
 
     def put(self, path: Path | str, kind: Kind) -> None:
@@ -52,118 +55,123 @@ class Mounts:
             self._kinds["/".join(path.split("/")[:3])] = "empty"
         self._kinds[path] = kind
 
-    def restrict(self, path: str, kind: Kind) -> bool:
+    def reveal(self, path: Path) -> None:
+        """A link stays a link, so that what is hidden behind it has just one path."""
+        target = real(path)
+        if not inside("/tmp", target) and not self.shows(target):
+            self.put(target, "read")
+        if target != path and self.kind(path) in ("empty", "system"):
+            self.put(path, "link")
+
+    def restrict(self, path: str, kind: Kind) -> None:
         """Narrow what `path` leads to, if it can be seen."""
         path = os.path.realpath(path)
-        if not os.path.exists(path) or not self.shows(path) or self.kind(path) == kind:
-            return False
-        self._kinds[path] = kind
-        # A mount point cannot be renamed, so no folder can carry the file to a name that is not guarded.
-        while (path := os.path.dirname(path)) not in self._kinds and self.kind(path) == "write":
-            self._kinds[path] = "write"
-        return True
+        if self.shows(path) and self.kind(path) != kind and os.path.exists(path) and not inside(self._root, path):
+            self._kinds[path] = kind
+            # A mount point cannot be renamed, so no folder can carry the file to a name that is not guarded.
+            while self.kind(path := os.path.dirname(path)) == "write" and path not in self._kinds:
+                self._kinds[path] = "write"
 
-    def arguments(self) -> list[str]:
-        system = {"/dev": ["--dev"], "/proc": ["--proc"], "/tmp": ["--bind", str(self._temporary)]}
+    def arguments(self, temporary: Path) -> tuple[list[str], list[str]]:
+        """Those that mount, and those that must come after the last mount."""
+        system = {"/dev": ["--dev"], "/proc": ["--proc"], "/tmp": ["--bind", str(temporary)]}
         first: list[str] = []
         last: list[str] = []
         for path, kind in sorted(self._kinds.items()):
             if kind == "system":
                 first += [*system[path], path]
+            elif kind == "link":
+                first += ["--symlink", os.path.realpath(path), path]
             elif kind in ("read", "write"):
                 first += ["--ro-bind-try" if kind == "read" else "--bind-try", path, path]
-            elif kind == "empty" and not os.path.isdir(path):
-                first += ["--ro-bind", os.devnull, path]
-            else:
+            elif os.path.isdir(path):
                 first += ["--tmpfs", path]
                 last += ["--remount-ro", path] if kind == "empty" else []
-        return [*first, *(arg for path, copy in self.copies.items() for arg in ("--ro-bind", str(copy), path)), *last]
+            else:
+                first += ["--ro-bind", os.devnull, path]  # on a mount without devices, opening it fails
+        return first, last
 
 
-def plan(survey: Survey, temporary: Path, writable: Sequence[Path], *, only_reads: bool) -> tuple[Mounts, list[str]]:
-    """The mounts, and the files of the project that they hide."""
-    access, home, mounts = survey.access, real(Path.home()), Mounts(temporary)
-    root, repository = access.root, git.repository(access.root)
-    neighbours = [] if len(root.parts) < 3 or root.parts[1] in _SYSTEM else [Path(*root.parts[:2])]
+def plan(
+    survey: Survey, repository: Repository | None, writable: Sequence[Path], kind: Kind
+) -> tuple[Mounts, list[str]]:
+    """The mounts, with ROOT and `writable` as `kind`, and the paths that the survey had hidden."""
+    access = survey.access
+    root, home, mounts = access.root, real(Path.home()), Mounts(access.root)
+    neighbours = [Path(*root.parts[:2])] if len(root.parts) > 2 and root.parts[1] not in _SYSTEM else []
     for place in sorted({*map(real, _EMPTY), home, *neighbours}):
-        if (
-            os.path.isdir(place)
-            and len(place.parts) > 1
-            and mounts.shows(str(place))
-            and (place == home or not inside(place, root) or not inside(home, place))
-        ):
+        if os.path.isdir(place) and len(place.parts) > 1 and mounts.shows(place) and not inside(home, root):
             mounts.put(place, "empty")
 
-    top = repository.top if repository and not inside(home, repository.top) else root
-    trees = [top, *access.skills, *(real(rule.base) for rule in access.allow.paths if rule.tool == "read")]
-    trees = [tree for tree in trees if tree == top or not inside(tree, top)]
-    stores = (
-        [repository.folder, repository.common]
-        if repository and inside(top, repository.top) and top == repository.top
-        else []
-    )
-    for place in sorted({*_toolchains(home, root), *stores, *trees}):
-        if not mounts.shows(str(place)) and os.path.exists(place) and not inside("/tmp", place):
-            mounts.put(place, "read")
+    # git would take the rest of the repository for deleted, if it could see only ROOT.
+    top, stores = (repository.top, [repository.folder, repository.common]) if repository else (root, [])
+    granted = [place for place in _granted(access) if not inside(place, top) and not inside(home, place)]
+    for place in sorted({*_toolchains(home, root), top, *stores, *granted}):
+        mounts.reveal(place)
     for place in (root, *writable):
-        mounts.put(place, "read" if only_reads else "write")
+        mounts.put(place, kind)
 
-    found = [survey.tree(tree) for tree in (*trees, *writable) if os.path.isdir(tree)]
+    found = [survey.tree(tree) for tree in (top, *granted, *writable) if os.path.isdir(tree)]
+    guarded = {path for each in found for path in (*each.protected, *each.read_only)}
+    for path in sorted({*guarded, *linked(str(root)), *map(str, (*access.guarded, *stores))} - {*map(str, writable)}):
+        mounts.restrict(path, "read")
+    for path in (path for path in guarded if os.path.basename(path) == "node_modules" and kind == "write"):
+        for cache in _node_caches(path):
+            mounts.restrict(cache, "scratch")
+
+    hidden = sorted(path for each in found for path in each.hidden)
+    above = [path for parent in top.parents if mounts.shows(parent) for path in survey.folder(str(parent)).hidden]
     for folder in own_folders():
         if mounts.kind(folder) == "write":
-            make_private(Path(folder))  # else a command could create it, and write its own rules there
-    above = [path for parent in top.parents for path in survey.folder(str(parent)).hidden]
-    ruled = [
-        str(rule.base)
-        for rule in (*access.deny.paths, *access.ask.paths)
-        if rule.tool == "read" and not inside(rule.base, root)
-    ]
-    places = [place for place in (*secret_places(), *own_folders()) if mounts.shows(place) and os.path.exists(place)]
-    for path in (
-        *(place for place in places if access.read(Path(place)).kind != "allow"),
-        *ruled,
-        *above,
-        *_host_sockets(),
-    ):
+            make_private(Path(folder))  # else a command could create it, with rules of its own
+    for path in sorted({*hidden, *above, *_unreadable(access, mounts), *_host_sockets()}):
         mounts.restrict(path, "empty")
-    hidden = [path for each in found for path in each.hidden]
-    for path in sorted(hidden):
-        if not inside(root, real(path)):
-            mounts.restrict(path, "empty")
-    guarded = [path for each in found for path in (*each.protected, *each.read_only)]
-    for path in sorted((*guarded, *map(str, access.guarded), *map(str, stores), *linked(str(root)))):
-        if not inside(root, real(path)):
-            mounts.restrict(path, "read")
-        if os.path.basename(path) == "node_modules":
-            for cache in (".cache", ".vite", ".vite-temp"):
-                mounts.restrict(os.path.join(path, cache), "scratch")
-    return mounts, sorted(path for path in hidden if inside(path, top))
+    return mounts, hidden
+
+
+def _granted(access: Access) -> Iterator[Path]:
+    """What the model may read outside ROOT, a command may too."""
+    yield from access.skills
+    yield from (real(rule.base) for rule in access.allow.paths if rule.tool == "read" and rule.matches(str(rule.base)))
+
+
+def _unreadable(access: Access, mounts: Mounts) -> Iterator[str]:
+    for place in (*secret_places(), *own_folders()):
+        if mounts.shows(place) and os.path.exists(place) and access.read(Path(place)).kind != "allow":
+            yield place
+    for rule in (*access.deny.paths, *access.ask.paths):
+        if rule.tool == "read" and not inside(rule.base, access.root):
+            yield str(rule.base)
 
 
 def _toolchains(home: Path, root: Path) -> Iterator[Path]:
-    yield from (home / name for name in _TOOLCHAINS)
-    yield from map(Path, (sys.prefix, sys.base_prefix))
-    programs = [Path(entry) for entry in os.get_exec_path() if os.path.isabs(entry) and not inside(entry, root)]
-    for folder in programs:
-        is_installation = (
-            folder.name == "bin" and os.path.isdir(folder.parent / "lib") and folder.parent != home / ".local"
+    places = [*(os.path.join(home, name) for name in _TOOLCHAINS), sys.prefix, sys.base_prefix]
+    pythons = (os.path.realpath(f"{root}/{name}/bin/python") for name in (".venv", "venv"))
+    places += [prefix for python in pythons if os.path.isdir(f"{(prefix := python.rsplit('/', 2)[0])}/include")]
+    for folder in map(os.path.normpath, filter(os.path.isabs, os.get_exec_path())):
+        prefix = folder.removesuffix("/bin")
+        is_installation = any(
+            os.path.exists(f"{prefix}/{name}") for name in ("pyvenv.cfg", "include", "lib/node_modules")
         )
-        place = (
-            folder.parent
-            if is_installation and not inside(home, folder.parent) and not inside(root, folder.parent)
-            else folder
-        )
-        if not inside(home, place):
-            yield place
-    for environment in (".venv", "venv"):
-        prefix = real(root / environment / "bin/python").parent.parent
-        if not inside(home, prefix) and any(prefix.glob("lib/python3*/os.py")):
-            yield prefix
+        places += [folder, prefix] if is_installation and prefix != f"{home}/.local" else [folder]
+    for place in filter(os.path.exists, places):
+        if not inside(place, root) and not any(inside(each, os.path.realpath(place)) for each in (home, root)):
+            yield Path(place)
+
+
+def _node_caches(modules: str) -> list[str]:
+    """Test runners write here. Vite fails without its folders, and cannot create them on a read-only mount."""
+    caches = [os.path.join(modules, name) for name in _NODE_CACHES]
+    if os.path.isdir(os.path.join(modules, "vite")) and not os.path.islink(modules) and os.access(modules, os.W_OK):
+        for cache in caches:
+            if not os.path.lexists(cache):
+                os.makedirs(cache, exist_ok=True)
+    return [cache for cache in caches if os.path.isdir(cache) and not os.path.islink(cache)]
 
 
 def _host_sockets() -> list[str]:
     """A read-only mount does not stop a connection."""
     try:
-        return sorted(set(re.findall(r" (/.*)", os.fsdecode(Path("/proc/net/unix").read_bytes()))))
+        return re.findall(r" (/.*)", os.fsdecode(Path("/proc/net/unix").read_bytes()))
     except OSError:
         return []

@@ -24,7 +24,7 @@ _SECRET_FILE = re.compile(
     re.DOTALL,
 )
 _PUBLIC_FILE = re.compile(
-    r"(.*[._-])?(example|sample|template|tmpl|dist)(\.env)?|.*\.(pub|md|py|[cm]?[jt]s)"
+    r"(.*[._-])?(example|sample|template|tmpl|dist)(\.env)?|.*\.(pub|md)"
     r"|(?!.*(key|priv)).*(cert|chain|bundle|roots|\bca\b).*\.pem|(.*[._-])?pub(lic)?([._-]?key)?\.(pem|key)"
 )
 _HOME_SECRETS = """
@@ -49,9 +49,10 @@ _PROTECTED = DEPENDENCIES | names(
     .vscode .idea .zed .helix .nvim.lua .nvimrc .exrc .vimrc .lazy.lua .neoconf.json .dir-locals.el
     .envrc mise.toml .mise.toml .npmrc .yarnrc .yarnrc.yml .pnpmfile.cjs .cargo .gdbinit .ripgreprc
     pyvenv.cfg sitecustomize.py usercustomize.py
-    .ssh .profile .bashrc .bash_profile .bash_login .bash_logout .zshrc .zshenv .zprofile .zlogin
+    .config .local .ssh .profile .bashrc .bash_profile .bash_login .bash_logout .zshrc .zshenv .zprofile .zlogin
     """
 )
+_IGNORED = re.compile(r"[\u200c-\u200f\u202a-\u202e\u206a-\u206f\ufeff]")
 _folders = Folders()
 
 
@@ -67,7 +68,8 @@ def inside(path: Path | str, folder: Path | str) -> bool:
 
 def fold(name: str) -> str:
     """A name as a forgiving file system takes it: macOS ignores case and joiners, Windows final dots and streams."""
-    return re.sub(r"[\u200c-\u200f\u202a-\u202e\u206a-\u206f\ufeff]|:.*", "", name).rstrip(". ").casefold()
+    name = name.partition(":")[0] if os.name == "nt" else name
+    return (name if name.isascii() else _IGNORED.sub("", name)).rstrip(". ").casefold()
 
 
 def is_secret_name(name: str) -> bool:
@@ -111,17 +113,10 @@ def is_protected(path: Path, root: Path) -> bool:
     return False
 
 
-def _is_secret(path: str) -> bool:
-    name = os.path.basename(path)
-    if is_secret_name(name) and not os.path.isdir(path):  # `.env` is also a usual name for a virtual environment
-        return True
-    folded = path.casefold()
-    if not SECRET_FOLDERS.isdisjoint(folded.split(os.sep)) or _PROCESS_SECRET.fullmatch(path):
-        return True
-    config, state = own_folders()
-    if inside(folded, config.casefold()):
-        return path != os.path.join(config, "AGENTS.md") and not inside(path, os.path.join(config, "skills"))
-    return (folded + os.sep).startswith(_prefixes((state, *secret_places())))
+def secret_targets(folder: str) -> Iterator[str]:
+    """Where the links in `folder` lead that have a secret's name, as in `.env -> config/dev`."""
+    links = filter(is_secret_name, _folders.list(folder).links)
+    return filter(os.path.isfile, (os.path.realpath(os.path.join(folder, name)) for name in links))
 
 
 def linked(folder: str, depth: int = 0) -> Iterator[str]:
@@ -133,6 +128,19 @@ def linked(folder: str, depth: int = 0) -> Iterator[str]:
     for name in listing.folders if depth < 2 else ():
         if (depth or is_protected_name(name)) and name not in DEPENDENCIES:
             yield from linked(os.path.join(folder, name), depth + 1)
+
+
+def _is_secret(path: str) -> bool:
+    name = os.path.basename(path)
+    if is_secret_name(name) and not os.path.isdir(path):  # `.env` is also a usual name for a virtual environment
+        return True
+    folded = path.casefold()
+    if not SECRET_FOLDERS.isdisjoint(folded.split(os.sep)) or _PROCESS_SECRET.fullmatch(path):
+        return True
+    config, state = own_folders()
+    if inside(folded, config.casefold()):
+        return path != os.path.join(config, "AGENTS.md") and not inside(path, os.path.join(config, "skills"))
+    return (folded + os.sep).startswith(_prefixes((state, *secret_places())))
 
 
 @cache

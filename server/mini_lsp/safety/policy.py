@@ -13,7 +13,7 @@ from mini_lsp.folders import Folders
 from mini_lsp.safety import commands, readers, rules, shell
 from mini_lsp.safety.access import ALLOW, Access, denied_by
 from mini_lsp.safety.effects import Effects, Verdict
-from mini_lsp.safety.paths import is_secret, real
+from mini_lsp.safety.paths import real
 from mini_lsp.safety.programs import analyse
 from mini_lsp.safety.sandbox import Launch, Sandbox
 from mini_lsp.safety.survey import Survey
@@ -116,17 +116,21 @@ class Policy:
         given = self._settings.commands
         if outside or self.sandbox_problem:
             return self._sandbox.unconfined(command, given.env)
-        only_reads = readers.script_only_reads(analyse(command))
-        writable = self._paths(given.writable)
-        return self._sandbox.confined(command, given.env, self._surveyed(), writable, only_reads=only_reads)
+        script = analyse(command)
+        programs = [each.texts[0] for each in script.commands] if readers.script_only_reads(script) else None
+        return self._sandbox.confined(command, given.env, self._surveyed(), self._paths(given.writable), programs)
+
+    def appeared(self, launch: Launch) -> list[Path]:
+        """The protected files that a confined command has created, which no mount could guard. Blocks."""
+        if launch.protected is None:
+            return []
+        survey = self._surveyed()
+        new = (path for path, target in survey.protected().items() if launch.protected.get(path) != target)
+        return sorted({Path(file) for path in new for file in survey.files(path)})
 
     def protected(self) -> frozenset[Path]:
-        """The protected files now in ROOT, with a folder of installed packages as one path. Blocks."""
         survey = self._surveyed()
-        guarded = [str(path) for path in self._access.guarded if path.is_relative_to(self._root) and path.exists()]
-        return frozenset(
-            Path(file) for path in (*survey.tree(self._root).protected, *guarded) for file in survey.files(path)
-        )
+        return frozenset(Path(file) for path in survey.protected() for file in survey.files(path))
 
     def close(self) -> None:
         self._sandbox.close()
@@ -152,7 +156,7 @@ class Policy:
         access = self._access
         for path in effects.reads:
             verdict = access.read(path)
-            if path in effects.writes and verdict.kind == "ask" and is_secret(path):
+            if path in effects.writes and verdict.kind == "ask" and access.is_secret(path):
                 verdict = Verdict(
                     "ask", "Move a secret file? The model may read it under its new name.", verdict.detail
                 )
@@ -163,10 +167,9 @@ class Policy:
         if len(within) > LARGEST_FOLDER:
             yield Verdict("ask", f"Change over {LARGEST_FOLDER} files? They may include secret or protected ones.")
         yield from (access.write(path / name, freely=True) for path in effects.writes for name in within)
-        for path in effects.writes if not effects.reads else ():
-            if path in effects.deletes and (rule := access.restriction(access.deny, "delete", path)):
-                yield denied_by(rule.text)
         for path in effects.deletes:
+            if rule := access.restriction(access.deny, "delete", path):
+                yield denied_by(rule.text)
             is_allowed = access.allow.for_tool("delete") or access.allow.for_path("delete", str(real(path)))
             if not is_allowed or access.restriction(access.ask, "delete", path):
                 yield Verdict("ask", "Delete this? The editor cannot undo it.", access.show(path))

@@ -104,9 +104,9 @@ def _unwrap(command: Command) -> Command:
         plain = takewhile(lambda word: word.kind == "literal" and re.fullmatch(r"\S+", word.text), words[1:9])
         options = re.match(_WRAPPERS[name], "".join(f"{word.text} " for word in plain))
         rest = words[1 + options[0].count(" ") :] if options else ()
-        given = list(takewhile(lambda word: re.match(r"\w+=", word.text), rest)) if name in ("env", "time") else []
+        given = list(takewhile(lambda word: "=" in word.text, rest)) if name == "env" else []
         rest = rest[len(given) :]
-        if not rest or rest[0].text.startswith("-") or any(word.kind != "literal" for word in given):
+        if not rest or re.match(r"-|.*=", rest[0].text) or any(word.kind != "literal" for word in given):
             exact = True
             break
         assignments += given

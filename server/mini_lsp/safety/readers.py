@@ -64,7 +64,7 @@ def folders(script: Script, root: Path) -> list[Path] | None:
             if target.kind != "literal" or target.text.startswith(("-", "+")):
                 return None
             found |= {Path(way(folder / target.text)) for folder in found for way in (os.path.normpath, real)}
-    return sorted(folder for folder in found if os.path.isdir(folder))
+    return sorted(found)
 
 
 def named_paths(command: Command, places: list[Path]) -> list[Path] | None:
@@ -89,7 +89,9 @@ def git_stays_put(command: Command, places: list[Path], root: Path) -> bool:
     if command.texts[0] != "git":
         return True
     shows_text = not _GIT_CONTENT.isdisjoint(command.texts[1:3]) or _has_option(command.texts, "-v --verbose")
-    found = filter(None, map(git.repository, places))
+    found = list(filter(None, map(git.repository, places)))
+    if any(inside(each.folder, root) and ".git" not in each.folder.parts for each in found):
+        return False  # a clone can bring such a store along as ordinary files
     return not any(each.runs_programs or (shows_text and not inside(each.top, root)) for each in found)
 
 

@@ -6,7 +6,6 @@ import re
 import shlex
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
-from functools import cached_property
 from itertools import takewhile
 from pathlib import Path
 
@@ -65,14 +64,11 @@ class PathRule:
     def matches(self, path: str, *, folder: bool = False) -> bool:
         return bool(self.regex.match(path.replace(os.sep, "/") + "/" * folder))
 
-    @cached_property
-    def names_files(self) -> bool:
-        """Whether whoever wrote it had secrets in mind: `Read(.env)` or `Read(~/.aws/**)`, but not `Read(src/**)`."""
-        return (
-            bool(self.text.partition("(")[2][:-1].rpartition("/")[2].strip("*"))
-            and not os.path.isdir(self.base)
-            or is_secret(self.base)
-        )
+    def names_secret(self, path: Path) -> bool:
+        """Whether its writer had this secret in mind: `Read(.env)` or `Read(~/.aws/**)`, but not `Read(src/**)`."""
+        name = self.text.strip().partition("(")[2][:-1].rpartition("/")[2]
+        is_named = bool(name.strip("*")) and fnmatch.fnmatchcase(path.name, name)
+        return self.tool == "read" and self.matches(str(path)) and (is_named or is_secret(self.base))
 
 
 @dataclass(frozen=True)

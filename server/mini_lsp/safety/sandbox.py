@@ -5,7 +5,8 @@ import shutil
 import subprocess
 import sys
 import tempfile
-from collections.abc import Sequence
+import threading
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
@@ -45,11 +46,14 @@ class Launch:
     confined: bool
     hidden: tuple[str, ...] = ()
     """What the command cannot see in ROOT."""
+    protected: Mapping[str, str] | None = None
+    """The protected paths that exist at its start, if it is confined and could create more."""
 
 
 class Sandbox:
     def __init__(self, root: Path) -> None:
         self._root = root
+        self._lock = threading.Lock()
         self._temporary: tempfile.TemporaryDirectory[str] | None = None
 
     @cached_property
@@ -57,7 +61,7 @@ class Sandbox:
         """Why there is no working sandbox."""
         if sys.platform != "linux":
             return "The sandbox needs Linux."
-        if not (bwrap := self._find("bwrap")):
+        if not (bwrap := self._bwrap):
             return "bubblewrap (bwrap) is not on PATH. Install your system's bubblewrap package."
         argv = [bwrap, *_ISOLATION, "--ro-bind", "/", "/", "--dev", "/dev", "--proc", "/proc", "/bin/sh", "-c", ":"]
         try:
@@ -74,18 +78,32 @@ class Sandbox:
         return Launch([self._bash, "-c", command], env | _UNATTENDED | {"PWD": str(self._root)}, confined=False)
 
     def confined(
-        self, command: str, keep: Sequence[str], survey: Survey, writable: Sequence[Path], *, only_reads: bool
+        self, command: str, keep: Sequence[str], survey: Survey, writable: Sequence[Path], readers: Sequence[str] | None
     ) -> Launch:
-        """A command that `only_reads` ran without a question, so it gets no way to write and no program from ROOT."""
+        """`readers` are the programs of a command that only reads. Such a command runs with no question, so it gets no
+        way to write, and no program of the project's under one of those names."""
         plain = self.unconfined(command, keep)
         env = plain.env | _PRIVATE
-        if only_reads:
-            env |= {"PATH": self._path, "GIT_ALLOW_PROTOCOL": "", "RIPGREP_CONFIG_PATH": ""}
-            git.configure(env, git.QUIET)
-        table, hidden = mounts.plan(survey, self._folder() / "tmp", writable, only_reads=only_reads)
-        argv = [self._find("bwrap") or "bwrap", *_ISOLATION, *table.arguments(), "--chdir", str(self._root), "--"]
+        if readers is not None:
+            env = git.configured(env, git.QUIET) | {"GIT_ALLOW_PROTOCOL": "", "RIPGREP_CONFIG_PATH": ""}
+            env |= {"PATH": self._path} if any(self._is_shadowed(program) for program in readers) else {}
+        repository = git.repository(self._root)
+        if repository and repository.top != self._root and inside(real(Path.home()), repository.top):
+            repository = None  # one for dotfiles, which must not bring the home folder into view
+        with self._lock:
+            folder = self._folder()
+            table, hidden = mounts.plan(survey, repository, writable, "write" if readers is None else "read")
+            first, last = table.arguments(folder / "tmp")
+            within = [path for path in hidden if repository and inside(path, repository.top)]
+            if repository and within and (program := self._find("git")):
+                for path, copy in git.stand_ins(program, plain.env, repository, within, folder / "git").items():
+                    first += ["--ro-bind", str(copy), path]
+            existing = survey.protected() if readers is None else None
+        if git.ATTRIBUTES in first:
+            env = git.configured(env, {"core.attributesFile": git.ATTRIBUTES})
+        argv = [self._bwrap or "bwrap", *_ISOLATION, *first, *last, "--chdir", str(self._root), "--", *plain.argv]
         shown = tuple(survey.access.show(Path(path)) for path in hidden if inside(path, self._root))
-        return Launch([*argv, *plain.argv], env, True, shown)
+        return Launch(argv, env, True, shown, existing)
 
     def close(self) -> None:
         if self._temporary:
@@ -102,7 +120,7 @@ class Sandbox:
 
     @cached_property
     def _path(self) -> str:
-        """PATH, less the folders that the project controls. A ROOT as wide as the home folder is no project."""
+        """PATH, less the folders that the project controls, unless ROOT holds the whole system."""
         entries = [entry for entry in os.get_exec_path() if os.path.isabs(entry)]
         outside = [entry for entry in entries if not (inside(real(entry), self._root) or inside(entry, self._root))]
         return os.pathsep.join(outside or entries)
@@ -117,6 +135,14 @@ class Sandbox:
         if not found:
             raise MiniError("Commands need Bash, which was not found. On Windows, install Git for Windows.")
         return found
+
+    @cached_property
+    def _bwrap(self) -> str | None:
+        return self._find("bwrap")
+
+    def _is_shadowed(self, program: str) -> bool:
+        own = set(os.get_exec_path()) - set(self._path.split(os.pathsep))
+        return any(os.path.lexists(self._root / entry / program) for entry in own)
 
     def _find(self, program: str) -> str | None:
         return shutil.which(program, path=self._path)

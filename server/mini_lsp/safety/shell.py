@@ -1,7 +1,7 @@
 """Takes a command line apart into the commands that it runs and the files that it redirects.
 
-The grammar and Bash disagree in corners (a backslash at the start of a line, backticks in a here-document), so the tree is
-believed only where the source text bears it out. Anything else is `understood=False`, with the parts that were found.
+The grammar and Bash disagree in corners (a backslash at the start of a line, backticks in a here-document), so the
+tree is believed only where the source bears it out. Anything else is not `understood`, but keeps the parts found.
 """
 
 import re
@@ -23,13 +23,15 @@ _LISTS = names(
     " if_statement elif_clause else_clause while_statement for_statement"
 )
 _REDIRECTS = names("file_redirect heredoc_redirect herestring_redirect")
-_OTHERS = names("redirected_statement negated_command command_name variable_name variable_assignments file_descriptor")
+_OTHERS = names("redirected_statement negated_command command_name variable_name variable_assignments")
+_NO_FILES = names("/dev/null /dev/stdout /dev/stderr")
 _BLANK = r"(?:[ \t]|(?<=[ \t])\\\n)*"
 _PLAIN = r"""(?:[^\s\\$`'"<>|&;()]|\\[^\n])+"""
 _QUOTED = r"""(?:[^\\$`"]|\\[^\n]|\$(?![\w({\[@*#?!$\\-]))*"""
 _SHAPES = {
     "word": _PLAIN,
     "number": r"-?\w+",
+    "file_descriptor": r"\d",
     "raw_string": r"'[^']*'",
     "ansi_c_string": r"\$'(?:[^'\\]|\\[a-z])*'",
     "simple_expansion": r"\$(?:[A-Za-z_]\w*|[\d?#@*$!])",
@@ -110,7 +112,7 @@ def _visit(node: "Node", source: bytes, script: Script, depth: int) -> None:
         case "file_redirect" if targets := node.children_by_field_name("destination"):
             operator = next(child.type for child in node.children if not child.is_named)
             target = _word(targets[0])
-            if not (target.text == "/dev/null" or (operator.endswith("&") and re.fullmatch(r"[0-9]|-", target.text))):
+            if not (target.text in _NO_FILES or (operator.endswith("&") and re.fullmatch(r"[0-9]|-", target.text))):
                 (script.reads if operator == "<" else script.writes).append(target)
         case "simple_expansion" | "expansion" if _is_sound(node, source):
             return
@@ -130,13 +132,17 @@ def _is_sound(node: "Node", source: bytes) -> bool:
     if kind == "string":
         inner = [child for child in node.named_children if child.type != "string_content"]
         edges = [node.start_byte + 1, *(at for child in inner for at in child.byte_range), node.end_byte - 1]
-        pieces = (source[start:end].decode() for start, end in zip(edges[::2], edges[1::2], strict=True))
+        pieces = (
+            source[start:end].decode(errors="replace") for start, end in zip(edges[::2], edges[1::2], strict=True)
+        )
         return text[0] == '"' and all(re.fullmatch(_QUOTED, piece) for piece in pieces)
     if kind == "heredoc_redirect":
         return _is_sound_heredoc(node, source)
     if kind in ("string_content", "heredoc_start", "heredoc_body", "heredoc_end"):
         return True
-    gaps = [source[a.end_byte : b.start_byte].decode() for a, b in pairwise(children)]
+    gaps = [source[a.end_byte : b.start_byte].decode(errors="replace") for a, b in pairwise(children)]
+    if kind in ("negated_command", "compound_statement") and not (gaps and gaps[0]):
+        return False  # `!a` and `{a` are words
     if kind == "concatenation":
         return not any(gaps) and all(child.is_named for child in children)
     if kind == "variable_assignment":
@@ -156,7 +162,9 @@ def _is_sound(node: "Node", source: bytes) -> bool:
 
 
 def _is_sound_heredoc(node: "Node", source: bytes) -> bool:
-    match = re.fullmatch(r"""<<-? ?(['"]?)(\w+)\1((?: [^\n\\#<]*)?)\n((?:.*\n)?)\2""", _text(node), re.DOTALL)
+    match = re.fullmatch(
+        r"""<<-? ?(['"]?)(\w+)\1((?: (?:[|>]|&&|2>)[^\n\\#<]*)?)\n((?:.*\n)?)\2""", _text(node), re.DOTALL
+    )
     body = next((child for child in node.children if child.type == "heredoc_body"), None)
     if not match or not body or source[node.end_byte : node.end_byte + 1] not in (b"", b"\n"):
         return False

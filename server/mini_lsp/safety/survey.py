@@ -10,6 +10,7 @@ from mini_lsp.safety.paths import DEPENDENCIES, SECRET_FOLDERS, fold, inside, is
 
 _PACKAGES = ("node_modules", "site-packages", "dist-packages")
 """Their keys are other people's test data, and they hold most of a project's folders."""
+_GIT_RUNS = ("config", "config.worktree", "commondir", "hooks", "modules")
 
 
 @dataclass
@@ -39,6 +40,13 @@ class Survey:
             total.below += found.below
         return total
 
+    def protected(self) -> dict[str, str]:
+        """The outermost protected paths in ROOT, each with where it leads, since a command can replace a link."""
+        root = self.access.root
+        guarded = (str(path) for path in self.access.guarded if inside(path, root) and os.path.lexists(path))
+        paths = (*self.tree(root).protected, *guarded)
+        return {path: os.path.realpath(path) if os.path.exists(path) else "" for path in paths}
+
     def folder(self, folder: str) -> Findings:
         listing = self._folders.list(folder)
         known = self._known.get(folder)
@@ -49,22 +57,21 @@ class Survey:
     def files(self, path: str) -> list[str]:
         """What to ask about if this protected path is new: few files of a repository, none of installed packages."""
         name = fold(os.path.basename(path))
-        if name in DEPENDENCIES or os.path.islink(path) or not os.path.isdir(path):
+        is_store = name == "modules" and ".git" in Path(path).parts
+        if name in DEPENDENCIES or is_store or os.path.islink(path) or not os.path.isdir(path):
             return [path]
         listing = self._folders.list(path)
         entries = [*listing.files, *listing.links, *listing.folders]
         if name == ".git":
-            entries = [
-                entry
-                for entry in entries
-                if fold(entry) in ("config", "config.worktree", "commondir", "hooks", "modules")
-            ]
+            entries = [entry for entry in entries if fold(entry) in _GIT_RUNS]
         kept = (entry for entry in entries if not (name == "hooks" and entry.endswith(".sample")))
         return [file for entry in kept for file in self.files(os.path.join(path, entry))]
 
     def _examine(self, folder: str, listing: Listing) -> Findings:
+        if folder in ("/proc", "/sys", "/dev"):
+            return Findings()
         access, found = self.access, Findings(hidden=_sockets(folder))
-        if not os.access(folder, os.R_OK | os.X_OK):  # its owner could open it again, and show what we could not see
+        if not os.access(folder, os.R_OK | os.X_OK):  # a command could unlock it, and read what we could not see
             return Findings(hidden=[folder])
         parts = folder.removeprefix(str(access.root)).split(os.sep)
         is_open = inside(folder, access.root) and not any(map(is_protected_name, parts))

@@ -86,7 +86,7 @@ def _present(root: Path, names: list[str]) -> dict[str, bytes]:
 
 
 def _leaves(value: object, key: str = "") -> Iterator[tuple[str, object]]:
-    if isinstance(value, dict):
+    if isinstance(value, dict) and (value or "." not in key):
         for name, inner in value.items():
             yield from _leaves(inner, f"{key}.{name}" if key else name)
     else:
