@@ -1,5 +1,4 @@
 import pytest
-
 from mini_lsp.safety.credentials import child_environment, register, scrub
 
 KEY = "a-made-up-key-of-some-length"

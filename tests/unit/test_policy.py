@@ -1,9 +1,9 @@
 """Verdicts on calls to every tool but bash."""
 
 import pytest
-
 from mini_lsp.errors import MiniError
 from mini_lsp.safety.effects import Effects, Verdict
+
 from tests.rig import put
 from tests.rig.user import as_new_user, policy_for  # noqa: F401
 
@@ -82,15 +82,17 @@ def test_no_allow_rule_lifts_protection_and_no_broad_one_leaves_the_project(root
 
 
 def test_what_the_settings_load_is_protected(root):
-    policy = policy_for(root, tools=["ops/tools.py:deploy"], skills={"dirs": ["recipes"]})
+    policy = policy_for(root, tools=[f"{root}/ops/tools.py:deploy"], skills={"dirs": ["recipes"]})
     names = ("ops/tools.py", "recipes/a/run.sh", "ops/other.py")
     assert [writing(policy, root / name).kind for name in names] == ["ask", "ask", "allow"]
 
 
 @pytest.mark.parametrize(
     ("rule", "opens"),
-    [("Read", False), ("Read(**)", False), ("Read(api/**)", False), ("Read(/api)", False), ("Read(api)", False)]
-    + [("Read(.env)", True), ("Read(/api/.env)", True), ("Read(.env*)", True)],
+    [
+        *((rule, False) for rule in ["Read", "Read(**)", "Read(api/**)", "Read(/api)", "Read(api)"]),
+        *((rule, True) for rule in ["Read(.env)", "Read(/api/.env)", "Read(.env*)"]),
+    ],
 )
 def test_only_a_rule_that_names_a_secret_opens_it(root, rule, opens):
     put(root, {"api/.env": ""})

@@ -8,6 +8,7 @@ import os
 import re
 import sys
 from collections.abc import Iterator, Sequence
+from functools import cache
 from pathlib import Path
 from typing import Literal
 
@@ -29,6 +30,7 @@ _TOOLCHAINS = names(
     .nuget/packages .dotnet .ghcup .opam .config/mise .tool-versions
     """
 )
+_INSTALLATION_MARKS = ("pyvenv.cfg", "include", "lib/node_modules")
 _NODE_CACHES = (".cache", ".vite", ".vite-temp")
 
 
@@ -55,10 +57,12 @@ class Mounts:
             self._kinds["/".join(path.split("/")[:3])] = "empty"
         self._kinds[path] = kind
 
-    def reveal(self, path: Path) -> None:
-        """A link stays a link, so that what is hidden behind it has just one path."""
+    def reveal(self, path: Path, spared: Path) -> None:
+        """Show `path`, unless `spared` would come with it. A link stays one, so a hidden file has just one path."""
         target = real(path)
-        if not inside("/tmp", target) and not self.shows(target):
+        if inside(spared, target) or inside("/tmp", target):
+            return
+        if not self.shows(target):
             self.put(target, "read")
         if target != path and self.kind(path) in ("empty", "system"):
             self.put(path, "link")
@@ -99,15 +103,16 @@ def plan(
     access = survey.access
     root, home, mounts = access.root, real(Path.home()), Mounts(access.root)
     neighbours = [Path(*root.parts[:2])] if len(root.parts) > 2 and root.parts[1] not in _SYSTEM else []
-    for place in sorted({*map(real, _EMPTY), home, *neighbours}):
-        if os.path.isdir(place) and len(place.parts) > 1 and mounts.shows(place) and not inside(home, root):
+    for place in sorted({*_empty_places(), home, *neighbours}, key=str):
+        if os.path.isdir(place) and len(place.parts) > 1 and mounts.shows(place) and not inside(place, root):
             mounts.put(place, "empty")
 
     # git would take the rest of the repository for deleted, if it could see only ROOT.
     top, stores = (repository.top, [repository.folder, repository.common]) if repository else (root, [])
     granted = [place for place in _granted(access) if not inside(place, top) and not inside(home, place)]
-    for place in sorted({*_toolchains(home, root), top, *stores, *granted}):
-        mounts.reveal(place)
+    toolchains = [place for place in _toolchains(home, root) if not inside(root, place)]
+    for place in sorted({*toolchains, top, *stores, *granted}, key=str):
+        mounts.reveal(place, home)
     for place in (root, *writable):
         mounts.put(place, kind)
 
@@ -116,8 +121,8 @@ def plan(
     for path in sorted({*guarded, *linked(str(root)), *map(str, (*access.guarded, *stores))} - {*map(str, writable)}):
         mounts.restrict(path, "read")
     for path in (path for path in guarded if os.path.basename(path) == "node_modules" and kind == "write"):
-        for cache in _node_caches(path):
-            mounts.restrict(cache, "scratch")
+        for folder in _node_caches(path):
+            mounts.restrict(folder, "scratch")
 
     hidden = sorted(path for each in found for path in each.hidden)
     above = [path for parent in top.parents if mounts.shows(parent) for path in survey.folder(str(parent)).hidden]
@@ -129,6 +134,11 @@ def plan(
     return mounts, hidden
 
 
+@cache
+def _empty_places() -> tuple[Path, ...]:
+    return tuple(map(real, _EMPTY))
+
+
 def _granted(access: Access) -> Iterator[Path]:
     """What the model may read outside ROOT, a command may too."""
     yield from access.skills
@@ -137,7 +147,7 @@ def _granted(access: Access) -> Iterator[Path]:
 
 def _unreadable(access: Access, mounts: Mounts) -> Iterator[str]:
     for place in (*secret_places(), *own_folders()):
-        if mounts.shows(place) and os.path.exists(place) and access.read(Path(place)).kind != "allow":
+        if os.path.exists(place) and mounts.shows(place) and access.read(Path(place)).kind != "allow":
             yield place
     for rule in (*access.deny.paths, *access.ask.paths):
         if rule.tool == "read" and not inside(rule.base, access.root):
@@ -146,27 +156,24 @@ def _unreadable(access: Access, mounts: Mounts) -> Iterator[str]:
 
 def _toolchains(home: Path, root: Path) -> Iterator[Path]:
     places = [*(os.path.join(home, name) for name in _TOOLCHAINS), sys.prefix, sys.base_prefix]
-    pythons = (os.path.realpath(f"{root}/{name}/bin/python") for name in (".venv", "venv"))
-    places += [prefix for python in pythons if os.path.isdir(f"{(prefix := python.rsplit('/', 2)[0])}/include")]
+    for python in filter(os.path.exists, (f"{root}/{name}/bin/python" for name in (".venv", "venv"))):
+        prefix = real(python).parent.parent
+        places += [str(prefix)] if any(prefix.glob("lib/python3*/os.py")) else []
     for folder in map(os.path.normpath, filter(os.path.isabs, os.get_exec_path())):
         prefix = folder.removesuffix("/bin")
-        is_installation = any(
-            os.path.exists(f"{prefix}/{name}") for name in ("pyvenv.cfg", "include", "lib/node_modules")
-        )
+        is_installation = any(os.path.exists(f"{prefix}/{name}") for name in _INSTALLATION_MARKS)
         places += [folder, prefix] if is_installation and prefix != f"{home}/.local" else [folder]
-    for place in filter(os.path.exists, places):
-        if not inside(place, root) and not any(inside(each, os.path.realpath(place)) for each in (home, root)):
-            yield Path(place)
+    return (Path(place) for place in places if not inside(place, root) and os.path.exists(place))
 
 
 def _node_caches(modules: str) -> list[str]:
     """Test runners write here. Vite fails without its folders, and cannot create them on a read-only mount."""
     caches = [os.path.join(modules, name) for name in _NODE_CACHES]
     if os.path.isdir(os.path.join(modules, "vite")) and not os.path.islink(modules) and os.access(modules, os.W_OK):
-        for cache in caches:
-            if not os.path.lexists(cache):
-                os.makedirs(cache, exist_ok=True)
-    return [cache for cache in caches if os.path.isdir(cache) and not os.path.islink(cache)]
+        for folder in caches:
+            if not os.path.lexists(folder):
+                os.makedirs(folder, exist_ok=True)
+    return [folder for folder in caches if os.path.isdir(folder) and not os.path.islink(folder)]
 
 
 def _host_sockets() -> list[str]:

@@ -14,7 +14,7 @@ def names(text: str) -> frozenset[str]:
     return frozenset(text.split())
 
 
-SECRET_FOLDERS = names(".ssh .gnupg .aws .azure .kube .password-store")
+SECRET_FOLDERS = names(".ssh .gnupg .aws .azure .kube .password-store .envs .secrets")
 _SECRET_FILE = re.compile(
     r"\.env([._-].*|~)?|#\.env.*#|.*\.env(\.local|\.bak|\.sw.|~)?|\.envrc(\..*)?|\.dev\.vars|\.flaskenv"
     r"|id_(rsa|dsa|ecdsa|ed25519)([._-].*)?|ssh_host_.*_key|.*\.(pem|key|p8|p12|pfx|ppk|jks|keystore|kdbx)(\.bak|~)?"
@@ -32,7 +32,8 @@ _HOME_SECRETS = """
     .config/gcloud .config/gh .config/glab-cli .config/hub .config/op .config/rclone .config/sops .config/anthropic
     .config/git/credentials .config/github-copilot .config/google-chrome .config/chromium .config/containers/auth.json
     .cargo/credentials .cargo/credentials.toml .gem/credentials .m2/settings.xml .gradle/gradle.properties
-    .terraform.d .cache/huggingface/token .claude.json .claude/.credentials.json .codex/auth.json
+    .m2/settings-security.xml .terraform.d .cache/huggingface/token .claude.json
+    .claude/.credentials.json .codex/auth.json
     .local/share/keyrings .local/share/uv/credentials .local/share/opencode/auth.json Library/Keychains
     .bash_history .zsh_history .python_history .psql_history .mysql_history .local/share/fish/fish_history
 """

@@ -128,10 +128,6 @@ class Policy:
         new = (path for path, target in survey.protected().items() if launch.protected.get(path) != target)
         return sorted({Path(file) for path in new for file in survey.files(path)})
 
-    def protected(self) -> frozenset[Path]:
-        survey = self._surveyed()
-        return frozenset(Path(file) for path in survey.protected() for file in survey.files(path))
-
     def close(self) -> None:
         self._sandbox.close()
 
