@@ -108,8 +108,8 @@ class Question:
     format: Literal["text", "bash", "diff"] = "text"
     options: tuple[tuple[str, str], ...] = (("yes", "Allow once"), ("no", "Deny"))
     """Each one's id and label. The first is `yes` and the last is `no`."""
-    hint: str = ""
-    """How to say yes in advance, for a run that cannot ask."""
+    rules: tuple[str, ...] = ()
+    """The allow rules that would make the question needless, for a run that cannot ask."""
 
 
 @dataclass(frozen=True)

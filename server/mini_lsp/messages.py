@@ -51,7 +51,9 @@ class Message:
 
     @cached_property
     def tokens(self) -> int:
-        nested = (inner for block in self.content if isinstance(block.get("content"), list) for inner in block["content"])
+        nested = (
+            inner for block in self.content if isinstance(block.get("content"), list) for inner in block["content"]
+        )
         images = [inner["source"]["data"] for inner in nested if inner.get("type") == "image"]
         return estimate(self.wire) + sum(IMAGE_TOKENS - estimate(data) for data in images)
 

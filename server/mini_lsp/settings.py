@@ -1,6 +1,7 @@
 """The settings, and the layers that they come from."""
 
 import difflib
+import os
 import tomllib
 from collections.abc import Iterator
 from dataclasses import dataclass
@@ -20,6 +21,7 @@ Effort = Literal["low", "medium", "high", "xhigh", "max"]
 Positive = Annotated[int, Field(gt=0)]
 PROJECT_FILE = "mini.toml"
 UNTRUSTED_KEYS = ("permissions.deny", "permissions.ask", "prompt.persona")
+CODE_KEYS = {"tools", "context.providers", "context.filters"}
 
 
 class Section(BaseModel):
@@ -27,37 +29,39 @@ class Section(BaseModel):
 
 
 class Permissions(Section):
-    allow: list[str] = Field([], description="Rules for calls that need no question.")
-    ask: list[str] = Field([], description="Rules for calls that always ask.")
-    deny: list[str] = Field([], description="Rules for calls that never run.")
+    allow: list[str] = Field(default=[], description="Rules for calls that need no question.")
+    ask: list[str] = Field(default=[], description="Rules for calls that always ask.")
+    deny: list[str] = Field(default=[], description="Rules for calls that never run.")
 
 
 class Commands(Section):
-    writable: list[str] = Field([], description="More folders that sandboxed commands may write.")
-    env: list[str] = Field([], description="Credential-like variables that commands may have.")
+    writable: list[str] = Field(default=[], description="More folders that sandboxed commands may write.")
+    env: list[str] = Field(default=[], description="Credential-like variables that commands may have.")
 
 
 class Skills(Section):
-    dirs: list[str] | None = Field(None, description="Folders of skills, in place of the usual ones.")
-    catalog: list[str] | None = Field(None, description="The only skills to offer, by name.")
-    active: list[str] = Field([], description="Skills that are active from a conversation's start.")
-    include_summary: bool = Field(True, description="Put the skills' names and descriptions in the prompt.")
-    include_active: bool = Field(True, description="Put the bodies of `skills.active` in the prompt.")
+    dirs: list[str] | None = Field(default=None, description="Folders of skills, in place of the usual ones.")
+    catalog: list[str] | None = Field(default=None, description="The only skills to offer, by name.")
+    active: list[str] = Field(default=[], description="Skills that are active from a conversation's start.")
+    include_summary: bool = Field(default=True, description="Put the skills' names and descriptions in the prompt.")
+    include_active: bool = Field(default=True, description="Put the bodies of `skills.active` in the prompt.")
 
 
 class PromptTexts(Section):
-    persona: str | None = Field(None, description="Replaces the built-in persona.")
-    protocol: str | None = Field(None, description="Replaces the built-in tool protocol.")
+    persona: str | None = Field(default=None, description="Replaces the built-in persona.")
+    protocol: str | None = Field(default=None, description="Replaces the built-in tool protocol.")
 
 
 class Context(Section):
-    providers: list[str] | None = Field(None, description="The providers, in order, in place of the preset's.")
-    filters: list[str] | None = Field(None, description="The filters, in order, in place of the preset's.")
-    disable: list[str] = Field([], description="Providers and filters to switch off.")
-    max_messages: Positive | None = Field(None, description="The limit of the `message_count` filter.")
-    token_budget: Positive | None = Field(None, description="The limit of the `token_budget` filter.")
-    window: Positive | None = Field(None, description="The model's window in tokens, in place of the Models API's.")
-    compact_at: Positive = Field(400_000, description="Summarise at this many tokens, or at 80% of the window.")
+    providers: list[str] | None = Field(default=None, description="The providers, in order, in place of the preset's.")
+    filters: list[str] | None = Field(default=None, description="The filters, in order, in place of the preset's.")
+    disable: list[str] = Field(default=[], description="Providers and filters to switch off.")
+    max_messages: Positive | None = Field(default=None, description="The limit of the `message_count` filter.")
+    token_budget: Positive | None = Field(default=None, description="The limit of the `token_budget` filter.")
+    window: Positive | None = Field(
+        default=None, description="The model's window in tokens, in place of the Models API's."
+    )
+    compact_at: Positive = Field(default=400_000, description="Summarise at this many tokens, or at 80% of the window.")
 
 
 class McpServer(Section):
@@ -67,33 +71,37 @@ class McpServer(Section):
     env: dict[str, str] = {}
     url: str | None = None
     headers: dict[str, str] = {}
-    timeout: float = Field(120, gt=0, description="Seconds that a call may take.")
+    timeout: float = Field(default=120, gt=0, description="Seconds that a call may take.")
 
 
 class Settings(Section):
-    model: str = Field("claude-opus-5-5", min_length=1, description="The model's id.")
-    effort: Effort | None = Field(None, description="How hard the model thinks; by default, the model's own.")
-    max_tokens: Positive = Field(16_000, description="The limit of one reply. It doubles after a reply is cut off.")
-    subagent_model: str | None = Field(None, description="The model for `task`; by default, `model`.")
-    base_url: str | None = Field(None, description="A server with the Messages API; by default, the SDK's own.")
-    api_key_command: str | None = Field(None, description="A shell command that prints the API key.")
-    retries: int = Field(6, ge=0, description="How often a request is tried again after a passing fault.")
-    stall_timeout: float = Field(300, gt=0, description="Seconds of silence after which a reply is tried again.")
-    editor_timeout: float = Field(30, gt=0, description="Seconds that the editor has to answer a request.")
-    question_timeout: float = Field(3600, gt=0, description="Seconds that the user has to answer, or to save.")
-    max_steps: Positive = Field(2500, description="Requests to the model in one task.")
-    max_cost: float = Field(50, gt=0, description="Dollars in one task, where the price is known.")
-    mode: Mode = Field("edit", description="What runs without a question.")
+    model: str = Field(default="claude-opus-5-5", min_length=1, description="The model's id.")
+    effort: Effort | None = Field(default=None, description="How hard the model thinks; by default, the model's own.")
+    max_tokens: Positive = Field(
+        default=16_000, description="The limit of one reply. It doubles after a reply is cut off."
+    )
+    subagent_model: str | None = Field(default=None, description="The model for `task`; by default, `model`.")
+    base_url: str | None = Field(default=None, description="A server with the Messages API; by default, the SDK's own.")
+    api_key_command: str | None = Field(default=None, description="A shell command that prints the API key.")
+    retries: int = Field(default=6, ge=0, description="How often a request is tried again after a passing fault.")
+    stall_timeout: float = Field(
+        default=300, gt=0, description="Seconds of silence after which a reply is tried again."
+    )
+    editor_timeout: float = Field(default=30, gt=0, description="Seconds that the editor has to answer a request.")
+    question_timeout: float = Field(default=3600, gt=0, description="Seconds that the user has to answer, or to save.")
+    max_steps: Positive = Field(default=2500, description="Requests to the model in one task.")
+    max_cost: float = Field(default=50, gt=0, description="Dollars in one task, where the price is known.")
+    mode: Mode = Field(default="edit", description="What runs without a question.")
     permissions: Permissions = Permissions.model_construct()
-    sandbox: bool = Field(True, description="Confine commands.")
-    snapshots: bool = Field(True, description="Record what commands change, for revert.")
+    sandbox: bool = Field(default=True, description="Confine commands.")
+    snapshots: bool = Field(default=True, description="Record what commands change, for revert.")
     commands: Commands = Commands.model_construct()
-    system_prompt: str | None = Field(None, description="Replaces the persona for one call site.")
+    system_prompt: str | None = Field(default=None, description="Replaces the persona for one call site.")
     prompt: PromptTexts = PromptTexts.model_construct()
     skills: Skills = Skills.model_construct()
     context: Context = Context.model_construct()
-    tools: list[str] = Field([], description="Python functions to offer as tools.")
-    mcp_servers: dict[str, McpServer] = Field({}, description="MCP servers, by name.")
+    tools: list[str] = Field(default=[], description="Python functions to offer as tools.")
+    mcp_servers: dict[str, McpServer] = Field(default={}, description="MCP servers, by name.")
 
 
 @dataclass(frozen=True)
@@ -102,12 +110,20 @@ class Layers:
 
     layers: tuple[tuple[str, Json], ...] = ()
 
-    def add(self, source: object, values: Json, only: tuple[str, ...] | None = None) -> "Layers":
+    def add(
+        self, source: object, values: Json, only: tuple[str, ...] | None = None, *, folder: Path | None = None
+    ) -> "Layers":
+        """Python files are named relative to `folder`: by default the config folder, since ROOT needs trust."""
         flat = dict(_flatten(values))
         try:
             Settings.model_validate(_nest(flat))
         except ValidationError as error:
             raise MiniError(f"{source}: " + " ".join(map(_explain, error.errors()))) from None
+        for key in flat.keys() & CODE_KEYS:
+            base = folder or DIRS.user_config_path
+            flat[key] = flat[key] and [
+                str(base / os.path.expanduser(name)) if ".py:" in name else name for name in flat[key]
+            ]
         return Layers((*self.layers, (str(source), {k: v for k, v in flat.items() if only is None or k in only})))
 
     @cached_property
@@ -135,7 +151,9 @@ def load(root: Path, project: bytes, *, trusted: bool) -> Layers:
     if (user := user_file()).is_file():
         layers = layers.add(user, parse(user.read_bytes(), user))
     path = root / PROJECT_FILE
-    return layers.add(path, parse(project, path), None if trusted else UNTRUSTED_KEYS) if project else layers
+    return (
+        layers.add(path, parse(project, path), None if trusted else UNTRUSTED_KEYS, folder=root) if project else layers
+    )
 
 
 def parse(data: bytes, path: Path) -> Json:
@@ -180,7 +198,9 @@ def _explain(problem: Any) -> str:
     if problem["type"] == "extra_forbidden":
         in_server = key.startswith("mcp_servers.")
         known = list(McpServer.model_fields) if in_server else [name for name, _ in keys()]
-        return f"`{key}` is not a setting; the nearest is `{_nearest(problem['loc'][-1] if in_server else key, known)}`."
+        return (
+            f"`{key}` is not a setting; the nearest is `{_nearest(problem['loc'][-1] if in_server else key, known)}`."
+        )
     choices = {"mode": get_args(Mode), "effort": get_args(Effort)}.get(key)
     nearest = f"; the nearest is `{_nearest(problem['input'], list(choices))}`" if choices else ""
     return f"`{key}` cannot be {problem['input']!r}. {problem['msg']}{nearest}."

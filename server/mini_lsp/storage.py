@@ -57,7 +57,9 @@ class Log:
             self._failing = False
         except OSError as error:
             if not self._failing:
-                self._warn(f"Cannot write {self.path}: {error.strerror}. The work goes on, but may not survive a restart.")
+                self._warn(
+                    f"Cannot write {self.path}: {error.strerror}. The work goes on, but may not survive a restart."
+                )
             self._failing = True
 
     def read(self) -> list[Json]:

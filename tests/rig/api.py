@@ -139,7 +139,9 @@ class Handler(BaseHTTPRequestHandler):
         model = self.path.split("?")[0].rpartition("/")[2]
         if not model.startswith("claude-"):
             return self.fail(Fail(404, f"model: {model}", "not_found_error"))
-        self.send_json(200, {"id": model, "type": "model", "max_input_tokens": self.server.window, "max_tokens": 128000})
+        self.send_json(
+            200, {"id": model, "type": "model", "max_input_tokens": self.server.window, "max_tokens": 128000}
+        )
 
     def do_POST(self):
         raw = self.rfile.read(int(self.headers["content-length"]))
@@ -159,7 +161,9 @@ class Handler(BaseHTTPRequestHandler):
         return self.stream(events(step, body, usage, signature), step.cut)
 
     def fail(self, fail):
-        self.send_json(fail.status, {"type": "error", "error": {"type": fail.type, "message": fail.message}}, fail.headers)
+        self.send_json(
+            fail.status, {"type": "error", "error": {"type": fail.type, "message": fail.message}}, fail.headers
+        )
 
     def send_json(self, status, value, headers=()):
         data = dumps(value).encode()
@@ -231,5 +235,7 @@ def spell(item, call_id, signature, chunk):
             return start, deltas("thinking_delta", "thinking", item.text) + signed
         case Call():
             start = {"type": "tool_use", "id": item.id or call_id, "name": item.name, "input": {}}
-            return start, deltas("input_json_delta", "partial_json", json.dumps(item.input) if item.raw is None else item.raw)
+            return start, deltas(
+                "input_json_delta", "partial_json", json.dumps(item.input) if item.raw is None else item.raw
+            )
     return item, []

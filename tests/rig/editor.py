@@ -142,7 +142,12 @@ class Editor:
     def announce(self, buffer):
         buffer.unsent = []
         if buffer.attached:
-            document = {"uri": buffer.path.as_uri(), "languageId": "text", "version": buffer.version, "text": buffer.text}
+            document = {
+                "uri": buffer.path.as_uri(),
+                "languageId": "text",
+                "version": buffer.version,
+                "text": buffer.text,
+            }
             self.notify("textDocument/didOpen", {"textDocument": document})
 
     def close(self, name):
@@ -189,7 +194,9 @@ class Editor:
 
     @property
     def notices(self):
-        return "\n".join([*(event["text"] for event in self.seen("notice")), *(m.message for m in self.client.messages)])
+        return "\n".join(
+            [*(event["text"] for event in self.seen("notice")), *(m.message for m in self.client.messages)]
+        )
 
     # Text
 
@@ -254,7 +261,9 @@ class Editor:
                 stale = version and version < buffer.version if self.profile == "nvim" else version != buffer.version
                 if version is not None and stale:
                     return False
-                ends = [[self.offset(buffer.text, edit["range"][end]) for end in ("start", "end")] for edit in step["edits"]]
+                ends = [
+                    [self.offset(buffer.text, edit["range"][end]) for end in ("start", "end")] for edit in step["edits"]
+                ]
                 self.change(buffer, [(*end, edit["newText"]) for end, edit in zip(ends, step["edits"], strict=True)])
         return True
 

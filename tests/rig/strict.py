@@ -6,7 +6,17 @@ import json
 import re
 
 NAME = re.compile(r"[a-zA-Z0-9_-]{1,128}")
-FIELDS = {"model", "max_tokens", "messages", "system", "tools", "stream", "thinking", "output_config", "context_management"}
+FIELDS = {
+    "model",
+    "max_tokens",
+    "messages",
+    "system",
+    "tools",
+    "stream",
+    "thinking",
+    "output_config",
+    "context_management",
+}
 
 
 class Refused(Exception):

@@ -8,6 +8,7 @@ from typing import Any, Generic, TypeVar
 
 from pydantic import BaseModel, ConfigDict
 
+from mini_lsp.events import Answer, Question
 from mini_lsp.messages import Block, Json
 from mini_lsp.safety.effects import Effects
 from mini_lsp.safety.policy import Policy
@@ -33,6 +34,7 @@ class Scope:
     sights: Sights
     show: Callable[[str], None]
     """Sends live output to the user."""
+    ask: Callable[[Question], Awaitable[Answer]]
 
 
 @dataclass(frozen=True)
@@ -57,6 +59,8 @@ class Action:
     preview: Callable[[], Awaitable[str]] | None = None
     """The diff that `run` would make."""
     path: Path | None = None
+    in_order: bool = False
+    """It must not start early, or twice, although the rules have nothing to say to it."""
 
 
 A = TypeVar("A", bound=BaseModel)

@@ -1,0 +1,92 @@
+"""What is appended before a step: the user's messages, and whatever has changed since the last."""
+
+import asyncio
+from collections.abc import Iterable
+from dataclasses import replace
+from pathlib import Path
+
+from mini_lsp.agent.request import Request
+from mini_lsp.agent.task import Task
+from mini_lsp.context.focus import gather
+from mini_lsp.context.skills import Skill
+from mini_lsp.errors import MiniError
+from mini_lsp.events import Notice
+from mini_lsp.safety.policy import Policy
+from mini_lsp.workspace.disk import branch, real
+
+MODES = {
+    "plan": "Read only: change nothing. Answer, or give a plan for the user to accept.",
+    "ask": "Edits and commands wait for the user's consent.",
+    "edit": "You may edit files. Commands wait for the user's consent, unless they only read.",
+    "auto": "You may edit files, and run sandboxed commands.",
+}
+
+
+async def deliver(task: Task, request: Request, *, steering: bool) -> None:
+    """The user's words come last, after what they were looking at."""
+    conversation, span = task.conversation, request.range.model_dump() if request.range else None
+    problems = [problem.model_dump() for problem in request.diagnostics]
+    focus = await gather(task.workspace, task.policy.may_read, request.prompt, request.path, span, problems)
+    parts = await asyncio.to_thread(
+        task.builder.parts, replace(task.scene, settings=task.settings, focus=focus), "turn"
+    )
+    words, notes = request.prompt, {}
+    if request.name:
+        notes = activate(find_skill(task.scene.skills.values(), request.name), task.policy, request.prompt)
+        words = f"Follow the skill {request.name}. {request.prompt}".strip()
+    await _catch_up(task)
+    for key, text in (nested(task, [part.sight.path for part in parts if part.sight]) | notes).items():
+        conversation.remind(key, text)
+    for part in parts:
+        conversation.remind(part.key, part.text) if part.key else conversation.tell(part.text)
+        if part.sight:
+            task.sights.add(part.sight)
+    conversation.request(words, steering=steering)
+    if not steering:
+        task.builder.trim(conversation)
+
+
+async def brief(task: Task) -> None:
+    while task.inbox:
+        await deliver(task, task.inbox[0], steering=True)
+        del task.inbox[0]
+    await _catch_up(task)
+
+
+async def _catch_up(task: Task) -> None:
+    conversation, mode = task.conversation, task.settings.mode
+    if not task.tools:
+        return
+    if mode != "edit" or "mode" in conversation.notes:
+        conversation.remind("mode", f"<mode>{mode}. {MODES[mode]}</mode>")
+    if (name := branch(task.workspace.root)) and task.builder.has("editor_state"):
+        conversation.remind("branch", f"<environment>The git branch is now {name}.</environment>")
+    changes = await task.sights.changes(task.workspace, task.policy.may_read)
+    if errors := await task.errors.late():
+        changes += f"New errors after your edits:\n{errors}\n"
+    if changes:
+        lead = "Since you last saw or wrote these files, the user, a formatter or a command has changed them."
+        conversation.tell(f"<changed>\n{lead}\n{changes.replace('</changed>', '</changed >')}</changed>")
+
+
+def nested(task: Task, paths: Iterable[Path]) -> dict[str, str]:
+    """The instructions of these paths' folders that the model has not had, as notes."""
+    if not task.builder.has("instructions"):
+        return {}
+    files = [file for path in paths for file in task.instructions.nested(real(path))]
+    while task.instructions.problems:
+        task.emit(Notice(task.instructions.problems.pop(0), "warning"))
+    notes = {f"instructions {file.path}": file.block for file in files if not task.policy.denies_read(file.path)}
+    return {key: text for key, text in notes.items() if key not in task.conversation.notes}
+
+
+def find_skill(skills: Iterable[Skill], name: str) -> Skill:
+    known = {skill.name: skill for skill in skills}
+    if name not in known:
+        raise MiniError(f"There is no skill {name!r}. The skills are: {', '.join(known) or 'none'}.")
+    return known[name]
+
+
+def activate(skill: Skill, policy: Policy, arguments: str = "") -> dict[str, str]:
+    policy.trust_folder(skill.folder)
+    return {f"skill {skill.name}": skill.block(arguments)}

@@ -1,0 +1,91 @@
+"""Replaces the history by a summary, written in a fresh request that has the transcript as text."""
+
+from dataclasses import replace
+
+from mini_lsp.agent.task import Task
+from mini_lsp.context import ContextBuilder, Persona, resolve_for_llm
+from mini_lsp.conversation.history import Conversation
+from mini_lsp.errors import MiniError
+from mini_lsp.events import Notice, Text, Thinking
+from mini_lsp.messages import THINKING, block_text, estimate
+from mini_lsp.model.faults import Overflow
+from mini_lsp.model.stream import Listener
+from mini_lsp.settings import PromptTexts
+from mini_lsp.text import shorten
+
+FULL = 0.8
+IN_A_ROW = 2
+"""Summaries with at most one step between them. More would be a loop."""
+TOOL_TEXT_LIMIT = 3_000
+SMALLEST_TRANSCRIPT = 2_000
+LEAD = "<summary>\nThe conversation so far was replaced by this summary. Read files again before you rely on them.\n\n"
+TRAIL = "\n</summary>\nThe instructions in force and the user's latest request follow, word for word."
+
+
+class Compaction:
+    def __init__(self, task: Task) -> None:
+        self._task = task
+        self._in_a_row, self._last_step = 0, 0
+
+    async def when_needed(self) -> None:
+        task = self._task
+        threshold = min(task.settings.context.compact_at, FULL * task.model.window(task.settings))
+        if task.conversation.tokens > threshold and len(task.conversation.messages) > 1:
+            await self.run()
+
+    async def run(self) -> None:
+        task, conversation = self._task, self._task.conversation
+        self._in_a_row = self._in_a_row + 1 if task.budget.steps <= self._last_step + 1 else 1
+        if self._in_a_row > IN_A_ROW:
+            raise MiniError(
+                f"The context is too full even after a summary. Its largest parts: {_largest(conversation)}."
+            )
+        task.emit(Notice(f"Summarising about {conversation.tokens:,} tokens of conversation."))
+        transcript = _transcript(conversation)
+        room = min(len(transcript.encode(errors="replace")), 2 * task.model.window(task.settings))
+        while True:
+            try:
+                return await self._summarise(shorten(transcript, room))
+            except Overflow:
+                if (room := room // 2) < SMALLEST_TRANSCRIPT:
+                    raise MiniError(
+                        f"The window is too small for a summary. What fills it: {_largest(conversation)}."
+                    ) from None
+
+    async def _summarise(self, transcript: str) -> None:
+        task = self._task
+        settings = task.settings.model_copy(update={"effort": "low", "system_prompt": None, "prompt": PromptTexts()})
+        builder = resolve_for_llm(ContextBuilder([Persona("summary")]))
+        fresh = Conversation("summary", builder.prefix(replace(task.scene, settings=settings)), lambda record: None)
+        fresh.request(f"<transcript>\n{transcript}\n</transcript>\nWrite the summary.")
+        listener = Listener(lambda event: None if isinstance(event, Text | Thinking) else task.emit(event))
+        reply = await task.model.reply(builder.prompt(fresh), settings, listener)
+        task.budget.spend(reply.usage)
+        if reply.stop == "model_context_window_exceeded":
+            raise Overflow
+        if reply.stop != "end_turn" or not reply.text.strip():
+            raise MiniError(f"The model gave no whole summary ({reply.stop}), so the conversation is as it was.")
+        task.conversation.summarise(LEAD + reply.text + TRAIL, reply.usage)
+        task.sights.forget()
+        self._last_step = task.budget.steps
+
+
+def _transcript(conversation: Conversation) -> str:
+    lines, in_force = [], set(conversation.notes.values())
+    for message in conversation.messages:
+        for block in message.content:
+            if block["type"] == "text" and block["text"] not in in_force:
+                lines.append(f"[{message.role}] {block['text']}")
+            elif block["type"] not in ("text", *THINKING):
+                lines.append(f"[{block['type']}] {shorten(block_text(block), TOOL_TEXT_LIMIT)}")
+    return "\n\n".join(lines)
+
+
+def _largest(conversation: Conversation) -> str:
+    texts = {**dict(conversation.prefix.system), **conversation.notes, "the request": "".join(conversation.requests)}
+    sizes = {name: estimate(text) for name, text in texts.items()}
+    sizes["the tools"] = estimate(str(conversation.prefix.tools))
+    sizes["the history"] = conversation.tokens - sum(sizes.values())
+    return ", ".join(
+        f"{name} ({sizes[name]:,} tokens)" for name in sorted(sizes, key=sizes.__getitem__, reverse=True)[:3]
+    )

@@ -1,0 +1,64 @@
+"""A user's request, as a command's argument gives it."""
+
+from pathlib import Path
+
+from pydantic import BaseModel, ConfigDict, NonNegativeInt, ValidationError
+
+from mini_lsp.errors import MiniError
+from mini_lsp.messages import Json
+from mini_lsp.workspace.editor import path_of
+
+PROMPT_LIMIT = 2_000_000
+
+
+class Lenient(BaseModel):
+    model_config = ConfigDict(extra="allow", defer_build=True)
+
+
+class Position(Lenient):
+    line: NonNegativeInt
+    character: NonNegativeInt
+
+
+class Range(Lenient):
+    start: Position
+    end: Position
+
+
+class Diagnostic(Lenient):
+    range: Range
+    message: str
+
+
+class Request(Lenient):
+    prompt: str = ""
+    uri: str | None = None
+    range: Range | None = None
+    diagnostics: list[Diagnostic] = []
+    comment: str | None = None
+    name: str | None = None
+    wait: bool = True
+
+    @classmethod
+    def parse(cls, argument: object) -> "Request":
+        try:
+            request = cls.model_validate(argument if isinstance(argument, dict) else {"prompt": argument or ""})
+        except ValidationError as error:
+            raise MiniError(f"The request is not valid. {explain(error)}") from None
+        if not (request.prompt.strip() or request.name):
+            raise MiniError('Say what to do: the argument is a string, or {"prompt": "..."}.')
+        if len(request.prompt) > PROMPT_LIMIT:
+            raise MiniError(f"The prompt has over {PROMPT_LIMIT:,} characters. Put the text in a file, and name that.")
+        return request
+
+    @property
+    def path(self) -> Path | None:
+        return path_of(self.uri) if self.uri else None
+
+    @property
+    def settings(self) -> Json:
+        return self.model_extra or {}
+
+
+def explain(error: ValidationError) -> str:
+    return " ".join(f"{'.'.join(map(str, problem['loc']))}: {problem['msg']}." for problem in error.errors()[:10])

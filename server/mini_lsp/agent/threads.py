@@ -1,0 +1,114 @@
+"""The conversations in use, one for tasks and one for chat, and starting, resuming and replaying them."""
+
+import asyncio
+from collections.abc import Iterator
+from dataclasses import dataclass, field
+
+from mini_lsp import events
+from mini_lsp.context import ContextBuilder, Scene
+from mini_lsp.conversation.store import Opened, Store
+from mini_lsp.errors import MiniError
+from mini_lsp.messages import Json, block_text
+from mini_lsp.settings import Settings
+from mini_lsp.storage import Warn
+from mini_lsp.text import shorten, visible
+from mini_lsp.workspace.files import Workspace
+from mini_lsp.workspace.sights import REMEMBERED, Sight, Sights
+
+
+@dataclass
+class Thread:
+    opened: Opened
+    shape: object
+    """The settings that its prefix was made from."""
+    sights: Sights = field(default_factory=Sights)
+
+
+class Threads:
+    def __init__(self, workspace: Workspace, warn: Warn) -> None:
+        self.store = Store(workspace.root, warn)
+        self.current: dict[str, Thread] = {}
+        self._workspace, self._emit = workspace, workspace.editor.emit
+
+    def fits(self, kind: str, settings: Settings) -> bool:
+        return kind in self.current and self.current[kind].shape == _shape(settings)
+
+    async def start(self, kind: str, builder: ContextBuilder, scene: Scene, title: str) -> None:
+        if kind in self.current:
+            self._emit(
+                events.Notice("A setting changed the system prompt or the tools, so this is a new conversation.")
+            )
+        opened = await asyncio.to_thread(lambda: self.store.create(builder.prefix(scene), kind, title))
+        self._adopt(Thread(opened, _shape(scene.settings)))
+
+    async def resume(self, name: str | None, settings: Settings) -> str:
+        name = name or await asyncio.to_thread(self.store.latest)
+        self._release(name)
+        opened, records = await asyncio.to_thread(self.store.open, name)
+        self._adopt(thread := Thread(opened, _shape(settings)))
+        # Taking its last edits as seen makes the next step tell the model which of them are no longer there.
+        for file, key in list(opened.journal.last_texts().items())[-REMEMBERED:]:
+            try:
+                thread.sights.add(Sight(self._workspace.root / file, opened.journal.text(key), unseen=-1))
+            except MiniError:
+                continue
+        self._emit(events.Reset(opened.conversation.id))
+        for event in _replay(records):
+            self._emit(event)
+        self._emit(events.Changes())
+        return opened.conversation.id
+
+    async def forget(self, name: str) -> None:
+        if self._release(name):
+            self._emit(events.Reset(None))
+            self._emit(events.Changes())
+        await asyncio.to_thread(self.store.delete, name)
+
+    def clear(self) -> None:
+        for thread in list(self.current.values()):
+            self._release(thread.opened.conversation.id)
+        self._emit(events.Reset(None))
+        self._emit(events.Changes())
+
+    def _adopt(self, thread: Thread) -> None:
+        if earlier := self.current.get(thread.opened.kind):
+            self._release(earlier.opened.conversation.id)
+        self.current[thread.opened.kind] = thread
+        if thread.opened.kind == "run":
+            self._workspace.journal = thread.opened.journal
+
+    def _release(self, name: str) -> bool:
+        for kind, thread in self.current.items():
+            if thread.opened.conversation.id == name:
+                thread.opened.lock.close()
+                del self.current[kind]
+                if kind == "run":
+                    self._workspace.journal = None
+                return True
+        return False
+
+
+def _shape(settings: Settings) -> object:
+    context = settings.context
+    return settings.system_prompt, settings.prompt, settings.skills, settings.tools, context.providers, context.disable
+
+
+def _replay(records: list[Json]) -> Iterator[events.Event]:
+    for record in records:
+        if record["kind"] in ("request", "steer"):
+            yield events.Prompt(record["text"])
+        elif record["kind"] == "summary":
+            yield events.Notice("The conversation was summarised here.")
+        for block in record.get("blocks") or [record.get("block")]:
+            match block:
+                case {"type": "text", "text": text}:
+                    yield events.Text(text)
+                case {"type": "thinking", "thinking": text} if text:
+                    yield events.Thinking(text)
+                case {"type": "tool_use", "name": name, "input": arguments}:
+                    subject = " ".join(str(next(iter(arguments.values()), ""))[:200].split())
+                    yield events.Call(block["id"], name, visible(f"{name} {subject}"))
+                case {"type": "tool_result"}:
+                    yield events.Result(
+                        block["tool_use_id"], not block.get("is_error"), shorten(block_text(block), 4000)
+                    )

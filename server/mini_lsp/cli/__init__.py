@@ -1,0 +1,1 @@
+"""The `mini-lsp` command, and the terminal as an Editor."""

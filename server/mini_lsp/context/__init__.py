@@ -1,0 +1,35 @@
+"""Everything that the model sees. docs/context.md shows how to change it."""
+
+from mini_lsp.context.builder import ContextBuilder, Runtime, resolve_for_llm
+from mini_lsp.context.filters import Filter, MessageCount, TokenBudget
+from mini_lsp.context.parts import MessageProvider, Part, Scene
+from mini_lsp.context.providers import (
+    ActiveSkills,
+    EditorState,
+    History,
+    InstructionFiles,
+    Persona,
+    SkillsSummary,
+    ToolDefinitions,
+    ToolProtocol,
+)
+
+__all__ = [
+    "ActiveSkills",
+    "ContextBuilder",
+    "EditorState",
+    "Filter",
+    "History",
+    "InstructionFiles",
+    "MessageCount",
+    "MessageProvider",
+    "Part",
+    "Persona",
+    "Runtime",
+    "Scene",
+    "SkillsSummary",
+    "TokenBudget",
+    "ToolDefinitions",
+    "ToolProtocol",
+    "resolve_for_llm",
+]

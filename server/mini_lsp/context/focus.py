@@ -1,0 +1,90 @@
+"""What the user is looking at when they ask: the active file, its selection and problems, and the files they mention."""
+
+import asyncio
+import os
+import re
+from collections.abc import Callable, Sequence
+from pathlib import Path
+
+from mini_lsp.context.parts import Part
+from mini_lsp.errors import MiniError
+from mini_lsp.events import Notice
+from mini_lsp.messages import Json
+from mini_lsp.text import index, shorten, split_lines, to_lf
+from mini_lsp.workspace.diagnostics import describe
+from mini_lsp.workspace.disk import real
+from mini_lsp.workspace.files import Workspace
+from mini_lsp.workspace.sights import excerpt
+
+AROUND = 20
+MENTION = re.compile(r'(?<![\w@])@(?:"([^"\n]+)"|([^\s"`]+))')
+MAX_MENTIONS = 20
+
+
+async def gather(
+    workspace: Workspace,
+    may_read: Callable[[Path], bool],
+    prompt: str,
+    path: Path | None,
+    span: Json | None,
+    problems: Sequence[Json],
+) -> list[Part]:
+    wanted = dict.fromkeys(_mentions(prompt, workspace)[:MAX_MENTIONS], True)
+    parts = []
+    for file, whole in ({path: False} | wanted if path else wanted).items():
+        name = workspace.name(real(file))
+        active = file == path
+        try:
+            if not may_read(file):
+                raise MiniError(
+                    "it is a secret, denied or outside the project, so the model would have to ask to read it"
+                )
+            part = Part(name, "")
+            if (whole or span) and (text := await workspace.read(file)) is not None:
+                part = await asyncio.to_thread(_show, workspace, file, text, span if active else None, whole)
+            listed = [describe(name, problem) for problem in problems[:50] if active]
+        except MiniError as error:
+            if whole or (span and span["start"] != span["end"]):
+                workspace.editor.emit(Notice(f"{name} was not attached: {error}", "warning"))
+            part, listed = Part(name, "Its text is not shown."), []
+        body = "\n".join(filter(None, [f"{'Active' if active else 'Mentioned'} file: {name}", part.text, *listed]))
+        parts.append(Part(name, f"<editor>\n{body.replace('</editor>', '</editor >')}\n</editor>", sight=part.sight))
+    return parts
+
+
+def _mentions(prompt: str, workspace: Workspace) -> list[Path]:
+    found = []
+    for quoted, bare in MENTION.findall(prompt.replace("\0", "")):
+        paths = [workspace.resolve(name) for name in ([quoted] if quoted else [bare, bare.rstrip(".,;:!?)'")])]
+        found += [path for path in paths if os.path.isfile(path) or path in workspace.editor.buffers][:1]
+    return found
+
+
+def _show(workspace: Workspace, path: Path, text: str, span: Json | None, whole: bool) -> Part:
+    lines, first, count, where = split_lines(text), 1, 2000, ""
+    if span and lines:
+        start, end = (min(span[side]["line"], len(lines) - 1) for side in ("start", "end"))
+        by_lines = span["start"]["character"] == span["end"]["character"] == 0
+        end = max(start, end - (by_lines and span["end"]["line"] == end))
+        where = (
+            f"The cursor is on line {start + 1}"
+            if span["start"] == span["end"]
+            else f"Selected: lines {start + 1}-{end + 1}"
+        )
+        chosen = lines[start : end + 1]
+        if start == end and not by_lines and span["start"] != span["end"]:
+            a, b = (
+                index(lines[start], span[side]["character"], workspace.editor.encoding) for side in ("start", "end")
+            )
+            chosen = [lines[start][a:b]]
+        # Excerpts have no line numbers, so the ends are quoted.
+        where += (
+            ": "
+            + " ... ".join(dict.fromkeys(f"`{shorten(to_lf(line).strip(), 200)}`" for line in (chosen[0], chosen[-1])))
+            + "\n"
+        )
+        if not whole:
+            first = max(1, start + 1 - AROUND)
+            count = end + 2 + AROUND - first
+    shown, sight = excerpt(real(path), text, first, count)
+    return Part("", f"{where}---\n{shown}", sight=sight)

@@ -1,0 +1,1 @@
+"""A conversation: its history, and the folder that keeps it."""

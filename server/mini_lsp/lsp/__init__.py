@@ -1,0 +1,1 @@
+"""The language server: commands, code actions and document sync, and an LSP client as an Editor."""

@@ -1,0 +1,154 @@
+"""An LSP client as an Editor. It believes `didChange`, not `applied` (invariant 3)."""
+
+import asyncio
+import os
+from contextlib import suppress
+from pathlib import Path
+from typing import Any
+
+from lsprotocol import types
+
+from mini_lsp.errors import MiniError
+from mini_lsp.events import Answer, Event, Notice, Question
+from mini_lsp.lsp.documents import Documents, Trail
+from mini_lsp.lsp.edits import line_edits
+from mini_lsp.lsp.screen import Screen
+from mini_lsp.lsp.wire import Protocol, dig
+from mini_lsp.messages import Json
+from mini_lsp.text import Encoding, same
+from mini_lsp.workspace.buffer import Buffer, edited
+from mini_lsp.workspace.disk import real
+from mini_lsp.workspace.editor import Editor, NotApplied, Outdated
+
+OPEN_GRACE = 0.1
+CHANGE_GRACE = 3
+"""Seconds to wait after the editor's answer: for `didOpen`, which normally comes before it, and for `didChange`."""
+
+
+class LspEditor(Editor):
+    def __init__(self, protocol: Protocol, root: Path, encoding: Encoding) -> None:
+        """`root` is as the client spells it, perhaps through a link."""
+        super().__init__()
+        capabilities = protocol.initialize_params.get("capabilities")
+        edits = dig(capabilities, "workspace.workspaceEdit")
+        self.encoding = encoding
+        self.features = frozenset(key for key, on in dict(dig(capabilities, "experimental.mini") or {}).items() if on)
+        self._protocol, self._root, self._real_root = protocol, root, real(root)
+        self._operations = dig(edits, "resourceOperations") or ()
+        self._exact_versions = bool(dig(edits, "documentChanges"))
+        self._versioned = self._exact_versions or bool(self._operations)
+        # Neovim claims to normalise too, but keeps them; it is the one that does not claim `documentChanges`.
+        self.keeps_mixed_endings = not (dig(edits, "normalizesLineEndings") and self._exact_versions)
+        self.documents = Documents(self)
+        self.screen = Screen(protocol, self)
+
+    def emit(self, event: Event) -> None:
+        self.screen.emit(event)
+
+    async def ask(self, number: int, question: Question) -> Answer:
+        return await self.screen.ask(number, question)
+
+    async def request(self, feature: str, params: Json) -> Any:
+        return await self._protocol.call(f"mini/{feature}", params, self.timeout)
+
+    def uri(self, path: Path) -> str:
+        if buffer := self.buffers.get(path):
+            return buffer.uri
+        return (
+            self._root / path.relative_to(self._real_root) if path.is_relative_to(self._real_root) else path
+        ).as_uri()
+
+    async def edit(self, path: Path, old: str, new: str, *, create: bool) -> str:
+        edits = await asyncio.to_thread(line_edits, old, new, self.encoding) if old != new else []
+        buffer = self.buffers.get(path)
+        if (buffer and buffer.text != old) or (create and os.path.lexists(path)):
+            raise Outdated
+        with self.documents.trail(path) as trail:
+            applied = await self._apply(self._text_edit(path, edits, create))
+            if not applied and not any(same(text, new) for text in trail.texts):
+                raise Outdated
+            if old == new:
+                return new
+            if not (trail.texts or (buffer and buffer.verified) or "attach" in self.features):
+                await _grows(trail, 0 if buffer else OPEN_GRACE)
+                if not trail.texts:
+                    return self._on_trust(path, new, first=buffer is None)
+            return await self._confirm(
+                trail, old, new, edits, checked=self._versioned and bool(buffer and buffer.verified) and not create
+            )
+
+    async def move(self, path: Path, to: Path) -> None:
+        self._require("rename")
+        rename = {"kind": "rename", "oldUri": self.uri(path), "newUri": self.uri(to)}
+        if not to.parent.is_dir():  # Helix makes folders for a create, but not for a rename
+            stand_in = {"uri": self.uri(to)}
+            await self._apply({"documentChanges": [{"kind": "create", **stand_in}, {"kind": "delete", **stand_in}]})
+        await self._apply({"documentChanges": [rename]})
+        self.documents.moved(path, to)
+
+    async def delete(self, path: Path) -> None:
+        self._require("delete")
+        await self._apply(
+            {"documentChanges": [{"kind": "delete", "uri": self.uri(path), "options": {"recursive": path.is_dir()}}]}
+        )
+        if not os.path.lexists(path):
+            self.documents.moved(path, None)
+
+    def _require(self, operation: str) -> None:
+        if operation not in self._operations:
+            raise NotApplied(f"This editor cannot {operation} files for a language server. Use bash.")
+
+    def _text_edit(self, path: Path, edits: list[Json], create: bool) -> Json:
+        uri, buffer = self.uri(path), self.buffers.get(path)
+        if not self._versioned:
+            return {"changes": {uri: edits}}
+        version = buffer.version if buffer and not create else None
+        if version == 0 and not self._exact_versions:
+            version = 1  # Neovim skips its check for 0
+        steps: list[Json] = [{"kind": "create", "uri": uri}] if create and "create" in self._operations else []
+        return {
+            "documentChanges": steps
+            + [{"textDocument": {"uri": uri, "version": version}, "edits": edits}] * bool(edits)
+        }
+
+    async def _apply(self, edit: Json) -> bool:
+        answer = await self._protocol.call(types.WORKSPACE_APPLY_EDIT, {"label": "mini", "edit": edit}, self.timeout)
+        return bool(dig(answer, "applied"))
+
+    async def _confirm(self, trail: Trail, old: str, new: str, edits: list[Json], *, checked: bool) -> str:
+        """`checked` says that the edit named a version, so that it cannot have fallen on other text."""
+        deadline = asyncio.get_running_loop().time() + min(CHANGE_GRACE, self.timeout)
+        while True:
+            texts = trail.texts[:]
+            trail.grew.clear()
+            if matches := [text for text in texts if text == new] or [
+                t for t in texts if trail.changed and same(t, new)
+            ]:
+                return matches[-1]
+            for at, before in enumerate(() if checked else texts[:-1]):
+                fell = edited(before, edits, self.encoding)
+                if fell != before and any(same(text, fell) for text in texts[at + 1 :]):
+                    raise Outdated((before, fell))
+            # A checked edit that is not in the first change after it was sent has been dropped.
+            dropped = checked and trail.changed
+            if dropped and not any(
+                texts[-1].count(e["newText"]) > old.count(e["newText"]) for e in edits if e["newText"]
+            ):
+                raise Outdated
+            if dropped or not await _grows(trail, deadline - asyncio.get_running_loop().time()):
+                raise MiniError(
+                    "The editor does not show the text that this edit should give. Read the file before you go on."
+                )
+
+    def _on_trust(self, path: Path, text: str, *, first: bool) -> str:
+        self.buffers[path] = Buffer.of(path, self.uri(path), text, None, verified=False)
+        if first:
+            self.emit(Notice(f"{path.name} is unverified: the editor does not report it to mini.", "warning"))
+        return text
+
+
+async def _grows(trail: Trail, seconds: float) -> bool:
+    with suppress(TimeoutError):
+        async with asyncio.timeout(seconds):
+            await trail.grew.wait()
+    return trail.grew.is_set()

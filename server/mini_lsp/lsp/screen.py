@@ -1,0 +1,122 @@
+"""Shows events and questions with whatever the client has: mini's extensions, else standard LSP."""
+
+import asyncio
+from collections.abc import Coroutine
+from contextlib import suppress
+from dataclasses import asdict
+from typing import Any
+
+from lsprotocol import types
+
+from mini_lsp import events
+from mini_lsp.errors import MiniError
+from mini_lsp.events import Answer, Question
+from mini_lsp.lsp.progress import Progress
+from mini_lsp.lsp.transcript import Transcript
+from mini_lsp.lsp.wire import Protocol, dig
+from mini_lsp.messages import Json
+from mini_lsp.text import visible
+from mini_lsp.workspace.editor import Editor
+
+LINE = 60
+"""A longer message can stop Neovim at "Press ENTER", which holds up edits."""
+LEVELS = {"info": types.MessageType.Info, "warning": types.MessageType.Warning, "error": types.MessageType.Error}
+
+
+class Screen:
+    def __init__(self, protocol: Protocol, editor: Editor) -> None:
+        self._protocol, self._editor = protocol, editor
+        self.rich = "events" in editor.features
+        self.progress = Progress(protocol, self.spawn)
+        self.transcript = Transcript()
+        self.place: tuple[str, int] | None = None
+        """The document and line where the user last asked for something."""
+        self._background: set[asyncio.Task[Any]] = set()
+
+    def spawn(self, work: Coroutine[Any, Any, Any]) -> None:
+        task = asyncio.create_task(work)
+        self._background.add(task)
+        task.add_done_callback(self._background.discard)
+
+    def emit(self, event: events.Event) -> None:
+        self.progress.follow(event)
+        if self.rich:
+            fields = asdict(event) if isinstance(event, events.End) else dict(vars(event))
+            if isinstance(event, events.Call):
+                fields["uri"] = (path := fields.pop("path")) and self._editor.uri(path)
+            self._protocol.notify("mini/event", {"type": type(event).__name__.lower(), **fields})
+            return
+        self.transcript.follow(event)
+        if isinstance(event, events.Notice):
+            self.say(event.text, event.level)
+        elif isinstance(event, events.End):
+            self._conclude(event)
+
+    def say(self, text: str, level: str = "info") -> None:
+        line = visible(" ".join(text.split()))
+        self._protocol.notify(types.WINDOW_LOG_MESSAGE, {"type": LEVELS[level], "message": text})
+        self._protocol.notify(types.WINDOW_SHOW_MESSAGE, {"type": LEVELS[level], "message": self._fit(line)})
+
+    async def show(self, text: str, name: str) -> None:
+        """In a new file each time, since Neovim and Helix would go on showing an older one."""
+        with suppress(MiniError, OSError):
+            path = await asyncio.to_thread(self.transcript.write, text, name)
+            # Helix splits only when it takes the focus, and Neovim only when it does not.
+            take_focus = not dig(self._protocol.initialize_params, "capabilities.window.showDocument")
+            await self._protocol.call(types.WINDOW_SHOW_DOCUMENT, {"uri": path.as_uri(), "takeFocus": take_focus}, 30)
+
+    async def ask(self, number: int, question: Question) -> Answer:
+        if "ask" in self._editor.features:
+            options = [{"id": key, "label": label} for key, label in question.options]
+            params = {"id": number, "title": question.title, "detail": question.detail, "format": question.format}
+            with suppress(MiniError):
+                answer = await self._protocol.call("mini/ask", {**params, "options": options}, None)
+                return Answer(str(dig(answer, "option")), str(dig(answer, "reason") or ""))
+            return Answer()
+        self.transcript.question(question)
+        message = f"mini: {question.title}\n{question.detail}".strip()
+        try:
+            params = {
+                "type": LEVELS["warning"],
+                "message": message,
+                "actions": [{"title": label} for _, label in question.options],
+            }
+            chosen = dig(await self._protocol.call(types.WINDOW_SHOW_MESSAGE_REQUEST, params, None), "title")
+            return Answer(next((key for key, label in question.options if label == chosen), "no"))
+        except MiniError:
+            return await self._ask_without_dialogs(question, message)
+
+    async def _ask_without_dialogs(self, question: Question, message: str) -> Answer:
+        """A message is gone with the next key, so the question also stands as a diagnostic until a command answers it."""
+        self.say(f"{question.title} {question.detail} (answer by code action)", "warning")
+        line = self.place[1] if self.place else 0
+        places = {
+            buffer.uri: line if self.place and self.place[0] == buffer.uri else 0
+            for buffer in self._editor.buffers.values()
+        }
+        try:
+            for uri, at in places.items():
+                start = {"line": at, "character": 0}
+                marker = {"range": {"start": start, "end": {**start, "character": 1}}, "severity": 2, "source": "mini"}
+                self._publish(uri, [{**marker, "message": f"{message}\nAnswer with a code action."}])
+            return await asyncio.Future()
+        finally:
+            for uri in places:
+                self._publish(uri, [])
+
+    def _publish(self, uri: str, diagnostics: list[Json]) -> None:
+        self._protocol.notify(types.TEXT_DOCUMENT_PUBLISH_DIAGNOSTICS, {"uri": uri, "diagnostics": diagnostics})
+
+    def _fit(self, line: str) -> str:
+        limit = LINE if dig(self._protocol.initialize_params, "clientInfo.name") == "Neovim" else 4 * LINE
+        return line if len(line) <= limit else line[: limit - 1] + "…"
+
+    def _conclude(self, end: events.End) -> None:
+        """An answer too long for a line opens beside the code, unless the edits are the answer."""
+        text = end.text.strip() or "Done."
+        unsaved = self.transcript.last_notice.startswith("Not saved")
+        self.say(
+            f"{self.transcript.last_notice} {text}" if unsaved else text, "error" if end.status == "failed" else "info"
+        )
+        if not end.changed and ("\n" in text or self._fit(text) != text):
+            self.spawn(self.show(self.transcript.text(last_task=True), "answer"))

@@ -1,0 +1,203 @@
+"""The server's life, and one handler for each LSP method. All that is slow to import waits for the first command."""
+
+import asyncio
+import importlib
+import os
+import signal
+import sys
+from contextlib import suppress
+from dataclasses import asdict
+from functools import partial
+from pathlib import Path
+from typing import TYPE_CHECKING, Any, cast
+
+from lsprotocol import types
+from pygls.exceptions import JsonRpcException, JsonRpcInvalidParams
+from pygls.lsp.server import LanguageServer
+
+from mini_lsp import __version__
+from mini_lsp.context.instructions import Instructions
+from mini_lsp.errors import MiniError
+from mini_lsp.events import End, Notice
+from mini_lsp.lsp import actions
+from mini_lsp.lsp.editor import LspEditor
+from mini_lsp.lsp.wire import Protocol, Stdio, dig
+from mini_lsp.messages import Json
+from mini_lsp.text import Encoding
+from mini_lsp.workspace.disk import real
+from mini_lsp.workspace.editor import path_of
+
+if TYPE_CHECKING:
+    from mini_lsp.app import App
+
+TASKS = ("run", "chat", "skill", "accept")
+COMMANDS = (
+    *TASKS,
+    "cancel",
+    "set",
+    "revert",
+    "keep",
+    "new",
+    "resume",
+    "forget",
+    "compact",
+    "context",
+    "transcript",
+    "approve",
+    "deny",
+)
+QUERIES = ("state", "warm", "conversations", "skills", "files", "changes", "original")
+NO_ROOT = "mini needs a folder to work in, and the editor named none. Open a folder, or set the server's root."
+
+
+class Server:
+    def __init__(self) -> None:
+        self.lsp = LanguageServer("mini-lsp", __version__, protocol_cls=Protocol)
+        self.protocol = cast(Protocol, self.lsp.protocol)
+        self.editor: LspEditor
+        self._instructions: Instructions | None = None
+        self._app: App | None = None
+        self._loading = asyncio.Lock()
+        handlers: dict[str, Any] = {
+            types.INITIALIZE: self.initialize,
+            types.INITIALIZED: lambda params: None,
+            types.SHUTDOWN: self.shutdown,
+            types.TEXT_DOCUMENT_DID_OPEN: lambda params: self.editor.documents.did_open(params),
+            types.TEXT_DOCUMENT_DID_CHANGE: lambda params: self.editor.documents.did_change(params),
+            types.TEXT_DOCUMENT_DID_SAVE: lambda params: self.editor.documents.did_save(params),
+            types.TEXT_DOCUMENT_DID_CLOSE: lambda params: self.editor.documents.did_close(params),
+            types.TEXT_DOCUMENT_CODE_ACTION: self.code_actions,
+            types.TEXT_DOCUMENT_CODE_LENS: self.code_lenses,
+            types.WORKSPACE_EXECUTE_COMMAND: self.execute_command,
+            types.WINDOW_WORK_DONE_PROGRESS_CANCEL: self.cancel_progress,
+            **{f"mini/{name}": partial(self.execute, f"mini/{name}") for name in QUERIES},
+        }
+        self.lsp.protocol.fm.features.update(handlers)
+        self.lsp.protocol.fm.commands.update({f"mini.{name}": self.execute_command for name in COMMANDS})
+
+    def initialize(self, _: types.InitializeParams) -> None:
+        params = self.protocol.initialize_params
+        folders = params.get("workspaceFolders") or [{"uri": params.get("rootUri") or ""}]
+        root = path_of(folders[0]["uri"])
+        self._root = real(root) if root and root.is_dir() else None
+        self._instructions = Instructions(self._root) if self._root else None
+        encoding = cast(Encoding, self.lsp.workspace.position_encoding)
+        self.editor = LspEditor(self.protocol, root or Path(), encoding)
+
+    async def shutdown(self, _: None = None) -> None:
+        app, self._app = self._app, None
+        if app:
+            await app.close()
+        if hasattr(self, "editor"):
+            self.editor.screen.transcript.close()
+
+    async def execute_command(self, params: Json) -> Any:
+        name, (argument, *_) = params["command"], params.get("arguments") or [None]
+        if name.removeprefix("mini.") not in COMMANDS:
+            raise JsonRpcInvalidParams(f"There is no command {name}.")
+        screen = self.editor.screen
+        if uri := dig(argument, "uri"):
+            screen.place = uri, dig(argument, "range.start.line") or 0
+        if name == "mini.transcript":
+            return await screen.show(screen.transcript.text(), "transcript")
+        result = await self.execute(name, argument)
+        if not screen.rich and name == "mini.context":
+            await screen.show(result["text"], "context")
+        elif not screen.rich and name == "mini.revert":
+            screen.emit(Notice(result["text"], "warning" if result["left"] else "info"))
+        return result
+
+    async def execute(self, name: str, argument: Any) -> Any:
+        try:
+            return await (await self._load()).execute(name, argument)
+        except MiniError as error:
+            if not self.editor.screen.rich and name.startswith("mini."):
+                self.editor.screen.say(str(error), "error")
+            if name.removeprefix("mini.") in TASKS:
+                return asdict(End("failed", str(error)))
+            raise JsonRpcException(str(error), types.LSPErrorCodes.RequestFailed.value) from None
+
+    async def cancel_progress(self, params: Json) -> None:
+        if self._app and params["token"] == self.editor.screen.progress.token:
+            await self._app.execute("mini.cancel")
+
+    def code_actions(self, params: Json) -> list[Json]:
+        session, screen = self._app and self._app.session, self.editor.screen
+        buffer = self.editor.documents.get(params["textDocument"]["uri"])
+        diagnostics = [item for item in dig(params, "context.diagnostics") or () if item.get("source") != "mini"]
+        commands = actions.answers(session.questions.open) if session and session.questions.open else []
+        if session and session.running:
+            commands.append(actions.command("cancel", "cancel"))
+        elif buffer and self._root:
+            commands += actions.offered(buffer, params["range"], diagnostics)
+            if (
+                commands
+                and self._app is None
+                and dig(params, "context.triggerKind") == types.CodeActionTriggerKind.Invoked
+            ):
+                screen.spawn(self.execute("mini/warm", None))
+            if session and not screen.rich and session.workspace.journal and session.workspace.journal.latest():
+                commands.append(actions.command("revert the last task", "revert"))
+        if screen.transcript:
+            commands.append(actions.command("show the transcript", "transcript"))
+        kind, only = types.CodeActionKind.QuickFix.value, dig(params, "context.only")
+        return [
+            {"title": command["title"], "kind": kind, "command": command}
+            for command in commands
+            if not only or kind in only
+        ]
+
+    def code_lenses(self, params: Json) -> list[Json]:
+        buffer = self.editor.documents.get(params["textDocument"]["uri"])
+        return actions.lenses(buffer) if buffer else []
+
+    async def _load(self) -> "App":
+        if not (self._root and self._instructions):
+            raise MiniError(NO_ROOT)
+        async with self._loading:  # which also keeps the first commands in order
+            if self._app is None:
+                options = self.protocol.initialize_params.get("initializationOptions") or {}
+                if not isinstance(options, dict):
+                    raise MiniError("initializationOptions must be an object of settings.")
+                module = await asyncio.to_thread(importlib.import_module, "mini_lsp.app")
+                self._app = module.App(self._root, self.editor, ("initializationOptions", options), self._instructions)
+        assert self._app
+        return self._app
+
+    async def editor_gone(self) -> None:
+        """Returns when the editor's process is gone, though another may still hold its end of the pipe."""
+        seen = False
+        while True:
+            pid = dig(getattr(self.protocol, "initialize_params", None), "processId")
+            try:
+                if pid and sys.platform != "win32":  # where signal 0 would kill it
+                    os.kill(pid, 0)
+                    seen = True
+            except ProcessLookupError:
+                if seen:  # else it is in another container, and its number means nothing here
+                    return
+            except OSError:
+                pass
+            await asyncio.sleep(1 if seen else 0.2)
+
+
+async def serve() -> int:
+    """Returns the exit status that LSP asks for."""
+    stdio, server, stop = Stdio(), Server(), asyncio.Event()
+    for name in ("SIGTERM", "SIGINT", "SIGHUP"):
+        with suppress(NotImplementedError, AttributeError):  # Windows
+            asyncio.get_running_loop().add_signal_handler(getattr(signal, name), stop.set)
+
+    async def talk() -> int:
+        try:
+            await stdio.serve(server.lsp)
+        except SystemExit as leaving:
+            return int(leaving.code or 0)
+        return 0
+
+    talking = asyncio.create_task(talk())
+    ends = [talking, asyncio.create_task(stop.wait()), asyncio.create_task(server.editor_gone())]
+    await asyncio.wait(ends, return_when=asyncio.FIRST_COMPLETED)
+    await server.shutdown()
+    stdio.close()
+    return talking.result() if talking.done() else 0

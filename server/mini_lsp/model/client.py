@@ -1,0 +1,118 @@
+"""Asks the model, and keeps asking through faults that pass."""
+
+import asyncio
+import random
+from dataclasses import replace
+from typing import TYPE_CHECKING
+
+from mini_lsp.errors import MiniError
+from mini_lsp.events import Discard, Notice
+from mini_lsp.messages import THINKING, Json, Message, Prompt, encode
+from mini_lsp.model import catalog
+from mini_lsp.model.faults import NoCredentials, Passing, Rejected
+from mini_lsp.model.stream import Assembler, Listener, Reply
+from mini_lsp.settings import Settings
+
+if TYPE_CHECKING:
+    from mini_lsp.model.connection import Connection
+
+LONGEST_WAIT = 60
+LONGEST_REPLY = 64_000
+"""Until the Models API says otherwise."""
+SPELLINGS = {"context_management": ("context-management", "anthropic-beta"), "output_config": ("effort",)}
+
+
+class Model:
+    def __init__(self) -> None:
+        self._connections: dict[object, asyncio.Task[Connection]] = {}
+        self._lookups: dict[object, asyncio.Task[tuple[int | None, int | None]]] = {}
+        self._unsupported: set[tuple[object, str]] = set()
+
+    def load(self, settings: Settings) -> "asyncio.Task[Connection]":
+        """Start loading the SDK, unless that is done."""
+        key = settings.base_url, settings.api_key_command
+        known = self._connections.get(key)
+        if known is None or (known.done() and known.exception()):
+            self._connections[key] = asyncio.create_task(asyncio.to_thread(_connect, settings))
+            self._connections[key].add_done_callback(lambda task: task.cancelled() or task.exception())
+        return self._connections[key]
+
+    async def warm(self, settings: Settings) -> None:
+        """Also opens the connection, by asking for the model's limits."""
+        self._look_up(await asyncio.shield(self.load(settings)), settings)
+
+    def window(self, settings: Settings) -> int:
+        return settings.context.window or self._limits(settings)[0] or catalog.ASSUMED_WINDOW
+
+    def longest_reply(self, settings: Settings) -> int:
+        return self._limits(settings)[1] or LONGEST_REPLY
+
+    async def reply(self, prompt: Prompt, settings: Settings, listener: Listener) -> Reply:
+        attempt = 0
+        while True:
+            try:
+                return await self._attempt(prompt, settings, listener)
+            except Passing as fault:
+                listener.emit(Discard())
+                listener.restart()
+                if attempt == settings.retries:
+                    raise MiniError(f"The API failed {attempt + 1} times: {fault}. Send a message to go on.") from None
+                backoff = 0.25 * 2**attempt * random.uniform(1, 1.5)
+                wait = min(LONGEST_WAIT, backoff if fault.retry_after is None else fault.retry_after)
+                attempt += 1
+                text = f"API fault: {fault}. Trying again in {wait:.1f} s ({attempt} of {settings.retries})."
+                listener.emit(Notice(text, "warning"))
+                await asyncio.sleep(wait)
+
+    async def _attempt(self, prompt: Prompt, settings: Settings, listener: Listener) -> Reply:
+        connection = await asyncio.shield(self.load(settings))
+        wanted = catalog.options(settings, has_tools=bool(prompt.prefix.tools))
+        options = {key: value for key, value in wanted.items() if (_endpoint(settings), key) not in self._unsupported}
+        betas = [catalog.PRUNING_BETA] if "context_management" in options else []
+        assembler = Assembler(listener)
+        try:
+            await connection.stream(_body(prompt, settings, options), betas, settings, assembler.feed)
+        except NoCredentials:
+            self._connections.clear()  # so that a key command runs again
+            raise
+        except Rejected as error:
+            # A gateway or another model may lack an optional field, and says so by name.
+            named = [key for key in options if any(word in str(error) for word in (key, *SPELLINGS.get(key, ())))]
+            if not named:
+                raise
+            self._unsupported.update((_endpoint(settings), key) for key in named)
+            if "output_config" in named:
+                listener.emit(Notice(f"{settings.model} does not take effort {settings.effort}.", "warning"))
+            return await self._attempt(prompt, settings, listener)
+        if (reply := assembler.finish()) is None:
+            raise Passing("the reply ended early")
+        self._look_up(connection, settings)
+        return replace(reply, usage=catalog.priced(settings.model, reply.usage))
+
+    def _look_up(self, connection: "Connection", settings: Settings) -> None:
+        if _endpoint(settings) not in self._lookups:
+            self._lookups[_endpoint(settings)] = asyncio.create_task(connection.limits(settings.model))
+
+    def _limits(self, settings: Settings) -> tuple[int | None, int | None]:
+        lookup = self._lookups.get(_endpoint(settings))
+        return lookup.result() if lookup and lookup.done() and not lookup.cancelled() else (None, None)
+
+
+def _endpoint(settings: Settings) -> object:
+    return settings.base_url, settings.model
+
+
+def _connect(settings: Settings) -> "Connection":
+    from mini_lsp.model.connection import Connection
+
+    return Connection(settings)
+
+
+def _body(prompt: Prompt, settings: Settings, options: Json) -> bytes:
+    """Only the last message is serialised anew, to carry the cache mark."""
+    *earlier, last = prompt.messages
+    if last.content[-1]["type"] not in THINKING:
+        last = Message(last.role, (*last.content[:-1], {**last.content[-1], "cache_control": {"type": "ephemeral"}}))
+    fields = encode({"model": settings.model, "max_tokens": settings.max_tokens, "stream": True, **options})
+    messages = b",".join([message.wire for message in (*earlier, last)])
+    return b"".join([fields[:-1], b",", prompt.prefix.wire, b'"messages":[', messages, b"]}"])

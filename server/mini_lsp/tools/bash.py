@@ -1,0 +1,75 @@
+import asyncio
+import re
+
+from pydantic import Field
+
+from mini_lsp.errors import MiniError
+from mini_lsp.safety.effects import Effects
+from mini_lsp.tools import Action, Arguments, Output, Scope, Tool
+from mini_lsp.tools.job import Jobs
+from mini_lsp.tools.newcomers import Newcomers
+from mini_lsp.tools.process import Process
+
+LONGEST = 3600
+COMMAND_LIMIT = 100_000
+"""Bytes. Linux takes no longer argument."""
+DESCRIPTION = (
+    "Run a command in the project's folder, with no stdin. timeout is in seconds. It may be sandboxed: no network, no "
+    "secrets, no writes to .git or outside the project. For those set outside, which asks the user. "
+    "Set background for a server or watcher."
+)
+BLOCKED = re.compile(
+    r"(?i)denied|permitted|read-only|no such|not ?found|network|connect|resol|fetch|download|lock|busy"
+)
+SANDBOXED = (
+    "\n[It ran in the sandbox, which hides {hidden}the network and files outside the project, and makes .git and "
+    "installed dependencies read-only. If that is the cause, run it with outside.]"
+)
+
+
+class Bash(Arguments):
+    command: str
+    timeout: float = Field(120, allow_inf_nan=False)
+    outside: bool = False
+    background: bool = False
+
+
+def tool(jobs: Jobs) -> Tool[Bash]:
+    async def declare(args: Bash, scope: Scope) -> Action:
+        if "\0" in args.command or len(args.command.encode()) > COMMAND_LIMIT:
+            raise MiniError(f"A command cannot hold a NUL or over {COMMAND_LIMIT:,} bytes. Use write for long text.")
+        effects = Effects(command=args.command, outside=args.outside)
+        return Action(f"$ {args.command}", effects, lambda: _run(args, scope, jobs))
+
+    return Tool("bash", DESCRIPTION, Bash, declare)
+
+
+async def _run(args: Bash, scope: Scope, jobs: Jobs) -> Output:
+    workspace, limit = scope.workspace, min(args.timeout, LONGEST)
+    await workspace.saving.before_command(scope.settings.question_timeout)
+    unsaved = ", ".join(map(workspace.name, await workspace.unsaved()))
+    launch = await asyncio.to_thread(scope.policy.launch, args.command, outside=args.outside)
+    newcomers = Newcomers(scope, launch)
+    if args.background:
+        return await jobs.add(await Process.start(launch.argv, launch.env, workspace.root, None), newcomers)
+
+    async with workspace.snapshots.watching(args.command, enabled=scope.settings.snapshots):
+        process = await Process.start(launch.argv, launch.env, workspace.root, scope.show)
+        try:
+            finished = await process.wait(limit)
+        except asyncio.CancelledError:
+            await process.stop()
+            await newcomers.warn()
+            raise
+        await process.stop()
+    text = process.take() + await newcomers.check()
+
+    ok = finished and process.status == 0
+    if not ok:
+        text += f"\n[Exit status {process.status}.]" if finished else f"\n[Stopped at the time limit of {limit:g} s.]"
+    if not ok and launch.confined and (launch.hidden or BLOCKED.search(text)):
+        hidden = "".join(f"{name}, " for name in launch.hidden[:10])
+        text += SANDBOXED.format(hidden=hidden)
+    if unsaved:
+        text += f"\n[The command saw the disk, not the user's unsaved changes in: {unsaved}]"
+    return Output(text.lstrip("\n"), ok)

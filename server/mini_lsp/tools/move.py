@@ -1,0 +1,24 @@
+from mini_lsp.safety.effects import Effects
+from mini_lsp.tools import Action, Arguments, Output, Scope, Tool
+from mini_lsp.workspace.disk import real
+
+
+class Move(Arguments):
+    path: str
+    to: str
+
+
+async def declare(args: Move, scope: Scope) -> Action:
+    workspace = scope.workspace
+    path, to = workspace.resolve(args.path), workspace.resolve(args.to)
+    names = f"{workspace.name(path)} to {workspace.name(to)}"
+
+    async def run() -> Output:
+        await workspace.move(path, to)
+        scope.sights.moved(real(path), real(to))
+        return Output(f"Moved {names}.")
+
+    return Action(f"Move {names}", Effects(reads=(path,), writes=(path, to)), run, path=to)
+
+
+TOOL = Tool("move", "Move or rename a file.", Move, declare)

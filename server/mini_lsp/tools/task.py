@@ -1,0 +1,22 @@
+from collections.abc import Awaitable, Callable
+
+from pydantic import Field
+
+from mini_lsp.safety.effects import Effects
+from mini_lsp.tools import Action, Arguments, Output, Scope, Tool
+
+DESCRIPTION = (
+    "Have a read-only helper investigate, and get only its conclusion. For broad searches. "
+    "It sees nothing but prompt. Several run side by side."
+)
+
+
+class Task(Arguments):
+    prompt: str = Field(pattern=r"\S")
+
+
+def tool(investigate: Callable[[str, Callable[[str], None]], Awaitable[Output]]) -> Tool[Task]:
+    async def declare(args: Task, scope: Scope) -> Action:
+        return Action(f"Investigate: {args.prompt}", Effects(), lambda: investigate(args.prompt, scope.show))
+
+    return Tool("task", DESCRIPTION, Task, declare)

@@ -1,0 +1,27 @@
+from mini_lsp.errors import MiniError
+from mini_lsp.text import line_ending, to_lf
+from mini_lsp.tools import Action, Arguments, Scope, Tool
+from mini_lsp.tools.changing import changing
+from mini_lsp.workspace.disk import real
+
+
+class Write(Arguments):
+    path: str
+    content: str
+
+
+async def declare(args: Write, scope: Scope) -> Action:
+    path = scope.workspace.resolve(args.path)
+    name = scope.workspace.name(path)
+
+    def transform(text: str | None) -> str:
+        if text is None:
+            return args.content
+        if text.strip() and (objection := scope.sights.objection(real(path), text)):
+            raise MiniError(f"{name} was not replaced: {objection}. Look at it as it is now, or use edit.")
+        return to_lf(args.content).replace("\n", line_ending(text))
+
+    return changing(f"Write {name}", {path: transform}, scope, lambda changes: f"Wrote {name}.", whole=True)
+
+
+TOOL = Tool("write", "Create a file, or replace one that you have read in full.", Write, declare)

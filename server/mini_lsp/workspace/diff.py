@@ -1,0 +1,118 @@
+"""Differences and three-way merges, by whole lines."""
+
+from collections.abc import Iterable
+from dataclasses import dataclass
+from pathlib import Path
+
+from mini_lsp.text import split_lines
+
+EXACT_BELOW = 10**8
+"""The best alignment needs a bit for each pair of lines; above this a good one is found in linear memory."""
+
+
+@dataclass(frozen=True)
+class Change:
+    """None stands for no file."""
+
+    path: Path
+    before: str | None
+    after: str | None
+
+
+@dataclass(frozen=True, order=True)
+class Hunk:
+    """The old text's lines from `start` up to `end` become `lines`, which begin at `at` in the new text."""
+
+    start: int
+    end: int
+    lines: list[str]
+    at: int = 0
+
+
+def hunks(old: list[str], new: list[str]) -> list[Hunk]:
+    head = _shared(old, new)
+    tail = _shared(old[head:][::-1], new[head:][::-1])
+    a, b = old[head : len(old) - tail], new[head : len(new) - tail]
+    if set(a).isdisjoint(b):
+        return [Hunk(head, head + len(a), b, head)] if a or b else []
+
+    from rapidfuzz.distance import Indel, Levenshtein
+
+    alignment = Indel.editops(a, b) if len(a) * len(b) < EXACT_BELOW else Levenshtein.editops(a, b, score_hint=1)
+    found, i, j = [], 0, 0
+    for block in alignment.as_matching_blocks():
+        if (block.a, block.b) != (i, j):
+            found.append(Hunk(head + i, head + block.a, b[j : block.b], head + j))
+        i, j = block.a + block.size, block.b + block.size
+    return found
+
+
+def _shared(a: list[str], b: list[str]) -> int:
+    return next((i for i, (x, y) in enumerate(zip(a, b, strict=False)) if x != y), min(len(a), len(b)))
+
+
+def patch(lines: list[str], changes: Iterable[Hunk], start: int = 0, end: int | None = None) -> list[str]:
+    """`lines[start:end]` with the hunks applied."""
+    result: list[str] = []
+    for hunk in changes:
+        result += lines[start : hunk.start] + hunk.lines
+        start = hunk.end
+    return result + lines[start:end]
+
+
+def merge(base: str, loser: str, winner: str) -> tuple[str, list[int]]:
+    """Both sides' changes to `base`. Where they overlap the winner's stand, and their line in `winner` is listed."""
+    if base in (loser, winner) or loser == winner:
+        return (loser if base == winner else winner), []
+    lines = split_lines(base)
+    sides = [(hunk, False) for hunk in hunks(lines, split_lines(loser))]
+    sides += [(part, True) for hunk in hunks(lines, split_lines(winner)) for part in _by_line(hunk)]
+    merged, overlaps = [], []
+    for start, end, group in _overlapping(sorted(sides)):
+        lost, won = ([hunk for hunk, wins in group if wins == side] for side in (False, True))
+        merged.append(Hunk(start, end, patch(lines, won or lost, start, end)))
+        if won and lost and merged[-1].lines != patch(lines, lost, start, end):
+            overlaps.append(won[0].at)
+    return "".join(patch(lines, merged)), overlaps
+
+
+def _by_line(hunk: Hunk) -> list[Hunk]:
+    """So that a line changed beside the other side's hunk is not taken for an overlap with it."""
+    if hunk.end - hunk.start != len(hunk.lines):
+        return [hunk]
+    return [Hunk(hunk.start + i, hunk.start + i + 1, [line], hunk.at + i) for i, line in enumerate(hunk.lines)]
+
+
+def _overlapping(sides: list[tuple[Hunk, bool]]) -> list[tuple[int, int, list[tuple[Hunk, bool]]]]:
+    groups: list[tuple[int, int, list[tuple[Hunk, bool]]]] = []
+    for hunk, side in sides:
+        if groups and (hunk.start < groups[-1][1] or groups[-1][0] == hunk.end):
+            start, end, group = groups[-1]
+            group.append((hunk, side))
+            groups[-1] = start, max(end, hunk.end), group
+        else:
+            groups.append((hunk.start, hunk.end, [(hunk, side)]))
+    return groups
+
+
+def unified(name: str, before: str | None, after: str | None, context: int = 2) -> str:
+    """A unified diff; empty where nothing differs."""
+    old = split_lines(before or "")
+    groups: list[list[Hunk]] = []
+    for hunk in hunks(old, split_lines(after or "")):
+        if groups and hunk.start - groups[-1][-1].end <= 2 * context:
+            groups[-1].append(hunk)
+        else:
+            groups.append([hunk])
+    out = [f"--- {'/dev/null' if before is None else name}", f"+++ {'/dev/null' if after is None else name}"]
+    for group in groups:
+        start, end = max(0, group[0].start - context), min(len(old), group[-1].end + context)
+        size = len(patch(old, group, start, end))
+        at = group[0].at - group[0].start + start
+        out.append(f"@@ -{start + (end > start)},{end - start} +{at + (size > 0)},{size} @@")
+        for hunk in group:
+            out += [" " + line for line in old[start : hunk.start]]
+            out += ["-" + line for line in old[hunk.start : hunk.end]] + ["+" + line for line in hunk.lines]
+            start = hunk.end
+        out += [" " + line for line in old[start:end]]
+    return "".join(line.rstrip("\r\n") + "\n" for line in out) if groups else ""

@@ -1,0 +1,79 @@
+"""Reading the disk without hanging on it."""
+
+import codecs
+import os
+import stat
+from dataclasses import dataclass
+from pathlib import Path
+
+from mini_lsp.errors import MiniError
+from mini_lsp.folders import Stamp, stamp
+from mini_lsp.text import decode
+
+SIZE_LIMIT = 64 * 2**20
+UTF16 = (codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)
+
+
+class NotText(MiniError):
+    """The path exists, but holds no text that mini can work on."""
+
+
+@dataclass(frozen=True)
+class Disk:
+    text: str | None = None
+    stamp: Stamp | None = None
+    utf8: bool = True
+
+
+def real(path: Path) -> Path:
+    return Path(os.path.realpath(path))
+
+
+def stamp_of(path: Path) -> Stamp | None:
+    try:
+        return stamp(os.stat(path))
+    except OSError:
+        return None
+
+
+def read_bytes(path: Path) -> tuple[bytes, Stamp]:
+    status = os.stat(path)
+    if not stat.S_ISREG(status.st_mode):
+        raise NotText(f"{path} is {'a folder' if stat.S_ISDIR(status.st_mode) else 'a pipe or device'}, not a file.")
+    if status.st_size > SIZE_LIMIT:
+        raise NotText(f"{path} has {status.st_size:,} bytes, over the limit of {SIZE_LIMIT:,}. Use grep or bash on it.")
+    with open(path, "rb") as file:
+        return file.read(SIZE_LIMIT), stamp(status)
+
+
+def load(path: Path) -> Disk:
+    try:
+        data, mark = read_bytes(path)
+    except (FileNotFoundError, NotADirectoryError):
+        return Disk()
+    except OSError as error:
+        raise NotText(f"Cannot read {path}: {error.strerror}.") from None
+    if b"\0" in data and not data.startswith(UTF16):
+        raise NotText(f"{path} is a binary file of {len(data):,} bytes.")
+    try:
+        return Disk(data.decode("utf-8-sig"), mark)
+    except UnicodeDecodeError:  # only UTF-8 is sure to survive an edit, so `utf8` must not rest on a guess
+        return Disk(decode(data, path), mark, utf8=False)
+
+
+def repository(start: Path) -> Path | None:
+    return next((folder for folder in (start, *start.parents) if os.path.exists(folder / ".git")), None)
+
+
+def branch(root: Path) -> str:
+    """The checked-out branch or commit; empty outside git."""
+    if (top := repository(root)) is None:
+        return ""
+    git = top / ".git"
+    try:
+        if git.is_file():  # a work tree or submodule
+            git = top / os.fsdecode(read_bytes(git)[0]).removeprefix("gitdir:").strip()
+        head = os.fsdecode(read_bytes(git / "HEAD")[0]).strip()
+    except (OSError, ValueError, NotText):
+        return ""
+    return head.removeprefix("ref: refs/heads/")[:100] if head.startswith("ref: refs/heads/") else "a detached HEAD"

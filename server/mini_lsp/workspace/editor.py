@@ -1,0 +1,78 @@
+"""Whoever holds the user's files and attention: an LSP client, or the terminal."""
+
+import os
+from abc import ABC, abstractmethod
+from collections.abc import Callable
+from pathlib import Path
+from typing import Any
+from urllib.parse import unquote, urlsplit
+
+from mini_lsp.errors import MiniError
+from mini_lsp.events import Answer, Event, Question
+from mini_lsp.messages import Json
+from mini_lsp.text import Encoding
+from mini_lsp.workspace.buffer import Buffer
+
+
+class NotApplied(MiniError):
+    """The editor surely did not make the change."""
+
+
+class Outdated(NotApplied):
+    """The text had moved on, so the edit is worth computing again."""
+
+    def __init__(self, misplaced: tuple[str, str] | None = None) -> None:
+        super().__init__(
+            "The editor did not take the edit: the file keeps changing, or is locked. Read it and try again."
+        )
+        self.misplaced = misplaced
+        """Where the edit fell on text that it was not made for: that text, and what became of it."""
+
+
+class Editor(ABC):
+    """Paths are real paths."""
+
+    encoding: Encoding = "utf-32"
+    features: frozenset[str] = frozenset()
+    """The extensions of docs/protocol.md that it has."""
+    keeps_mixed_endings = True
+    timeout: float = 30
+
+    def __init__(self) -> None:
+        self.buffers: dict[Path, Buffer] = {}
+        self.on_save: Callable[[Path, str], None] = lambda path, text: None
+
+    @abstractmethod
+    def emit(self, event: Event) -> None: ...
+
+    @abstractmethod
+    async def ask(self, number: int, question: Question) -> Answer:
+        """May wait for ever; the caller cancels."""
+
+    @abstractmethod
+    async def edit(self, path: Path, old: str, new: str, *, create: bool) -> str:
+        """Turn `old`, the text that the editor holds, into `new`. Returns the text as the editor then has it."""
+
+    @abstractmethod
+    async def move(self, path: Path, to: Path) -> None: ...
+
+    @abstractmethod
+    async def delete(self, path: Path) -> None: ...
+
+    async def request(self, feature: str, params: Json) -> Any:
+        """Use one of `features`."""
+        raise MiniError(f"This editor does not offer {feature}.")
+
+    def uri(self, path: Path) -> str:
+        return path.as_uri()
+
+
+def path_of(uri: str) -> Path | None:
+    """None for what is not a file."""
+    parts = urlsplit(uri, allow_fragments=False)
+    if parts.scheme != "file":
+        return None
+    path = unquote(parts.path, errors="surrogateescape")
+    if parts.netloc not in ("", "localhost"):
+        return Path(f"//{parts.netloc}{path}")
+    return Path(path.lstrip("/") if os.name == "nt" else path)

@@ -1,0 +1,109 @@
+"""Brings the disk up to date with mini's edits, through the editor (invariant 5)."""
+
+import asyncio
+import re
+from collections.abc import Awaitable, Callable, Iterable
+from pathlib import Path
+
+from mini_lsp.errors import MiniError
+from mini_lsp.events import Notice
+from mini_lsp.workspace.diff import Change
+from mini_lsp.workspace.disk import load, stamp_of
+from mini_lsp.workspace.editor import Editor
+
+POLL = 0.05
+
+
+class Saving:
+    def __init__(
+        self, editor: Editor, name: Callable[[Path], str], formatted: Callable[[Change], Awaitable[None]]
+    ) -> None:
+        self._editor, self._name, self._formatted = editor, name, formatted
+        self._edited: dict[Path, str | None] = {}
+        """The buffers that mini changed, each with its text then; None if it also holds the user's unsaved text."""
+
+    def expect(self, path: Path) -> None:
+        self._edited.setdefault(path, None)
+
+    def landed(self, path: Path, before: str | None, after: str) -> None:
+        buffer = self._editor.buffers.get(path)
+        all_ours = buffer is None or not (before or "").strip() or before in (buffer.clean, self._edited.get(path))
+        self._edited[path] = after if all_ours else None
+
+    def moved(self, path: Path, to: Path | None) -> None:
+        if path in self._edited:
+            text = self._edited.pop(path)
+            self._edited |= {to: text} if to else {}
+
+    async def before_command(self, timeout: float) -> None:
+        """Returns only when the disk holds all of mini's edits."""
+        unsaved, conflicts = await self._survey()
+        if unsaved and not conflicts:
+            if "save" in self._editor.features:
+                conflicts = await self._save(unsaved)
+            else:
+                await self._wait_for_user(unsaved, timeout)
+        if conflicts:
+            self._report(conflicts)
+            raise MiniError(
+                f"Not run: the editor could not save {self._list(conflicts)}, which may have changed on disk. "
+                "The user has to save or reload it."
+            )
+
+    async def after_task(self) -> None:
+        """Saves what is mini's alone."""
+        unsaved, conflicts = await self._survey()
+        if "save" in self._editor.features:
+            buffers = self._editor.buffers
+            conflicts += await self._save(
+                [p for p in unsaved if p in buffers and buffers[p].text == self._edited.get(p)]
+            )
+        elif unsaved:
+            self._editor.emit(Notice(f"Not saved yet: {self._list(unsaved)}."))
+        if conflicts:
+            self._report(conflicts)
+
+    async def _survey(self) -> tuple[list[Path], list[Path]]:
+        """The edited buffers that differ from disk: those that can be saved, and those whose file is newer."""
+        unsaved: list[Path] = []
+        conflicts: list[Path] = []
+        for path in list(self._edited):
+            buffer, newer = self._editor.buffers.get(path), False
+            if buffer and stamp_of(path) != buffer.disk.stamp:
+                newer = buffer.compare(await asyncio.to_thread(load, path))
+            if buffer is None or buffer.text == buffer.clean or (newer and not buffer.verified):
+                self._edited.pop(path, None)
+            else:
+                (conflicts if newer and "save" in self._editor.features else unsaved).append(path)
+        return unsaved, conflicts
+
+    async def _save(self, paths: list[Path]) -> list[Path]:
+        """Returns those that the editor did not save."""
+        before = {path: buffer.text for path in paths if (buffer := self._editor.buffers.get(path))}
+        if not before:
+            return []
+        uris = {path: self._editor.uri(path) for path in before}
+        answer = await self._editor.request("save", {"uris": list(uris.values())})
+        saved = [path for path, uri in uris.items() if uri in ((answer or {}).get("saved") or ())]
+        for path in saved:
+            self._edited.pop(path, None)
+            buffer = self._editor.buffers.get(path)
+            after = buffer.text if buffer else (await asyncio.to_thread(load, path)).text or ""
+            if after != before[path] and re.sub(r"\W", "", after) == re.sub(r"\W", "", before[path]):
+                await self._formatted(Change(path, before[path], after))
+        return [path for path in before if path not in saved]
+
+    async def _wait_for_user(self, paths: list[Path], timeout: float) -> None:
+        self._editor.emit(Notice(f"Save {self._list(paths)} to go on: the command then starts by itself.", "warning"))
+        try:
+            async with asyncio.timeout(timeout):
+                while (await self._survey())[0]:
+                    await asyncio.sleep(POLL)
+        except TimeoutError:
+            raise MiniError(f"Not run: the user has not saved {self._list(paths)}.") from None
+
+    def _report(self, paths: list[Path]) -> None:
+        self._editor.emit(Notice(f"Could not save {self._list(paths)}: it is newer on disk, or read-only.", "warning"))
+
+    def _list(self, paths: Iterable[Path]) -> str:
+        return ", ".join(map(self._name, paths))
