@@ -1,0 +1,91 @@
+import asyncio
+
+from tests.rig import put
+from tests.rig.api import Call, Reply, grep
+from tests.rig.editor import until
+
+
+def glob(pattern):
+    return Call("glob", {"pattern": pattern})
+
+
+async def results(editor, api, *calls):
+    api.script(Reply(*calls))
+    assert (await editor.run())["status"] == "done"
+    return [api.result(index) for index in range(-len(calls), 0)]
+
+
+async def test_search_sees_what_the_user_has_typed(start, api):
+    editor = await start({"a.py": "old\n"})
+    editor.open("a.py", unsaved="new\n")
+    editor.open("fresh/b.py", unsaved="\nnew\n")
+    assert await results(editor, api, grep("new"), grep("old"), glob("*.py")) == [
+        "a.py\n1:new\nfresh/b.py\n2:new",
+        "No matches.",
+        "a.py\nfresh/b.py",
+    ]
+
+
+async def test_path_and_glob_choose_the_files(start, api, root):
+    files = dict.fromkeys(["a.py", "src/b.py", "src/c.md", "src/sub/d.py", "node_modules/p/e.js"], "hit")
+    editor = await start(files | {".gitignore": "node_modules"})
+    calls = [
+        grep("hit", path="src", glob="*.md"),
+        grep("hit", path="src", glob="src/*.py"),
+        grep("hit", path="src", glob="sub/*.py"),
+        grep("hit", path=str(root / "a.py")),
+        grep("hit", glob="node_modules/**"),
+    ]
+    names = ["src/c.md", "src/b.py", "src/sub/d.py", "a.py", "node_modules/p/e.js"]
+    assert await results(editor, api, *calls) == [f"{name}\n1:hit" for name in names]
+    assert await results(editor, api, glob(f"{root}/src/*.py")) == ["src/b.py"]
+
+
+async def test_a_secret_stays_out_of_every_request(start, api):
+    editor = await start({".env": "K=canary\n", "a": "K=1\n"})
+    assert await results(editor, api, grep("K=")) == ["a\n1:K=1"]
+    editor.open(".env", unsaved="K=canary2\n")
+    await results(editor, api, grep("K="), grep("K=", glob=".env"), grep("K=", path=".env"))
+    assert len(editor.questions) == 1
+    assert "canary" not in api.everything()
+
+
+async def test_a_secret_that_is_named_and_allowed_is_searched(start, api):
+    editor = await start({".env": "K=1\n"})
+    editor.answer = "yes"
+    assert await results(editor, api, grep("K=", path=".env")) == [".env\n1:K=1"]
+
+
+async def test_a_folder_outside_is_searched_only_with_leave(start, api, root):
+    sibling = root.parent / "sibling"
+    put(sibling, {"a": "hit canary", ".env": "hit secret"})
+    (root / "link").symlink_to(sibling)
+    editor = await start()
+    await results(editor, api, grep("hit"), grep("hit", path="link"), grep("hit", glob="../sibling/*"))
+    assert "canary" not in api.everything()
+    editor.answer = "yes"
+    assert await results(editor, api, grep("hit", path="../sibling"), glob("../sibling/*")) == [
+        f"{sibling}/a\n1:hit canary",
+        f"{sibling}/a",
+    ]
+
+
+async def test_a_huge_line_gives_a_short_result(start, api):
+    editor = await start({"a.js": "x" * 2_500_000 + "needle" + "y" * 2_500_000})
+    [result] = await results(editor, api, grep("needle"))
+    assert "xneedley" in result and "cut" in result and len(result) < 400
+
+
+async def test_a_bad_pattern_is_an_error_for_the_model(start, api):
+    editor = await start({"a": ""})
+    await results(editor, api, grep("total("), glob("*/../x"), grep("x", path="missing"))
+    assert [result.get("is_error") for result in api.results()] == [True] * 3
+
+
+async def test_a_search_that_backtracks_can_be_cancelled(start, api):
+    editor = await start(dict.fromkeys("abcdef", "a" * 60 + "!"))
+    api.script(grep("(a|aa)+$"))
+    task = asyncio.create_task(editor.run())
+    await until(lambda: any("(a|aa)" in str(event) for event in editor.events))
+    await editor.command("cancel")
+    assert (await task)["status"] == "cancelled"
