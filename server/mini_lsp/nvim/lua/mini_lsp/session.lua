@@ -1,0 +1,246 @@
+-- One session a ROOT: its server, the buffers attached to it, and the handlers of what it sends.
+local diagnostics = require('mini_lsp.diagnostics')
+local disk = require('mini_lsp.disk')
+local panel = require('mini_lsp.panel')
+local review = require('mini_lsp.review')
+local rpc = require('mini_lsp.rpc')
+local transcript = require('mini_lsp.transcript')
+
+local M = {}
+
+--- By ROOT: { root, client?, state?, question?, changes, transcript }. A session outlives a server that crashed.
+M.all = {}
+local latest
+
+function M.command_line()
+  return (vim.g.mini_lsp or {}).cmd or { vim.g.mini_lsp_installed or 'mini-lsp', 'serve' }
+end
+
+--- The innermost session that has this buffer.
+function M.serving(buf)
+  local found = M.all[vim.b[buf].mini_lsp_root]
+  for root, session in pairs(M.all) do
+    if session.client and session.client.attached_buffers[buf] and #root > #(found and found.root or '') then
+      found = session
+    end
+  end
+  return found
+end
+
+local function repository(path)
+  return vim.fs.root(path, { '.git', '.jj', '.hg' })
+end
+
+local function root_of(buf)
+  local serving = M.serving(buf)
+  if disk.is_file(buf) then
+    return repository(disk.path(buf)) or serving and serving.root or vim.fs.dirname(disk.path(buf))
+  end
+  local folder = disk.real(vim.fn.getcwd())
+  return (serving or latest or {}).root or repository(folder) or folder
+end
+
+local function attach(buf)
+  if not disk.is_file(buf) or vim.bo[buf].binary then
+    return
+  end
+  for root, session in pairs(M.all) do
+    if session.client and disk.under(root, disk.path(buf)) then
+      disk.adopt(buf)
+      vim.lsp.buf_attach_client(buf, session.client.id)
+      review.mark(session, buf)
+    end
+  end
+end
+
+local function set_state(session, state)
+  session.state = state
+  vim.cmd('redrawstatus!')
+  vim.api.nvim_exec_autocmds('User', { pattern = 'MiniLspState', modeline = false })
+end
+
+local function on_event(session, event)
+  if event.type == 'state' then
+    set_state(session, event)
+  elseif event.type == 'changes' then
+    review.refresh(session)
+  elseif event.type == 'answered' then
+    if session.question and session.question.id == event.id then
+      session.question.answer()
+    end
+  else
+    panel.add(session, event)
+  end
+end
+
+local function ask(session, question)
+  local option, reason = rpc.await(function(resume)
+    question.type, question.answer = 'question', resume
+    session.question = question
+    panel.add(session, question)
+  end)
+  if session.question == question then
+    session.question = nil
+  end
+  transcript.close(session.transcript, question, option)
+  panel.draw(session)
+  return option and { option = option.id, reason = reason }
+end
+
+local function handlers(session)
+  local function each_open(uris, action)
+    local done = vim.tbl_filter(function(uri)
+      return disk.find(uri) and action(disk.find(uri))
+    end, uris)
+    rpc.flush(session.client)
+    return done
+  end
+  local by_method = {
+    ['mini/event'] = function(event)
+      on_event(session, event)
+    end,
+    ['mini/ask'] = function(question)
+      return ask(session, question)
+    end,
+    ['mini/save'] = function(params)
+      return { saved = each_open(params.uris, disk.save) }
+    end,
+    ['mini/reload'] = function(params)
+      each_open(params.uris, disk.reload)
+    end,
+    ['mini/diagnostics'] = function(params)
+      return diagnostics.collect(session.client, params)
+    end,
+    ['mini/navigate'] = function(params)
+      return require('mini_lsp.navigate').relay(session.client, params)
+    end,
+    ['workspace/applyEdit'] = function(params)
+      return require('mini_lsp.edits').apply(session.client, params.edit)
+    end,
+    ['window/showMessage'] = function(params)
+      panel.tell(session, params.message, ({ 'error', 'warning' })[params.type])
+    end,
+  }
+  return vim.tbl_map(function(handler)
+    return function(_, params)
+      local ok, result = pcall(handler, rpc.plain(params))
+      if not ok then -- raising it would put a "Press ENTER" prompt in the user's way
+        vim.lsp.log.error('mini_lsp', result)
+        return nil, vim.lsp.rpc.rpc_response_error(vim.lsp.protocol.ErrorCodes.InternalError, tostring(result))
+      end
+      return result or vim.NIL
+    end
+  end, by_method)
+end
+
+local function on_exit(session, code, signal)
+  session.client, session.resume = nil, session.state and session.state.conversation
+  if session.question then
+    session.question.answer()
+  end
+  if code ~= 0 or signal ~= 0 or (session.state and session.state.state ~= 'idle') then
+    local text = 'The server stopped. :Mini starts it again, and :checkhealth mini_lsp may say why.'
+    panel.add(session, { type = 'end', status = 'failed', text = text, changed = {} })
+  end
+  set_state(session, nil)
+  review.refresh(session)
+end
+
+local function start(session)
+  local command = M.command_line()
+  if vim.fn.executable(command[1]) == 0 then
+    error(('Cannot run %s. Install mini-lsp, then run `mini-lsp setup nvim`.'):format(command[1]), 0)
+  end
+  local settings = (vim.g.mini_lsp or {}).settings or {}
+  local extensions = {}
+  for _, name in ipairs({ 'events', 'ask', 'attach', 'save', 'reload', 'diagnostics', 'navigate' }) do
+    extensions[name] = true
+  end
+  local id = vim.lsp.start({
+    name = 'mini_lsp',
+    cmd = command,
+    root_dir = session.root,
+    init_options = next(settings) and settings or nil,
+    capabilities = {
+      workspace = { workspaceEdit = { documentChanges = true, normalizesLineEndings = false } },
+      experimental = { mini = extensions },
+    },
+    handlers = handlers(session),
+    on_exit = vim.schedule_wrap(function(code, signal)
+      on_exit(session, code, signal)
+    end),
+  }, {
+    attach = false,
+    reuse_client = function()
+      return false
+    end,
+  })
+  session.client = assert(id and vim.lsp.get_client_by_id(id), 'The server did not start.')
+  vim.tbl_map(attach, vim.api.nvim_list_bufs())
+end
+
+local function session_at(root)
+  M.all[root] = M.all[root] or { root = root, changes = {}, transcript = transcript.new() }
+  return M.all[root]
+end
+
+--- The session that a command in the current buffer means.
+function M.current()
+  latest = session_at(root_of(vim.api.nvim_get_current_buf()))
+  return latest
+end
+
+--- Sends a request from a coroutine, first starting the server if need be.
+function M.request(session, method, params)
+  if not session.client then
+    start(session)
+  end
+  local client = session.client
+  rpc.wait(vim.uv.now() + 60000, function()
+    return client.initialized or client:is_stopped()
+  end)
+  if not client.initialized then
+    error('The server did not start. See :checkhealth mini_lsp.', 0)
+  end
+  local conversation = session.resume
+  if conversation then
+    session.resume = nil
+    M.execute(session, 'resume', conversation)
+  end
+  return rpc.request(client, method, params)
+end
+
+function M.execute(session, name, argument)
+  return M.request(session, 'workspace/executeCommand', { command = 'mini.' .. name, arguments = { argument } })
+end
+
+--- Starts the server for a file on screen, so that its code actions are there. Following a definition into a
+--- library's folders should not start one for each, so outside a repository only the first file does.
+function M.autostart(buf)
+  if not disk.is_file(buf) or #vim.fn.win_findbuf(buf) == 0 or disk.path(buf):find('/%.git/') then
+    return
+  end
+  local root = root_of(buf)
+  if not M.all[root] and (repository(root) or not next(M.all)) then
+    pcall(start, session_at(root)) -- :Mini and :checkhealth say what is wrong, to a user who wants mini now
+  end
+end
+
+local group = vim.api.nvim_create_augroup('mini_lsp.session', {})
+vim.api.nvim_create_autocmd({ 'BufReadPost', 'BufNewFile', 'BufWritePost' }, {
+  group = group,
+  callback = function(event)
+    attach(event.buf)
+  end,
+})
+vim.api.nvim_create_autocmd({ 'TextChanged', 'InsertLeave' }, {
+  group = group,
+  callback = function(event)
+    local session = M.serving(event.buf)
+    if session and review.of(session, event.buf) then
+      review.refresh(session)
+    end
+  end,
+})
+
+return M
