@@ -11,7 +11,7 @@ from mini_lsp.folders import Folders, settled
 from mini_lsp.tools import glob, grep
 from mini_lsp.workspace import globs
 from mini_lsp.workspace.pattern import Pattern
-from mini_lsp.workspace.search import FILE_LIMIT, SMALL_FILES, Search
+from mini_lsp.workspace.search import SMALL_FILES, WHOLE_BYTES, Search
 from mini_lsp.workspace.tree import Tree
 from tests.rig import needs, put
 from tests.rig.editor import until
@@ -127,10 +127,10 @@ def test_what_is_not_text_gives_a_short_answer(root, find):
         find("hit", path="missing")
 
 
-def test_a_file_over_the_limit_is_named(root, find):
-    put(root, {"log": "hit\n" * 100_000})
-    os.truncate(root / "log", FILE_LIMIT + 1)
-    assert find("hit")[-1] == "[Not searched: log (over 32 MB).]"
+def test_a_file_too_large_to_hold_is_searched_to_its_end(root, find):
+    count = WHOLE_BYTES // 100
+    put(root, {"log": "hit\r\n" + ("x" * 99 + "\r\n") * count + "hit é", "image": b"\0\0hit" + bytes(WHOLE_BYTES)})
+    assert find("hit") == find("hit", path="log") == ["log", "1:hit", f"{count + 2}:hit é"]
 
 
 def test_a_pattern_that_backtracks_is_given_up_and_the_rest_stands(root):

@@ -79,9 +79,9 @@ class Pattern:
                 )
         return True
 
-    def candidates(self, text: str) -> Iterator[tuple[int, str]]:
-        """The numbered lines that may match, of a text with LF endings."""
-        number, start = 1, 0
+    def candidates(self, text: str, number: int) -> Iterator[tuple[int, str]]:
+        """The numbered lines that may match, of a text with LF endings that starts at line `number`."""
+        start = 0
         while start < len(text) and (found := self._finder.search(text, start, concurrent=len(text) > 100_000)):
             begin = max(start, text.rfind("\n", start, found.start()) + 1)
             end = text.find("\n", found.end())

@@ -22,13 +22,16 @@ from mini_lsp.workspace.pattern import Pattern
 from mini_lsp.workspace.tree import Folder, Tree
 
 SECONDS = 60
-FILE_LIMIT = 32_000_000
+WHOLE_BYTES, BLOCK_BYTES = 16_000_000, 1_000_000
+"""A file larger than the first is read in blocks, and a line longer than it in parts."""
 SLOW_FILES = 3
 """A pattern that times out in this many files is given up."""
 SMALL_FILES, SMALL_BYTES = 1_000, 6_000_000
 """A tree within both is kept in memory, where searching it takes less time than starting ripgrep."""
 
 T = TypeVar("T")
+_Text = tuple[str, int, str]
+"""A file's name, a line's number, and text from that line on."""
 
 
 class Stopped(Exception):
@@ -45,8 +48,8 @@ class Hit(NamedTuple):
 
 @dataclass
 class _Content:
-    stamp: Stamp
     data: bytes
+    stamp: Stamp | None = None
 
     @cached_property
     def text(self) -> str:
@@ -65,7 +68,7 @@ class _Memory:
             return known
         keep = keep and settled(status)
         with open(path, "rb", buffering=0) as file:
-            content = _Content(stamp(status), file.read())
+            content = _Content(file.read(), stamp(status))
         if keep:
             self._bytes += len(content.data) + 500
             if self._bytes > SMALL_BYTES * 1.2:
@@ -110,9 +113,11 @@ class Search:
     def hits(self, pattern: Pattern) -> Generator[Hit]:
         slow = 0
         with closing(self._texts(pattern)) as texts:
-            for name, text in texts:
+            for name, first, text in texts:
+                if name in self.skipped:
+                    continue
                 try:
-                    for number, line in pattern.candidates(to_lf(text).replace("\r", "\n")):
+                    for number, line in pattern.candidates(to_lf(text).replace("\r", "\n"), first):
                         self._check()
                         if (column := pattern.find(line)) is not None:
                             yield Hit(name, number, line, column)
@@ -138,22 +143,20 @@ class Search:
                 self.searched = True
                 yield folder
 
-    def _texts(self, pattern: Pattern) -> Generator[tuple[str, str]]:
-        """The name and text of each file that may match and may be shown."""
+    def _texts(self, pattern: Pattern) -> Generator[_Text]:
+        """The text that may match and may be shown."""
         if self._real in self.unsaved or (self._real.exists() and not self._real.is_dir()):
             self.searched = True
             text = self.unsaved.get(self._real)
-            yield "", self._load(pattern, "", self._real.as_posix(), None) if text is None else text
+            yield from self._load(pattern, "", self._real.as_posix(), None) if text is None else [("", 1, text)]
             return
         buffers = {path.as_posix(): text for path, text in self.unsaved.items()}
         with closing(self._files(pattern)) as files:
             for name, path, status in files:
-                self._check()
                 if path not in buffers:
-                    if text := self._load(pattern, name, path, status):
-                        yield name, text
+                    yield from self._load(pattern, name, path, status)
                 elif self.may_read(self.top / name):
-                    yield name, buffers[path]
+                    yield name, 1, buffers[path]
 
     def _files(self, pattern: Pattern) -> Generator[tuple[str, str, os.stat_result | None]]:
         """Names and paths, with a status where the tree is small."""
@@ -174,31 +177,43 @@ class Search:
         with closing(folders):
             yield from ((name, path, None) for folder in folders for name, path in _paths(folder))
 
-    def _load(self, pattern: Pattern, name: str, path: str, status: os.stat_result | None) -> str:
-        """Empty for a file that cannot match, may not be shown or cannot be searched."""
-        keep = status is not None
+    def _load(self, pattern: Pattern, name: str, path: str, status: os.stat_result | None) -> Iterator[_Text]:
+        keep, content = status is not None, None
         try:
             status = status or os.stat(path)
             if not stat.S_ISREG(status.st_mode):
-                return self._skip(name, "not a regular file")
-            if status.st_size > FILE_LIMIT:
-                with open(path, "rb") as file:
-                    return self._skip(name, f"over {FILE_LIMIT // 10**6} MB", binary=b"\0\0" in file.read(8000))
-            content = _MEMORY.read(path, status, keep=keep)
+                self._skip(name, "not a regular file")
+                return
+            large = status.st_size > WHOLE_BYTES
+            for first, content in _blocks(path) if large else [(1, _MEMORY.read(path, status, keep=keep))]:
+                if large and b"\0" in content.data:
+                    self._skip(name, "binary or UTF-16, and large", binary=b"\0\0" in content.data)
+                    return
+                if not name or (pattern.may_match(content.data) and self.may_read(self.top / name)):
+                    if "\0" in content.text:
+                        self._skip(name, "binary", binary=True)
+                        return
+                    yield name, first, content.text
+                self._check()
         except OSError as error:
-            return "" if name else self._skip(name, error.strerror or "unreadable")
-        if name and not (pattern.may_match(content.data) and self.may_read(self.top / name)):
-            return ""
-        try:
-            return self._skip(name, "binary", binary=True) if "\0" in content.text else content.text
+            if not name:
+                self._skip(name, error.strerror or "unreadable")
         except MiniError:
-            return self._skip(name, "not UTF-8, UTF-16 or Windows-1252 text", binary=b"\0" in content.data)
+            self._skip(name, "not UTF-8, UTF-16 or Windows-1252 text", binary=bool(content and b"\0" in content.data))
 
-    def _skip(self, name: str, reason: str, *, binary: bool = False) -> str:
+    def _skip(self, name: str, reason: str, *, binary: bool = False) -> None:
         """Nobody expects a folder's binary files to be searched, so those go unmentioned."""
         if not name or (not binary and self.may_read(self.top / name)):
             self.skipped[name] = reason
-        return ""
+
+
+def _blocks(path: str) -> Iterator[tuple[int, _Content]]:
+    """A file in runs of whole lines, each with the number of its first."""
+    first = 1
+    with open(path, "rb") as file:
+        while data := file.read(BLOCK_BYTES) + file.readline(WHOLE_BYTES):
+            yield first, _Content(data)
+            first += data.count(b"\n") + data.count(b"\r") - data.count(b"\r\n")
 
 
 def one_line(name: str) -> str:
