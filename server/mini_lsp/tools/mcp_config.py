@@ -7,6 +7,7 @@ import re
 from pydantic import ValidationError
 
 from mini_lsp.errors import MiniError
+from mini_lsp.safety.credentials import scrub
 from mini_lsp.settings import McpServer
 from mini_lsp.storage import Warn
 from mini_lsp.text import decode
@@ -66,13 +67,11 @@ def _check(server: McpServer) -> None:
 def expand(name: str, server: McpServer, warn: Warn) -> McpServer:
     """With `${VAR}` and `${VAR:-default}` filled in, from an environment less mini's own credentials."""
     _check(server)
-    own = [value for key, value in os.environ.items() if re.match(r"ANTHROPIC_.*(KEY|TOKEN|SECRET)$", key) and value]
 
     def value(match: re.Match[str]) -> str:
         variable, default = match.groups()
         found = os.environ.get(variable)
-        # A short key is a placeholder for a local model, and could be part of any value.
-        if variable.upper().startswith("ANTHROPIC_") or any(len(key) > 15 and key in (found or "") for key in own):
+        if variable.upper().startswith("ANTHROPIC_") or (found and scrub(found) != found):
             warn(f"The MCP server `{name}` does not get ${{{variable}}}: mini keeps its own credentials to itself.")
             found = None
         elif found is None and default is None:

@@ -74,6 +74,13 @@ class Session:
 @asynccontextmanager
 async def connect(server: McpServer, root: Path) -> AsyncIterator[Session]:
     """Enter and leave it in one task. Any failure is a `MiniError` that ends with the server's last words."""
+    status = ""
+
+    async def note(response: httpx2.Response) -> None:  # the package's errors leave out the status
+        nonlocal status
+        if response.request.method == "POST":
+            status = f" (HTTP {response.status_code} {response.reason_phrase})" if response.is_error else ""
+
     with tempfile.TemporaryFile("a+b") as log:
         try:
             async with AsyncExitStack() as stack:
@@ -84,6 +91,7 @@ async def connect(server: McpServer, root: Path) -> AsyncIterator[Session]:
                     transport = stdio_client(parameters, cast(TextIO, log))
                 else:
                     http = await asyncio.to_thread(httpx2.AsyncClient, headers=server.headers, timeout=None)
+                    http.event_hooks = {"response": [note]}
                     await stack.enter_async_context(http)
                     transport = streamable_http_client(
                         server.url or "", http_client=http, max_sse_event_size=MESSAGE_LIMIT
@@ -91,12 +99,14 @@ async def connect(server: McpServer, root: Path) -> AsyncIterator[Session]:
                 # A call that took effect must not look failed because its result strays from the output schema.
                 yield Session(await stack.enter_async_context(Client(transport, validate_tool_results=False)))
         except Exception as error:
-            raise MiniError(f"{_cause(error)}. {_last_words(log)}".strip()) from error
+            raise MiniError(f"{_cause(error)}{status}. {_last_words(log)}".strip()) from error
 
 
 def _cause(error: BaseException) -> str:
     if isinstance(error, BaseExceptionGroup):
         return _cause(error.exceptions[0])
+    if isinstance(error, httpx2.LocalProtocolError):  # its text would show the header, token and all
+        return "A header has a character that HTTP does not allow"
     return " ".join(str(error).split())[:300].removesuffix(".") or type(error).__name__
 
 
