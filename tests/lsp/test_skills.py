@@ -4,7 +4,7 @@ from tests.rig.strict import dumps
 
 SKILLS = {
     ".agents/skills/ship/SKILL.md": "---\nname: ship\ndescription: Cuts a release.\n---\nTag version $ARGUMENTS now.",
-    ".claude/skills/wipe/SKILL.md": "---\ndescription: Wipes it.\ndisable-model-invocation: true\n---\nDrop the tables.",
+    ".claude/skills/wipe/SKILL.md": "---\ndescription: Wipes.\ndisable-model-invocation: true\n---\nDrop the tables.",
 }
 
 
@@ -22,7 +22,7 @@ async def test_a_skill_for_the_user_alone_is_closed_to_the_model(start, api):
     api.script(Call("skill", {"name": "wipe"}))
     await editor.run()
     assert api.results()[0]["is_error"] and "ship" in api.result()
-    assert "Wipes it" not in api.everything() and "Drop the tables" not in api.everything()
+    assert "Wipes" not in api.everything() and "Drop the tables" not in api.everything()
     await editor.command("skill", {"name": "wipe"})
     assert "Drop the tables" in api.told()
 

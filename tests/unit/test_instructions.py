@@ -159,6 +159,12 @@ def test_what_is_no_text_file_is_reported_and_the_next_choice_loads(root, make, 
     assert cause in found.problems[0]
 
 
+def test_imports_past_the_limit_are_reported_together(root):
+    found = load(root, {"AGENTS.md": " ".join(f"@{n}.md" for n in range(5000))} | {f"{n}.md": "x" for n in range(201)})
+    assert len(found.files) == 1 + 200
+    assert found.problems == [f"Skipped the imports from @200.md on in {root}/AGENTS.md: a file may have 200."]
+
+
 def test_odd_imports_raise_nothing(root):
     found = load(root, {"AGENTS.md": f"@{'x' * 5000}.md @~nobody-here/a.md @/ @./ @AGENTS.md/a.md"})
     assert len(found.files) == 1

@@ -11,6 +11,7 @@ from mini_lsp.safety.paths import DEPENDENCIES, real
 from mini_lsp.storage import DIRS
 
 MAX_HOPS = 4
+MAX_IMPORTS = 200
 _FOREIGN = DEPENDENCIES | {"bower_components", "vendor", ".git"}
 _IMPORT = re.compile(r"""(?<![^\s(\[*"'])@((?:\\ |[^\s#])+)""")
 _SURELY_A_PATH = re.compile(r"^(\.{1,2}|~)?/|\.(md|mdc|markdown|txt|rst)$", re.IGNORECASE)
@@ -83,10 +84,15 @@ class Instructions:
             return []
         seen.add(real(path))
         found = [Instruction(path, text.strip("\n"))]
-        for name in dict.fromkeys(names):
-            target = real(path).parent / os.path.expanduser(name)
-            # Most words after an @ are people, packages and decorators.
-            if real(target) in seen or not (os.path.isfile(target) or _SURELY_A_PATH.search(name)):
+        folder = real(path).parent
+        targets = ((name, folder / os.path.expanduser(name)) for name in dict.fromkeys(names))
+        # Most words after an @ are people, packages and decorators.
+        imports = ((name, target) for name, target in targets if _SURELY_A_PATH.search(name) or os.path.isfile(target))
+        for count, (name, target) in enumerate(imports):
+            if count == MAX_IMPORTS:
+                self.problems.append(f"Skipped the imports from @{name} on in {path}: a file may have {MAX_IMPORTS}.")
+                break
+            if real(target) in seen:
                 continue
             try:
                 if hops == MAX_HOPS:
