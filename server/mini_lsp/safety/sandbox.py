@@ -7,6 +7,7 @@ import sys
 import tempfile
 import threading
 from collections.abc import Mapping, Sequence
+from contextlib import suppress
 from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
@@ -28,7 +29,8 @@ _UNATTENDED = {
 _CHANGES_MEANING = ("BASH_ENV", "BASH_FUNC_", "BASHOPTS", "SHELLOPTS", "CDPATH", "GLOBIGNORE")
 """With these, Bash would run something other than what the rules saw."""
 _PRIVATE = {
-    **dict.fromkeys(("TMPDIR", "TMP", "TEMP", "XDG_RUNTIME_DIR"), "/tmp"),
+    # Not /tmp itself: where ROOT is in /tmp, the read-only way to it may have a name that a tool wants.
+    **dict.fromkeys(("TMPDIR", "TMP", "TEMP", "XDG_RUNTIME_DIR"), "/tmp/.tmp"),
     "XDG_CACHE_HOME": "/tmp/.cache",
     "UV_CACHE_DIR": "/tmp/.cache/uv",
     "PIP_CACHE_DIR": "/tmp/.cache/pip",
@@ -114,6 +116,8 @@ class Sandbox:
         try:
             self._temporary = self._temporary or tempfile.TemporaryDirectory(prefix="mini-", ignore_cleanup_errors=True)
             os.makedirs(os.path.join(self._temporary.name, "tmp"), exist_ok=True)
+            with suppress(FileExistsError):  # as anything: a command may have replaced it
+                os.mkdir(os.path.join(self._temporary.name, "tmp", ".tmp"), 0o700)
         except OSError as error:
             raise MiniError(f"Cannot create the sandbox's temporary folder: {error}") from None
         return Path(self._temporary.name)
