@@ -24,7 +24,7 @@ end
 
 --- One line that fits: a longer message would stop the editor at "Press ENTER".
 function M.say(text, level)
-  local line = 'mini: ' .. vim.fn.strtrans((text:gsub('%s+', ' '):sub(1, 1000)))
+  local line = 'mini: ' .. vim.fn.strtrans((text:gsub('[%s%z]+', ' '):sub(1, 1000)))
   local whole = vim.fn.strdisplaywidth(line) < vim.v.echospace
   while #line > 0 and vim.fn.strdisplaywidth(line) >= vim.v.echospace do
     line = vim.fn.slice(line, 0, -1)
@@ -88,6 +88,10 @@ local function render(session)
   local buf, rows, log = session.buf, session.rows, session.transcript
   if not (buf and vim.api.nvim_buf_is_loaded(buf)) then
     return
+  end
+  if vim.api.nvim_buf_line_count(buf) < #rows then -- :edit has emptied it
+    rows, log.changed = {}, 1
+    session.rows = rows
   end
   local following = vim.tbl_filter(function(win)
     return vim.api.nvim_win_get_cursor(win)[1] >= #rows
@@ -314,9 +318,23 @@ function M.tell(session, text, level)
   M.draw(session)
 end
 
-vim.api.nvim_create_autocmd(
-  'ColorScheme',
-  { group = vim.api.nvim_create_augroup('mini_lsp.panel', {}), callback = define_highlights }
-)
+--- Lets :quit in the last file's window leave Neovim, as it would without mini's windows.
+local function before_quit()
+  local ours, others = {}, {}
+  for _, win in ipairs(vim.api.nvim_tabpage_list_wins(0)) do
+    if vim.fn.win_gettype(win) ~= 'popup' then
+      table.insert(vim.b[vim.api.nvim_win_get_buf(win)].mini_lsp_root and ours or others, win)
+    end
+  end
+  if #others == 1 and others[1] == vim.api.nvim_get_current_win() then
+    for _, win in ipairs(ours) do
+      vim.api.nvim_win_close(win, true)
+    end
+  end
+end
+
+local group = vim.api.nvim_create_augroup('mini_lsp.panel', {})
+vim.api.nvim_create_autocmd('QuitPre', { group = group, callback = before_quit })
+vim.api.nvim_create_autocmd('ColorScheme', { group = group, callback = define_highlights })
 
 return M

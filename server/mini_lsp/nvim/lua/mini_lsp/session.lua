@@ -10,7 +10,6 @@ local M = {}
 
 --- By ROOT: { root, client?, state?, question?, changes, transcript }. A session outlives a server that crashed.
 M.all = {}
-local latest
 
 function M.command_line()
   return (vim.g.mini_lsp or {}).cmd or { vim.g.mini_lsp_installed or 'mini-lsp', 'serve' }
@@ -37,7 +36,7 @@ local function root_of(buf)
     return repository(disk.path(buf)) or serving and serving.root or vim.fs.dirname(disk.path(buf))
   end
   local folder = disk.real(vim.fn.getcwd())
-  return (serving or latest or {}).root or repository(folder) or folder
+  return serving and serving.root or repository(folder) or folder
 end
 
 local function attach(buf)
@@ -184,10 +183,10 @@ local function session_at(root)
   return M.all[root]
 end
 
---- The session that a command in the current buffer means.
+--- The session that a command means. In a help or quickfix window, that is the one of the file beside it.
 function M.current()
-  latest = session_at(root_of(vim.api.nvim_get_current_buf()))
-  return latest
+  local win = not vim.b.mini_lsp_root and panel.file_window() or 0
+  return session_at(root_of(vim.api.nvim_win_get_buf(win)))
 end
 
 --- Sends a request from a coroutine, first starting the server if need be.

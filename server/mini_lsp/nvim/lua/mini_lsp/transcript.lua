@@ -64,7 +64,7 @@ local function split(text)
 end
 
 local function one_line(text)
-  return (vim.trim(text):gsub('%s*\n%s*', ' '))
+  return (vim.trim(text):gsub('[%s%z]+', ' '))
 end
 
 local function block(put, lines, format)

@@ -1,0 +1,135 @@
+"""Helix in a terminal, after `mini-lsp setup helix`. It has no plugins and no headless mode."""
+
+import re
+import threading
+
+import pytest
+
+from tests.editors.project import CALC, CHECK, FILES, MEND
+from tests.editors.terminal import Terminal, until
+from tests.editors.typist import LINES, keep_typing, twenty_edits
+from tests.rig import needs, put
+from tests.rig.api import Reply, bash, edit
+
+pytestmark = needs("hx", "tmux")
+
+
+class Helix(Terminal):
+    def escape(self):
+        self.press("Escape")
+        self.shows(" NOR ")
+
+    def act(self, title):
+        """Picks one of mini's code actions."""
+        self.type(" a")
+        titles = re.findall(r"  mini: (.*)", self.shows("  mini: " + title).replace("  # mini", ""))
+        self.press(*["Down"] * next(at for at, text in enumerate(titles) if text.startswith(title)), "Enter")
+
+    def wait_for_server(self):
+        """Helix shows no sign of it, but then completes the server's commands."""
+
+        def completed():
+            self.type(":lsp-workspace-command ")
+            found = "mini.run" in self.shows(":lsp-workspace-command")
+            self.press("C-c")
+            self.lacks(":lsp-workspace-command")
+            return found
+
+        until(completed, self.screen)
+
+    def run(self, task):
+        self.command(f'lsp-workspace-command mini.run "{task}"')
+
+
+@pytest.fixture
+def helix(repository, root, home, env, cli):
+    started = []
+
+    def helix(files):
+        repository(files)
+        put(home, {".config/helix/languages.toml": '[[language]]\nname = "python"\nlanguage-servers = []\n'})
+        assert cli("setup", "helix").returncode == 0
+        started.append(Helix(["hx", next(iter(files))], root, env))
+        started[-1].shows(" NOR ")
+        started[-1].wait_for_server()
+        return started[-1]
+
+    yield helix
+    for editor in started:
+        editor.close()
+
+
+def test_the_whole_job_from_a_comment(helix, api, root):
+    hx = helix(FILES)
+    hx.type("O# mine")
+    hx.shows("# mine")
+    hx.escape()
+    api.script(*MEND)
+    hx.type("Omini: fix add")  # Helix continues the comment
+    hx.shows("# mini: fix add")
+    hx.escape()
+    hx.act("fix add")
+    hx.shows("return a + b", CHECK)
+    assert "# mine" in api.result(0)
+    hx.act("Allow once")
+    hx.shows("calc.py, names.py")
+    assert (root / "calc.py").read_text() == FILES["calc.py"]
+    hx.command("wa")
+    hx.shows("Fixed")
+    assert "passed: sum" in api.result()
+    hx.lacks("# mini: fix add")
+
+    hx.type("uu")
+    hx.shows("# mini: fix add", "return a - b", "# mine")
+    hx.type("UU")
+    hx.shows("return a + b")
+    hx.act("revert the last task")
+    hx.shows("return a - b")
+    hx.command("open names.py")
+    hx.shows("difference")
+    hx.command("wa")
+    until(lambda: (root / "names.py").read_text() == FILES["names.py"])
+    assert (root / "calc.py").read_text().splitlines()[-6:] == ["# mine", *CALC]
+
+
+def test_no_character_is_lost_while_typing_through_twenty_edits(helix, api, root):
+    hx = helix({"a.txt": LINES})
+    script, finished, edited = twenty_edits("a.txt")
+    api.script(*script)
+    hx.run("do it")
+    hx.type("geA")
+    typed = keep_typing(hx, finished)
+    hx.escape()
+    hx.command("w")
+    until(lambda: (root / "a.txt").read_text() != LINES, hx.screen)
+    assert (root / "a.txt").read_text().splitlines() == [*edited, "mine:" + typed]
+    assert not any(result.get("is_error") for result in api.results())
+
+
+def test_plain_text_is_reported(helix, api, root):
+    hx = helix({"README": "one\n", "notes.txt": "two\n"})
+    api.script(Reply(edit("README", "one", "first"), edit("notes.txt", "two", "second")))
+    hx.run("do it")
+    hx.shows("first", "Done.")
+    hx.act("show the transcript")
+    assert "unverified" not in hx.shows("+second")
+
+
+def test_a_long_answer_opens_beside_the_code(helix, api):
+    hx = helix(FILES)
+    api.script("It subtracts.\n\nIt should add.")
+    hx.type("%")
+    hx.act("explain")
+    hx.shows("answer-1.md", "It should add.", "def add(a, b):")
+
+
+def test_a_command_is_denied_and_a_task_cancelled_by_code_action(helix, api, root):
+    hx, asked_again = helix(FILES), threading.Event()
+    api.script(bash("touch made"), Reply(asked_again.set, 60, "Too late."))
+    hx.run("do it")
+    hx.shows("touch made")
+    hx.act("Deny")
+    until(asked_again.is_set)
+    hx.act("cancel")
+    until(lambda: "cancelled" in hx.screen().lower(), hx.screen)
+    assert not (root / "made").exists()
