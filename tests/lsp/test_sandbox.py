@@ -56,6 +56,12 @@ async def test_writes_reach_only_the_project_and_the_folders_that_settings_add(r
     assert os.listdir(tmp_path / "sibling") == ["a"]
 
 
+async def test_a_read_rule_shows_a_neighbour_but_not_its_secrets(run, tmp_path):
+    put(tmp_path, {"lib/a.txt": "K=wanted", "lib/deep/.env": "K=canary", "other/a.txt": "K=canary"})
+    (result,) = await run("grep -r K= ..", permissions={"allow": ["Read(../lib/**)"]})
+    assert "wanted" in result and "canary" not in result
+
+
 async def test_the_temporary_folder_is_private_lasts_between_commands_and_is_removed(start, api, env, tmp_path):
     put(tmp_path, {"host/other": ""})
     env["TMPDIR"] = str(tmp_path / "host")
@@ -99,6 +105,7 @@ async def test_protected_files_are_read_only_under_any_name(run, root):
         ("mkdir -p a/.git/hooks && echo x > a/.git/hooks/pre-commit", "a/.git/hooks/pre-commit"),
         ("echo x > other && ln -sf other CLAUDE.md", "CLAUDE.md"),
         ("mkdir -p node_modules/a && touch node_modules/a/{b,c}.js", "node_modules"),
+        ("mkdir -p a/.helix && echo x > a/.helix/config.toml && chmod 311 a/.helix a .", "a/.helix/config.toml"),
         ("echo x > .nvim.lua; exit 1", ".nvim.lua"),
     ],
 )

@@ -3,6 +3,7 @@
 import os
 
 import pytest
+
 from mini_lsp.folders import Folders
 from mini_lsp.safety.policy import Policy
 from mini_lsp.settings import Layers

@@ -1,4 +1,5 @@
 import pytest
+
 from mini_lsp.safety.credentials import child_environment, register, scrub
 
 KEY = "a-made-up-key-of-some-length"

@@ -1,8 +1,8 @@
 from pathlib import Path
 
 import pytest
-from mini_lsp.safety.paths import is_protected, is_secret
 
+from mini_lsp.safety.paths import is_protected, is_secret
 from tests.rig import put
 from tests.rig.user import as_new_user  # noqa: F401
 

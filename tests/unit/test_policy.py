@@ -1,9 +1,9 @@
 """Verdicts on calls to every tool but bash."""
 
 import pytest
+
 from mini_lsp.errors import MiniError
 from mini_lsp.safety.effects import Effects, Verdict
-
 from tests.rig import put
 from tests.rig.user import as_new_user, policy_for  # noqa: F401
 

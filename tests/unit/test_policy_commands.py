@@ -3,8 +3,8 @@
 import subprocess
 
 import pytest
-from mini_lsp.safety.effects import Effects
 
+from mini_lsp.safety.effects import Effects
 from tests.rig import needs, put
 from tests.rig.user import as_new_user, policy_for  # noqa: F401
 

@@ -1,10 +1,10 @@
 import re
 
 import pytest
+
 from mini_lsp.errors import MiniError
 from mini_lsp.safety import rules
 from mini_lsp.safety.programs import analyse
-
 from tests.rig.user import as_new_user  # noqa: F401
 
 

@@ -6,8 +6,8 @@ import shutil
 import subprocess
 
 import pytest
-from mini_lsp.safety.programs import analyse, narrow_pattern
 
+from mini_lsp.safety.programs import analyse, narrow_pattern
 from tests.rig import needs
 
 

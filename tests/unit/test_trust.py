@@ -1,7 +1,7 @@
 import pytest
+
 from mini_lsp.errors import MiniError
 from mini_lsp.safety import trust
-
 from tests.rig import put
 from tests.rig.user import as_new_user  # noqa: F401
 

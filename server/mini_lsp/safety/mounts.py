@@ -109,7 +109,9 @@ def plan(
 
     # git would take the rest of the repository for deleted, if it could see only ROOT.
     top, stores = (repository.top, [repository.folder, repository.common]) if repository else (root, [])
-    granted = [place for place in _granted(access) if not inside(place, top) and not inside(home, place)]
+    granted = [
+        place for place in _granted(access) if not (mounts.shows(place) or inside(place, top) or inside(home, place))
+    ]
     toolchains = [place for place in _toolchains(home, root) if not inside(root, place)]
     for place in sorted({*toolchains, top, *stores, *granted}, key=str):
         mounts.reveal(place, home)
@@ -157,8 +159,8 @@ def _unreadable(access: Access, mounts: Mounts) -> Iterator[str]:
 def _toolchains(home: Path, root: Path) -> Iterator[Path]:
     places = [*(os.path.join(home, name) for name in _TOOLCHAINS), sys.prefix, sys.base_prefix]
     for python in filter(os.path.exists, (f"{root}/{name}/bin/python" for name in (".venv", "venv"))):
-        prefix = real(python).parent.parent
-        places += [str(prefix)] if any(prefix.glob("lib/python3*/os.py")) else []
+        base = real(python).parent.parent
+        places += [str(base)] if any(base.glob("lib/python3*/os.py")) else []
     for folder in map(os.path.normpath, filter(os.path.isabs, os.get_exec_path())):
         prefix = folder.removesuffix("/bin")
         is_installation = any(os.path.exists(f"{prefix}/{name}") for name in _INSTALLATION_MARKS)

@@ -122,11 +122,7 @@ class Policy:
 
     def appeared(self, launch: Launch) -> list[Path]:
         """The protected files that a confined command has created, which no mount could guard. Blocks."""
-        if launch.protected is None:
-            return []
-        survey = self._surveyed()
-        new = (path for path, target in survey.protected().items() if launch.protected.get(path) != target)
-        return sorted({Path(file) for path in new for file in survey.files(path)})
+        return [] if launch.protected is None else sorted(map(Path, self._surveyed().appeared(launch.protected)))
 
     def close(self) -> None:
         self._sandbox.close()

@@ -16,7 +16,7 @@ from mini_lsp.errors import MiniError
 from mini_lsp.safety import git, mounts
 from mini_lsp.safety.credentials import child_environment
 from mini_lsp.safety.paths import inside, real
-from mini_lsp.safety.survey import Survey
+from mini_lsp.safety.survey import Survey, is_locked
 
 _ISOLATION = ("--unshare-all", "--die-with-parent", "--cap-drop", "ALL")
 _UNATTENDED = {
@@ -84,6 +84,8 @@ class Sandbox:
     ) -> Launch:
         """`readers` are the programs of a command that only reads. Such a command runs with no question, so it gets no
         way to write, and no program of the project's under one of those names."""
+        if is_locked(self._root):
+            raise MiniError(f"Cannot list {self._root} to hide its secrets. Ask the user to restore its permissions.")
         plain = self.unconfined(command, keep)
         env = plain.env | _PRIVATE
         if readers is not None:

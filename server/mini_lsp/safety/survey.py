@@ -1,6 +1,8 @@
 """Finds the secret and protected files of a tree, at the cost of one stat for each unchanged folder."""
 
 import os
+from collections.abc import Mapping
+from contextlib import suppress
 from dataclasses import dataclass, field
 from pathlib import Path
 
@@ -10,6 +12,7 @@ from mini_lsp.safety.paths import DEPENDENCIES, SECRET_FOLDERS, fold, inside, is
 
 _PACKAGES = ("node_modules", "site-packages", "dist-packages")
 """Their keys are other people's test data, and they hold most of a project's folders."""
+_LOCKED = "a locked folder"
 _GIT_RUNS = ("config", "config.worktree", "commondir", "hooks", "modules")
 
 
@@ -42,10 +45,23 @@ class Survey:
 
     def protected(self) -> dict[str, str]:
         """The outermost protected paths in ROOT, each with where it leads, since a command can replace a link."""
-        root = self.access.root
+        root, found = self.access.root, self.tree(self.access.root)
         guarded = (str(path) for path in self.access.guarded if inside(path, root) and os.path.lexists(path))
-        paths = (*self.tree(root).protected, *guarded)
-        return {path: os.path.realpath(path) if os.path.exists(path) else "" for path in paths}
+        paths = (*found.protected, *guarded)
+        leads = {path: os.path.realpath(path) if os.path.exists(path) else "" for path in paths}
+        return leads | {path: _LOCKED for path in found.hidden if is_locked(path)}
+
+    def appeared(self, before: Mapping[str, str]) -> list[str]:
+        """The protected files that are new since `protected` gave `before`."""
+        new = {path: lead for path, lead in self.protected().items() if before.get(path) != lead}
+        # A folder that cannot be listed still serves its files by name, so the command's lock comes off.
+        locked = [path for path, lead in new.items() if lead == _LOCKED]
+        for folder in locked:
+            with suppress(OSError):
+                os.chmod(folder, os.stat(folder).st_mode | 0o500)
+        if not all(map(is_locked, locked)):
+            return self.appeared(before)
+        return [file for path in new if path not in locked for file in self._files(path)]
 
     def folder(self, folder: str) -> Findings:
         listing = self._folders.list(folder)
@@ -54,7 +70,7 @@ class Survey:
             known = self._known[folder] = listing, self._examine(folder, listing)
         return known[1]
 
-    def files(self, path: str) -> list[str]:
+    def _files(self, path: str) -> list[str]:
         """What to ask about if this protected path is new: few files of a repository, none of installed packages."""
         name = fold(os.path.basename(path))
         is_store = name == "modules" and ".git" in Path(path).parts
@@ -65,13 +81,13 @@ class Survey:
         if name == ".git":
             entries = [entry for entry in entries if fold(entry) in _GIT_RUNS]
         kept = (entry for entry in entries if not (name == "hooks" and entry.endswith(".sample")))
-        return [file for entry in kept for file in self.files(os.path.join(path, entry))]
+        return [file for entry in kept for file in self._files(os.path.join(path, entry))]
 
     def _examine(self, folder: str, listing: Listing) -> Findings:
         if folder in ("/proc", "/sys", "/dev"):
             return Findings()
         access, found = self.access, Findings(hidden=_sockets(folder))
-        if not os.access(folder, os.R_OK | os.X_OK):  # a command could unlock it, and read what we could not see
+        if is_locked(folder):  # a command could unlock it, and read what we could not see
             return Findings(hidden=[folder])
         parts = folder.removeprefix(str(access.root)).split(os.sep)
         is_open = inside(folder, access.root) and not any(map(is_protected_name, parts))
@@ -91,6 +107,10 @@ class Survey:
         if is_open and "pyvenv.cfg" in listing.files and folder != str(access.root):
             found.read_only.append(folder)
         return found
+
+
+def is_locked(path: str | Path) -> bool:
+    return os.path.isdir(path) and not os.path.islink(path) and not os.access(path, os.R_OK | os.X_OK)
 
 
 def _sockets(folder: str) -> list[str]:
