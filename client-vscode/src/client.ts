@@ -28,6 +28,8 @@ class Client extends lsp.LanguageClient {
   protected override fillInitializeParams(params: lsp.InitializeParams): void {
     super.fillInitializeParams(params);
     params.capabilities.experimental = { mini: EXTENSIONS };
+    // The status bar has the state already, and VS Code would make links of the model's words in a progress report.
+    delete params.capabilities.window?.workDoneProgress;
   }
 
   /** To the log only: `Server` says what went wrong once, with a button. */

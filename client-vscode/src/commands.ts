@@ -1,7 +1,7 @@
 /** The commands for conversations, choices and the server itself. */
 
 import * as vscode from "vscode";
-import { log, plain, tell } from "./messages";
+import { log, plain } from "./messages";
 import type { Panel } from "./panel";
 import type { Choice, Outcome, State } from "./protocol";
 import type { Server } from "./server";
@@ -46,7 +46,7 @@ export function generalCommands(servers: Servers, panel: Panel) {
     async open(root?: vscode.Uri) {
       if (root) servers.select(servers.at(root.fsPath));
       await panel.reveal(true);
-      await servers.current?.start();
+      await servers.current?.wake();
     },
 
     async folder() {
@@ -55,7 +55,7 @@ export function generalCommands(servers: Servers, panel: Panel) {
       const picked = await window.showQuickPick(items, { title: "mini: Pick the Folder" });
       if (!picked) return;
       servers.select(servers.at(picked.root));
-      await servers.use().start();
+      await servers.use().wake();
     },
 
     async compact() {

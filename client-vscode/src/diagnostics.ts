@@ -2,7 +2,7 @@
 
 import { extname } from "node:path";
 import { setTimeout } from "node:timers/promises";
-import { type Diagnostic, Disposable, languages, Uri, workspace } from "vscode";
+import { type Diagnostic, Disposable, languages, type TextDocument, Uri, workspace } from "vscode";
 import { changesSent, until } from "./buffers";
 import { TYPESCRIPT_SOURCE, typescriptDiagnostics } from "./typescript";
 
@@ -16,6 +16,8 @@ interface Report {
 const checkedKinds = new Set<string>();
 /** The files that were reported on since their text last changed. */
 const fresh = new Set<string>();
+/** TypeScript's latest answers. One that came too late serves the next request. */
+const answers = new WeakMap<TextDocument, { version: number; diagnostics: Diagnostic[] }>();
 
 export function watchDiagnostics(): Disposable {
   const reported = (uris: readonly Uri[]) => {
@@ -54,11 +56,16 @@ async function reportOn(name: string, timeout: number): Promise<Report | undefin
   const uri = Uri.parse(name);
   const document = await workspace.openTextDocument(uri).then(undefined, () => undefined);
   if (!document) return;
-  const exact = await Promise.race([typescriptDiagnostics(document), setTimeout(timeout, "late" as const)]);
-  if (exact === "late") return { uri: name, fresh: false, diagnostics: languages.getDiagnostics(uri) };
-  if (exact) {
+  const { version } = document;
+  const asked = typescriptDiagnostics(document).then((diagnostics) => {
+    if (diagnostics) answers.set(document, { version, diagnostics });
+    return diagnostics !== undefined;
+  });
+  if (await Promise.race([asked, setTimeout(timeout, true)])) {
+    const answer = answers.get(document);
+    if (answer?.version !== version) return { uri: name, fresh: false, diagnostics: languages.getDiagnostics(uri) };
     const others = languages.getDiagnostics(uri).filter(({ source }) => source !== TYPESCRIPT_SOURCE);
-    return { uri: name, fresh: true, diagnostics: [...exact, ...others] };
+    return { uri: name, fresh: true, diagnostics: [...answer.diagnostics, ...others] };
   }
   if (!checkedKinds.has(kind(uri))) return;
   const inTime = await until(languages.onDidChangeDiagnostics, () => fresh.has(uri.toString()), deadline - Date.now());

@@ -39,8 +39,8 @@ export function showMarks(servers: Servers): vscode.Disposable {
       const lens = (title: string, command: string) =>
         new vscode.CodeLens(rangeOf(hunk, document), { title, command, arguments: [document.uri, { hunk: hunk.id }] });
       return [
-        lens("$(check) Keep", "mini.keepHunk"),
-        lens("$(discard) Revert", "mini.revertHunk"),
+        lens("$(check)\u00a0Keep", "mini.keepHunk"),
+        lens("$(discard)\u00a0Revert", "mini.revertHunk"),
         lens(size([hunk]), "mini.diff"),
       ];
     });

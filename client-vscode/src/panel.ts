@@ -45,7 +45,6 @@ export class Panel implements vscode.WebviewViewProvider {
       this.view = undefined;
       this.ready = false;
     });
-    this.servers.current?.start().catch(report);
   }
 
   async reveal(takeFocus: boolean): Promise<void> {
@@ -80,6 +79,7 @@ export class Panel implements vscode.WebviewViewProvider {
     if (server !== this.shown) {
       this.shown = server;
       this.queue = [];
+      if (this.view?.visible) server?.wake().catch(report);
       this.post({ type: "events", events: [{ type: "reset", conversation: null }, ...(server?.transcript ?? [])] });
     }
     const several = this.servers.all.length > 1 || (vscode.workspace.workspaceFolders?.length ?? 0) > 1;
@@ -128,7 +128,7 @@ export class Panel implements vscode.WebviewViewProvider {
         this.focusWhenReady = false;
         return;
       case "warm":
-        if (server?.state) server.request("mini/warm").catch(note);
+        if (server?.started) server.request("mini/warm").catch(note);
         return;
       case "send":
         return this.send(message.text, message.withPlace);
@@ -139,7 +139,7 @@ export class Panel implements vscode.WebviewViewProvider {
         if (PANEL_COMMANDS.includes(message.name)) await vscode.commands.executeCommand(`mini.${message.name}`);
         return;
       case "suggest":
-        if (server?.state)
+        if (server?.started)
           this.post({ type: "suggestions", word: message.word, items: await suggest(server, message.word) });
         return;
       case "find":
@@ -157,7 +157,7 @@ export class Panel implements vscode.WebviewViewProvider {
       const server = this.servers.use();
       const editor = withPlace ? this.editorFor(server) : undefined;
       this.remember(prompt).catch(note);
-      await server.command("mini.run", {
+      await server.begin("mini.run", {
         prompt,
         ...(editor && place(editor.document.uri, editor.selection)),
         wait: false,

@@ -110,7 +110,7 @@ async function keep(server: Server, ...target: object[]): Promise<void> {
 
 async function revert(server: Server, ...target: object[]): Promise<void> {
   const { text, left } = await server.command<{ text: string; left: string[] }>("mini.revert", ...target);
-  if (left.length) tell("warning", text);
+  if (left.length || !target.length) tell(left.length ? "warning" : "info", text);
   server.refreshChanges();
 }
 

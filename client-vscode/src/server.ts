@@ -6,7 +6,16 @@ import { normal } from "./buffers";
 import { createClient } from "./client";
 import { find, install, storage } from "./install";
 import { note, OPEN_SETTINGS, Problem, reason, report, SHOW_LOG, tell } from "./messages";
-import { type Answer, type Change, type Choice, type Event, LIVE_OUTPUT, type Question, type State } from "./protocol";
+import {
+  type Answer,
+  type Change,
+  type Choice,
+  type Event,
+  LIVE_OUTPUT,
+  type Outcome,
+  type Question,
+  type State,
+} from "./protocol";
 import { environment } from "./settings";
 
 const CRASH_LIMIT = 3;
@@ -24,7 +33,7 @@ export interface Owner {
 }
 
 export class Server {
-  /** Undefined while the server is not running. */
+  /** Undefined until the server is in use. */
   state?: State;
   question?: Question & { answer(answer: Answer | null): void };
   changes: Change[] = [];
@@ -32,6 +41,8 @@ export class Server {
   transcript: Event[] = [];
 
   private starting?: Promise<LanguageClient>;
+  private stopping?: Promise<void>;
+  private waking?: Promise<LanguageClient>;
   private client?: LanguageClient;
   private crashes: number[] = [];
   private restartWhenIdle = false;
@@ -49,7 +60,15 @@ export class Server {
     return this.folder.uri.fsPath;
   }
 
-  /** Starts the server, and installs it first if need be. */
+  private get busy(): boolean {
+    return this.state !== undefined && this.state.state !== "idle";
+  }
+
+  get started(): boolean {
+    return this.starting !== undefined;
+  }
+
+  /** Starts the server, and installs it first if need be. It stays small until it is woken. */
   start(): Promise<LanguageClient> {
     this.starting ??= this.launch().catch((error: unknown) => {
       this.starting = undefined;
@@ -58,31 +77,47 @@ export class Server {
     return this.starting;
   }
 
+  /** Starts the server, and brings back what a restart lost. All requests wait for this. */
+  wake(): Promise<LanguageClient> {
+    const waking: Promise<LanguageClient> = (this.waking ??= this.restore().catch((error: unknown) => {
+      if (this.waking === waking) this.waking = undefined;
+      throw error;
+    }));
+    return waking;
+  }
+
   async stop(): Promise<void> {
     const client = await this.starting?.catch(() => undefined);
     if (!client || client !== this.client) return;
     this.gone();
-    await client.dispose().catch(note);
+    this.stopping = client.dispose().catch(note);
+    await this.stopping;
   }
 
   async restart(): Promise<void> {
     await this.stop();
-    await this.start();
+    await this.wake();
   }
 
   /** The server reads its settings and key as it starts. A running task may finish first. */
   reconfigure(changed: Choice[] = []): void {
     this.chosen = Object.fromEntries(Object.entries(this.chosen).filter(([key]) => !changed.includes(key as Choice)));
-    this.restartWhenIdle = this.state !== undefined && this.state.state !== "idle";
+    this.restartWhenIdle = this.busy;
     if (this.starting && !this.restartWhenIdle) this.restart().catch(report);
   }
 
   async request<T>(method: string, params: object = {}): Promise<T> {
-    return (await this.start()).sendRequest<T>(method, params);
+    return (await this.wake()).sendRequest<T>(method, params);
   }
 
-  command<T>(command: string, ...args: unknown[]): Promise<T> {
-    return this.request("workspace/executeCommand", { command, arguments: args });
+  async command<T>(command: string, ...args: unknown[]): Promise<T> {
+    return execute(await this.wake(), command, ...args);
+  }
+
+  /** For a command that does not wait. A task that cannot begin has no events, and says so only in its answer. */
+  async begin(command: string, ...args: unknown[]): Promise<void> {
+    const outcome = await this.command<Outcome | null>(command, ...args);
+    if (outcome?.status === "failed") throw new Error(outcome.text);
   }
 
   async choose(key: Choice, value: string): Promise<void> {
@@ -103,6 +138,7 @@ export class Server {
 
   private async launch(): Promise<LanguageClient> {
     const { context } = this.owner;
+    await this.stopping; // which lets go of the conversation
     const program = find(context) ?? (await install(context));
     const options = { cwd: storage(context), env: await environment(context.secrets) };
     const client = createClient(
@@ -115,27 +151,28 @@ export class Server {
     );
     client.onNotification("mini/event", (event: Event) => this.receive(event));
     client.onRequest("mini/ask", (question: Question) => this.ask(question));
-    const { conversation } = this;
-    const chosen = { ...this.chosen };
-    const command = (command: string, argument: unknown) =>
-      client.sendRequest("workspace/executeCommand", { command, arguments: [argument] });
     try {
       await client.start();
-      if (conversation) await command("mini.resume", conversation).catch(report);
-      if (Object.keys(chosen).length) await command("mini.set", chosen);
-      this.receive({ ...(await client.sendRequest<State>("mini/state", {})), type: "state" });
     } catch (error) {
       client.dispose().catch(note);
-      this.gone();
       throw new Problem(`mini did not start: ${reason(error)}`, { ...OPEN_SETTINGS, ...SHOW_LOG });
     }
-    this.client = client;
+    return (this.client = client);
+  }
+
+  private async restore(): Promise<LanguageClient> {
+    const { conversation } = this;
+    const chosen = { ...this.chosen };
+    const client = await this.start();
+    if (Object.keys(chosen).length) await execute(client, "mini.set", chosen);
+    if (conversation) await execute(client, "mini.resume", conversation).catch(report);
+    this.receive({ ...(await client.sendRequest<State>("mini/state", {})), type: "state" });
     this.refreshChanges();
     return client;
   }
 
   private gone(): void {
-    this.client = this.starting = this.state = undefined;
+    this.client = this.starting = this.waking = this.state = undefined;
     this.changes = [];
     this.question?.answer(null);
     this.owner.updated();
@@ -143,7 +180,7 @@ export class Server {
   }
 
   private crashed(): void {
-    const interrupted = this.state?.state !== "idle";
+    const interrupted = this.busy;
     this.gone();
     this.crashes = [...this.crashes.filter((time) => time > Date.now() - CRASH_PERIOD), Date.now()];
     if (this.crashes.length > CRASH_LIMIT) {
@@ -151,7 +188,7 @@ export class Server {
       return;
     }
     const text = `The server stopped and was restarted.${interrupted ? " Send a message to go on with the task." : ""}`;
-    this.start().then(() => this.receive({ type: "notice", level: "warning", text }), report);
+    this.wake().then(() => this.receive({ type: "notice", level: "warning", text }), report);
   }
 
   private ask(question: Question): Promise<Answer | null> {
@@ -175,7 +212,7 @@ export class Server {
         this.state = event;
         this.conversation = event.conversation;
         // Accepting a plan changes the mode too. While a task runs, the mode may be that task's alone.
-        if (event.state === "idle" && this.client && this.chosen.mode) this.chosen.mode = event.mode;
+        if (event.state === "idle" && this.chosen.mode) this.chosen.mode = event.mode;
         if (this.restartWhenIdle) this.reconfigure();
         return this.owner.updated();
       case "answered":
@@ -188,6 +225,10 @@ export class Server {
         this.owner.appended(this, event);
     }
   }
+}
+
+function execute<T>(client: LanguageClient, command: string, ...args: unknown[]): Promise<T> {
+  return client.sendRequest("workspace/executeCommand", { command, arguments: args });
 }
 
 /** Joins streamed pieces and drops finished calls' live output, so that a transcript is as large as what it shows. */

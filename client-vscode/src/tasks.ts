@@ -20,7 +20,7 @@ type Argument = Uri | string | Request | undefined;
 
 export function taskCommands(servers: Servers, panel: Panel) {
   /** Takes the file and selection now, and has the server connect while the user types. */
-  const begin = (argument: Argument): [Server, Request] => {
+  const prepare = (argument: Argument): [Server, Request] => {
     const editor = window.activeTextEditor;
     const active = editor?.document.uri.scheme === "file" ? place(editor.document.uri, editor.selection) : undefined;
     const given =
@@ -37,7 +37,7 @@ export function taskCommands(servers: Servers, panel: Panel) {
 
   const send = async (server: Server, command: string, request: Request) => {
     servers.select(server);
-    await Promise.all([panel.reveal(false), server.command(command, { ...request, wait: false })]);
+    await Promise.all([panel.reveal(false), server.begin(command, { ...request, wait: false })]);
   };
 
   const task =
@@ -48,7 +48,7 @@ export function taskCommands(servers: Servers, panel: Panel) {
       shape = (request: Request & { prompt: string }): Request => request,
     ) =>
     async (argument: Argument) => {
-      const [server, request] = begin(argument);
+      const [server, request] = prepare(argument);
       const prompt = request.prompt ?? (await window.showInputBox({ title, prompt: hint, ignoreFocusOut: true }));
       if (!prompt?.trim()) return;
       panel.remember(prompt).catch(note);
@@ -68,7 +68,7 @@ export function taskCommands(servers: Servers, panel: Panel) {
     })),
 
     async skill(argument: Argument) {
-      const [server, request] = begin(argument);
+      const [server, request] = prepare(argument);
       if (request.name) return send(server, "mini.skill", request);
       const skills = await server.request<Skill[]>("mini/skills");
       if (!skills.length) return tell("info", `mini found no skills for ${server.folder.name}.`);
@@ -85,7 +85,7 @@ export function taskCommands(servers: Servers, panel: Panel) {
     async forward(root: string, command: string, ...args: unknown[]) {
       const server = servers.at(root);
       servers.select(server);
-      await Promise.all([panel.reveal(false), server.command(command, ...args)]);
+      await Promise.all([panel.reveal(false), server.begin(command, ...args)]);
     },
   };
 }

@@ -18,7 +18,7 @@ export class Composer {
     model: chip("model", "Pick the model"),
     effort: chip("effort", "Pick the effort"),
   };
-  private readonly stop = iconButton("debug-stop", "Stop (Escape)", () => post({ type: "command", name: "cancel" }));
+  private readonly stop = iconButton("stop-circle", "Stop (Escape)", () => post({ type: "command", name: "cancel" }));
   private readonly send = iconButton("arrow-up", "Send (Enter)", () => this.submit());
   readonly element = el(
     "div",

@@ -47,7 +47,7 @@ function receive(message: ToPanel): void {
 window.addEventListener("message", ({ data }: MessageEvent<ToPanel>) => {
   receive(data);
   footers.working.hidden = view.state?.state !== "working";
-  footers.plan.hidden = !(view.state?.state === "idle" && view.state.mode === "plan" && transcript.done);
+  footers.plan.hidden = !(view.state?.state === "idle" && view.state.mode === "plan" && transcript.answered);
 });
 
 footers.working.hidden = footers.plan.hidden = true;

@@ -17,8 +17,8 @@ export class Transcript {
   private readonly entries = el("div", { className: "entries", role: "log", ariaLive: "off" });
   readonly footer = el("div", { className: "footer" });
   readonly element = el("main", { tabIndex: 0, ariaLabel: "Conversation" }, this.entries, welcome(), this.footer);
-  /** Whether the last thing that happened is that a task was done. */
-  done = false;
+  /** Whether the last task ended in an answer. A resumed conversation has no `end` events to say so. */
+  answered = false;
   /** The text and thinking at the transcript's end, which may still grow or be discarded. */
   private streams: Stream[] = [];
   private readonly undrawn = new Set<Stream>();
@@ -57,11 +57,11 @@ export class Transcript {
         this.running.clear();
         this.streams = [];
         this.following = true;
-        this.done = false;
+        this.answered = false;
         return forgetFiles();
       case "prompt":
         this.following = true;
-        this.done = false;
+        this.answered = false;
         return this.add(el("div", { className: "entry prompt" }, event.text));
       case "text":
       case "thinking":
@@ -71,6 +71,7 @@ export class Transcript {
       case "call": {
         const call = new Call(event);
         this.running.set(event.id, call);
+        this.answered = false;
         return this.add(call.element);
       }
       case "output":
@@ -94,6 +95,7 @@ export class Transcript {
 
   private stream(type: Stream["type"], text: string): void {
     if (!text) return;
+    this.answered = type === "text";
     let stream = this.streams.at(-1);
     if (stream?.type !== type) {
       const markdown = new Markdown();
@@ -118,8 +120,8 @@ export class Transcript {
     for (const call of this.running.values()) call.abandon();
     this.running.clear();
     this.streams = [];
-    this.done = status === "done";
-    if (this.done) return;
+    this.answered = status === "done";
+    if (this.answered) return;
     const level = status === "failed" ? "error" : status === "incomplete" ? "warning" : "info";
     const fix = code === "credentials" ? [commandButton("setKey", "primary", "Set API Key")] : [];
     this.add(notice(level, text || status, ...fix));
