@@ -42,7 +42,7 @@ if TYPE_CHECKING:
     from mini_lsp.tools.mcp import Servers
 
 MCP_WAIT = 5
-"""Seconds that a new conversation waits for MCP servers to list their tools."""
+"""Seconds that the first task waits for MCP servers to list their tools."""
 
 
 class App:
@@ -88,9 +88,9 @@ class App:
             await self._servers.close()
         self._project.policy.close()
 
-    async def _tools(self, scene: Scene, freezing: bool) -> list[Tool[Any]]:
+    async def _tools(self, scene: Scene) -> list[Tool[Any]]:
         tools = [*self._looking, *self._acting, *[self._skill] * any(found.offered for found in scene.skills.values())]
-        for tool in [*await asyncio.to_thread(self._load_custom, scene), *await self._mcp_tools(scene, freezing)]:
+        for tool in [*await asyncio.to_thread(self._load_custom, scene), *await self._mcp_tools(scene)]:
             if any(tool.name == other.name for other in tools):
                 self.session.warn(f"Left out a second tool named {tool.name}.")
             else:
@@ -110,7 +110,7 @@ class App:
                 self.session.warn(f"Left out the tool {name}: {error}")
         return [tool for name in names if (tool := self._custom[name])]
 
-    async def _mcp_tools(self, scene: Scene, freezing: bool) -> list[Tool[Any]]:
+    async def _mcp_tools(self, scene: Scene) -> list[Tool[Any]]:
         listed = self._project.trusted_files.get(".mcp.json")
         if not (listed or scene.settings.mcp_servers or self._servers):
             return []
@@ -118,7 +118,7 @@ class App:
 
         self._servers = self._servers or mcp.Servers(scene.root, self.session.warn)
         self._servers.configure(scene.settings.mcp_servers | (mcp.parse(listed, self.session.warn) if listed else {}))
-        return await self._servers.tools(MCP_WAIT if freezing else 0)
+        return await self._servers.tools(MCP_WAIT)
 
     @property
     def _task(self) -> Task:

@@ -39,7 +39,7 @@ def write_private(path: Path, data: bytes, *, append: bool = False) -> None:
 
 
 class Log:
-    """JSON records, one a line, that only grow. A disk that fails is reported once, and tried again with each record."""
+    """JSON records, one a line. A disk that fails is reported once, and tried again with each record."""
 
     def __init__(self, path: Path, warn: Warn) -> None:
         self.path = path

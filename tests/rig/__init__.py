@@ -2,6 +2,7 @@
 
 import os
 import shutil
+import subprocess
 import sys
 from pathlib import Path
 
@@ -28,3 +29,9 @@ def needs(*programs):
     """Skips a test, by name, where a program is missing. CI has them all, so there the test runs and fails."""
     missing = [program for program in programs if not shutil.which(program)]
     return pytest.mark.skipif(bool(missing) and not os.environ.get("CI"), reason=f"needs {', '.join(missing)} on PATH")
+
+
+def alive(pid):
+    """A zombie is not."""
+    state = subprocess.run(["ps", "-o", "stat=", "-p", str(pid)], capture_output=True, text=True).stdout.strip()
+    return state[:1] not in ("", "Z")

@@ -105,7 +105,9 @@ class FakeApi(ThreadingHTTPServer):
 
     def told(self, request=-1):
         """The text in a request's last message, outside tool results."""
-        return "\n".join(block.get("text", "") for block in self.requests[request]["messages"][-1]["content"])
+        return "\n".join(
+            block["text"] for block in self.requests[request]["messages"][-1]["content"] if "text" in block
+        )
 
     def system(self, request=-1):
         return "".join(block["text"] for block in self.requests[request].get("system", []))

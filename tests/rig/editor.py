@@ -1,19 +1,24 @@
 """An editor on pytest-lsp's client: buffers, undo and saving, and the real editors' ways of lagging and lying."""
 
 import asyncio
+import contextlib
 import json
 import os
 import re
+import shutil
+import uuid
 from dataclasses import dataclass, field
 from pathlib import Path
 
 from lsprotocol import types
 from pygls.exceptions import JsonRpcMethodNotFound
+from pygls.io_ import run_async
 from pygls.protocol import default_converter
 from pygls.uris import to_fs_path
 from pytest_lsp import make_test_lsp_client
 
 from tests.rig import SERVER
+from tests.rig.forked import Forked
 
 PROFILES = ["vscode", "nvim", "helix"]
 BOM = b"\xef\xbb\xbf"
@@ -51,6 +56,13 @@ class Buffer:
     unsent: list = field(default_factory=list)
 
 
+class Outgoing(dict):
+    """When the server exits pygls fails all that is pending, which it cannot do to a running handler of ours."""
+
+    def items(self):
+        return [(key, future) for key, future in super().items() if not isinstance(future, asyncio.Task)]
+
+
 class Editor:
     """`profile` is one of PROFILES, or "plain" for a client that has only unversioned `changes`."""
 
@@ -65,7 +77,12 @@ class Editor:
         self.before_edit = None
         """Runs as an edit arrives. If it returns "drop", the edit is dropped and reported as applied."""
         self.format = lambda text: text
+        self.new_client()
+
+    def new_client(self):
+        """For a new server. The buffers stay."""
         self.client = make_test_lsp_client()
+        self.client.protocol._request_futures = Outgoing()
         self.on("workspace/applyEdit", self.on_edit)
         self.on("window/showMessageRequest", self.on_dialog)
         self.on("mini/ask", self.on_ask)
@@ -80,7 +97,8 @@ class Editor:
 
         self.client.protocol.fm.features[method] = handle
 
-    async def start(self, env, options=None, encoding=None, **initialize):
+    async def start(self, env, options=None, encoding=None, spawn=False, **initialize):
+        """`spawn` starts the installed command, for tests of the process itself."""
         capabilities = {"workspace": {"applyEdit": True}}
         if self.profile != "plain":
             file = Path(__file__).with_name("capabilities") / f"{self.profile}.json"
@@ -88,13 +106,30 @@ class Editor:
         capabilities["experimental"] = {"mini": dict.fromkeys(self.extensions, True)}
         if encoding:
             capabilities["general"] = {"positionEncodings": [encoding]}
-        await self.client.start_io(SERVER, "serve", env=env, cwd=self.root)
+        if spawn or any(name.startswith("PYTHON") for name in env):
+            await self.client.start_io(SERVER, "serve", env=env, cwd=self.root)
+        else:
+            await self.connect(await Forked.start(env, self.root))
         params = {"capabilities": capabilities, "processId": os.getpid(), "rootUri": self.root.as_uri()}
         params |= {"initializationOptions": options, **initialize}
         result = await self.client.initialize_session(CONVERTER.structure(params, types.InitializeParams))
         self.capabilities = result.capabilities
+        for buffer in self.buffers.values():
+            self.announce(buffer)
         self.codec, self.unit = CODECS[result.capabilities.position_encoding]
         return self
+
+    async def connect(self, process):
+        client = self.client
+        client._server = process
+        client.protocol.set_writer(process.stdin)
+
+        async def listen():
+            with contextlib.suppress(ConnectionError, asyncio.IncompleteReadError):
+                await run_async(client._stop_event, process.stdout, client.protocol, None, client.report_server_error)
+            process.stdin.close()
+
+        client._async_tasks += [asyncio.create_task(listen()), asyncio.create_task(client._server_exit())]
 
     @property
     def process(self):
@@ -111,15 +146,34 @@ class Editor:
 
     # What the user does
 
+    def params(self, name, *arguments):
+        return types.ExecuteCommandParams(command=f"mini.{name}", arguments=list(arguments))
+
     async def command(self, name, *arguments):
-        params = types.ExecuteCommandParams(command=f"mini.{name}", arguments=list(arguments))
-        return plain(await self.client.workspace_execute_command_async(params))
+        return plain(await self.client.workspace_execute_command_async(self.params(name, *arguments)))
+
+    def soon(self, act):
+        """For a script: the user does this at that point of a reply, which waits until the server knows."""
+        loop = asyncio.get_running_loop()
+
+        async def perform():
+            if asyncio.iscoroutine(result := act()):
+                await result
+            await self.request("mini/state")
+
+        return lambda: asyncio.run_coroutine_threadsafe(perform(), loop).result()
+
+    async def until(self, kind):
+        return await until(lambda: self.seen(kind))
 
     async def run(self, prompt="Do it", **request):
         return await self.command("run", {"prompt": prompt, **request})
 
     async def request(self, method, params=None):
-        return plain(await self.client.protocol.send_request_async(method, params))
+        """The result is not made into lsprotocol's types, which take a code action for a command."""
+        answer = self.client.protocol.send_request(method, params, msg_id=(number := uuid.uuid4().hex))
+        self.client.protocol._result_types.pop(number)
+        return plain(await asyncio.wrap_future(answer))
 
     def notify(self, method, params):
         if self.process.returncode is None:
@@ -253,7 +307,7 @@ class Editor:
                     self.buffers[path].disk = b""
             case "delete":
                 self.close(path)
-                path.unlink(missing_ok=True) if path.is_symlink() or not path.is_dir() else path.rmdir()
+                path.unlink(missing_ok=True) if path.is_symlink() or not path.is_dir() else shutil.rmtree(path)
             case "rename":
                 return self.rename(path, Path(to_fs_path(step["newUri"])))
             case _:

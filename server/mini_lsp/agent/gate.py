@@ -90,13 +90,13 @@ class Gate:
             raise MiniError(verdict.text)
 
     async def _ask(self, call: Call, action: Action, verdict: Verdict, later: Sequence[Call]) -> None:
-        asked = {(call.id, verdict): await _detail(action, verdict)}
+        asked = {(call.id, verdict): await self._detail(action, verdict)}
         for other in later:
             if isinstance(next_action := await self.declare(other), Action):
                 similar = await self._judge(other, next_action)
                 if (similar.kind, similar.text) == ("ask", verdict.text):
                     with suppress(MiniError):  # it may need an earlier call's change, and then asks for itself
-                        asked[other.id, similar] = await _detail(next_action, similar)
+                        asked[other.id, similar] = await self._detail(next_action, similar)
         verdicts = [similar for _, similar in asked]
         always = list(dict.fromkeys(rule for similar in verdicts for rule in similar.always))
         offer = [("always", f"Always allow {', '.join(always)}")] if all(similar.always for similar in verdicts) else []
@@ -114,10 +114,15 @@ class Gate:
         elif answer.option == "yes":
             self._task.policy.grant([rule for similar in verdicts for rule in similar.session], always=False)
 
-
-async def _detail(action: Action, verdict: Verdict) -> str:
-    diff = to_lf(await action.preview()) if action.preview else ""
-    return diff or (action.title if action.effects.opaque else verdict.detail) or action.title
+    async def _detail(self, action: Action, verdict: Verdict) -> str:
+        """A change that cannot be made needs no question, unless its error would tell of a file that is not readable."""
+        try:
+            diff = to_lf(await action.preview()) if action.preview else ""
+        except MiniError:
+            if all(map(self._task.policy.may_read, action.effects.writes)):
+                raise
+            diff = ""
+        return diff or (action.title if action.effects.opaque else verdict.detail) or action.title
 
 
 def _failure(error: Exception) -> Output:

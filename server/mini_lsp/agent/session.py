@@ -28,8 +28,7 @@ from mini_lsp.tools import Tool
 from mini_lsp.workspace.diagnostics import NewErrors
 from mini_lsp.workspace.files import Workspace
 
-Toolbox = Callable[[Scene, bool], Awaitable[list[Tool[Any]]]]
-"""The tools for a scene. The flag says that they are about to be frozen, so slow ones are worth a short wait."""
+Toolbox = Callable[[Scene], Awaitable[list[Tool[Any]]]]
 
 
 @dataclass
@@ -146,7 +145,7 @@ class Session:
     ) -> tuple[ContextBuilder, Scene, list[Tool[Any]]]:
         """The builder, the scene and the tools for one call site."""
         scene = await asyncio.to_thread(self.project.scene, settings)
-        tools = await self._toolbox(scene, not self.threads.fits(kind, settings)) if kind == "run" else []
+        tools = await self._toolbox(scene) if kind == "run" else []
         runtime = replace(self._runtime, use_skills=bool(scene.skills or settings.skills.active))
         builder = resolve_for_llm(preset, runtime, allow_skills=kind == "run", prefer_react=kind == "run", tools=tools)
         if builder is not runtime.builder:

@@ -1,4 +1,4 @@
-"""Filters drop the oldest turns. A cut costs the cache and all thinking, so it is rare and goes down to half the limit."""
+"""Filters drop the oldest turns. A cut costs the cache and all thinking, so it goes down to half the limit."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass

@@ -1,4 +1,4 @@
-"""What the user is looking at when they ask: the active file, its selection and problems, and the files they mention."""
+"""What the user is looking at: the active file, its selection and problems, and the files they mention."""
 
 import asyncio
 import os

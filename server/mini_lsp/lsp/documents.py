@@ -1,6 +1,7 @@
 """Document sync: the server's copy of each open file, and a trail of its texts while an edit is under way."""
 
 import asyncio
+import time
 from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass, field
@@ -54,7 +55,7 @@ class Documents:
         if (known := self._open.get(params["textDocument"]["uri"])) is None:
             return
         (path, buffer), changes = known, params["contentChanges"]
-        buffer.version = params["textDocument"]["version"]
+        buffer.version, buffer.typed_at = params["textDocument"]["version"], time.monotonic()
         for change in changes:
             buffer.change(change, self._editor.encoding)
             if change is changes[-1] or len(changes) * len(buffer.lines) < TRAIL_LINES:

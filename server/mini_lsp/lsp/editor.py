@@ -2,7 +2,8 @@
 
 import asyncio
 import os
-from contextlib import suppress
+import time
+from contextlib import AbstractContextManager, suppress
 from pathlib import Path
 from typing import Any
 
@@ -11,7 +12,7 @@ from lsprotocol import types
 from mini_lsp.errors import MiniError
 from mini_lsp.events import Answer, Event, Notice, Question
 from mini_lsp.lsp.documents import Documents, Trail
-from mini_lsp.lsp.edits import line_edits
+from mini_lsp.lsp.edits import NOTHING, line_edits
 from mini_lsp.lsp.screen import Screen
 from mini_lsp.lsp.wire import Protocol, dig
 from mini_lsp.messages import Json
@@ -20,6 +21,9 @@ from mini_lsp.workspace.buffer import Buffer, edited
 from mini_lsp.workspace.disk import real
 from mini_lsp.workspace.editor import Editor, NotApplied, Outdated
 
+TYPING_PAUSE = 0.4
+DEBOUNCE = 0.3
+"""Neovim reports the first part of an edit at once, and the rest 150 ms later."""
 OPEN_GRACE = 0.1
 CHANGE_GRACE = 3
 """Seconds to wait after the editor's answer: for `didOpen`, which normally comes before it, and for `didChange`."""
@@ -39,14 +43,25 @@ class LspEditor(Editor):
         self._versioned = self._exact_versions or bool(self._operations)
         # Neovim claims to normalise too, but keeps them; it is the one that does not claim `documentChanges`.
         self.keeps_mixed_endings = not (dig(edits, "normalizesLineEndings") and self._exact_versions)
-        self.documents = Documents(self)
+        self._bare_neovim = self._versioned and not self._exact_versions and "attach" not in self.features
         self.screen = Screen(protocol, self)
+        self.documents = Documents(self)
 
     def emit(self, event: Event) -> None:
         self.screen.emit(event)
 
     async def ask(self, number: int, question: Question) -> Answer:
         return await self.screen.ask(number, question)
+
+    async def ready(self, path: Path) -> None:
+        """Neovim answers each stale edit with a message, and two make a prompt that swallows the user's next key."""
+        while self._bare_neovim and (buffer := self.buffers.get(path)):
+            if (pause := buffer.typed_at + TYPING_PAUSE - time.monotonic()) <= 0:
+                break
+            await asyncio.sleep(pause)
+
+    def waiting(self, reason: str) -> AbstractContextManager[None]:
+        return self.screen.standing(reason, reason)
 
     async def request(self, feature: str, params: Json) -> Any:
         return await self._protocol.call(f"mini/{feature}", params, self.timeout)
@@ -59,7 +74,11 @@ class LspEditor(Editor):
         ).as_uri()
 
     async def edit(self, path: Path, old: str, new: str, *, create: bool) -> str:
-        edits = await asyncio.to_thread(line_edits, old, new, self.encoding) if old != new else []
+        edits = (
+            await asyncio.to_thread(line_edits, old, new, self.encoding, self._versioned and not self._exact_versions)
+            if old != new
+            else []
+        )
         buffer = self.buffers.get(path)
         if (buffer and buffer.text != old) or (create and os.path.lexists(path)):
             raise Outdated
@@ -73,9 +92,11 @@ class LspEditor(Editor):
                 await _grows(trail, 0 if buffer else OPEN_GRACE)
                 if not trail.texts:
                     return self._on_trust(path, new, first=buffer is None)
-            return await self._confirm(
-                trail, old, new, edits, checked=self._versioned and bool(buffer and buffer.verified) and not create
-            )
+            checked = self._versioned and not create and buffer is not None and buffer.verified
+            landed = await self._confirm(trail, old, new, edits, checked=checked)
+        if (buffer := self.buffers.get(path)) and buffer.text == landed:
+            buffer.typed_at = 0
+        return landed
 
     async def move(self, path: Path, to: Path) -> None:
         self._require("rename")
@@ -88,9 +109,10 @@ class LspEditor(Editor):
 
     async def delete(self, path: Path) -> None:
         self._require("delete")
-        await self._apply(
-            {"documentChanges": [{"kind": "delete", "uri": self.uri(path), "options": {"recursive": path.is_dir()}}]}
-        )
+        # An empty edit with a version makes the editor refuse the delete if the user has typed there meanwhile.
+        check = self._text_edit(path, [NOTHING], False)["documentChanges"] if path in self.buffers else []
+        delete = {"kind": "delete", "uri": self.uri(path), "options": {"recursive": path.is_dir()}}
+        await self._apply({"documentChanges": [*check, delete]})
         if not os.path.lexists(path):
             self.documents.moved(path, None)
 
@@ -129,16 +151,13 @@ class LspEditor(Editor):
                 fell = edited(before, edits, self.encoding)
                 if fell != before and any(same(text, fell) for text in texts[at + 1 :]):
                     raise Outdated((before, fell))
-            # A checked edit that is not in the first change after it was sent has been dropped.
-            dropped = checked and trail.changed
-            if dropped and not any(
-                texts[-1].count(e["newText"]) > old.count(e["newText"]) for e in edits if e["newText"]
-            ):
+            # A checked edit that is not among the first changes after it was sent has been dropped.
+            dropped, left = checked and trail.changed, deadline - asyncio.get_running_loop().time()
+            if left > 0 and await _grows(trail, (DEBOUNCE if self._bare_neovim else 0) if dropped else left):
+                continue
+            if dropped and all(texts[-1].count(text) <= old.count(text) for e in edits if (text := e["newText"])):
                 raise Outdated
-            if dropped or not await _grows(trail, deadline - asyncio.get_running_loop().time()):
-                raise MiniError(
-                    "The editor does not show the text that this edit should give. Read the file before you go on."
-                )
+            raise MiniError("The editor does not show the text that this edit should give. Read the file again.")
 
     def _on_trust(self, path: Path, text: str, *, first: bool) -> str:
         self.buffers[path] = Buffer.of(path, self.uri(path), text, None, verified=False)

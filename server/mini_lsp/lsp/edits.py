@@ -4,8 +4,10 @@ from mini_lsp.messages import Json
 from mini_lsp.text import Encoding, split_lines, width
 from mini_lsp.workspace.diff import Hunk, hunks
 
+NOTHING = {"range": {side: {"line": 0, "character": 0} for side in ("start", "end")}, "newText": ""}
 
-def line_edits(old: str, new: str, encoding: Encoding) -> list[Json]:
+
+def line_edits(old: str, new: str, encoding: Encoding, neovim: bool = False) -> list[Json]:
     lines = split_lines(old)
     if not lines:
         return [_edit(0, {"line": 1, "character": 0}, new)]
@@ -16,7 +18,8 @@ def line_edits(old: str, new: str, encoding: Encoding) -> list[Json]:
         found.append(Hunk(joined.start, len(lines), joined.lines + last.lines))
 
     def end(line: int) -> Json:
-        if line == len(lines) and not old.endswith("\n"):
+        # Neovim would take a final newline for a blank line, unless the edit runs past the end.
+        if line == len(lines) and not old.endswith("\n") and not (neovim and new.endswith("\n")):
             return {"line": line - 1, "character": width(lines[-1], encoding)}
         return {"line": line, "character": 0}
 

@@ -1,8 +1,8 @@
 """Shows events and questions with whatever the client has: mini's extensions, else standard LSP."""
 
 import asyncio
-from collections.abc import Coroutine
-from contextlib import suppress
+from collections.abc import Coroutine, Iterator
+from contextlib import contextmanager, suppress
 from dataclasses import asdict
 from typing import Any
 
@@ -31,6 +31,8 @@ class Screen:
         self.transcript = Transcript()
         self.place: tuple[str, int] | None = None
         """The document and line where the user last asked for something."""
+        self._standing = ""
+        self._marked: set[str] = set()
         self._background: set[asyncio.Task[Any]] = set()
 
     def spawn(self, work: Coroutine[Any, Any, Any]) -> None:
@@ -61,9 +63,7 @@ class Screen:
         """In a new file each time, since Neovim and Helix would go on showing an older one."""
         with suppress(MiniError, OSError):
             path = await asyncio.to_thread(self.transcript.write, text, name)
-            # Helix splits only when it takes the focus, and Neovim only when it does not.
-            take_focus = not dig(self._protocol.initialize_params, "capabilities.window.showDocument")
-            await self._protocol.call(types.WINDOW_SHOW_DOCUMENT, {"uri": path.as_uri(), "takeFocus": take_focus}, 30)
+            await self._protocol.call(types.WINDOW_SHOW_DOCUMENT, {"uri": path.as_uri(), "takeFocus": False}, 30)
 
     async def ask(self, number: int, question: Question) -> Answer:
         if "ask" in self._editor.features:
@@ -84,25 +84,30 @@ class Screen:
             chosen = dig(await self._protocol.call(types.WINDOW_SHOW_MESSAGE_REQUEST, params, None), "title")
             return Answer(next((key for key, label in question.options if label == chosen), "no"))
         except MiniError:
-            return await self._ask_without_dialogs(question, message)
+            line = f"{question.title} {question.detail} (answer by code action)"
+            with self.standing(line, f"{message}\nAnswer with a code action."):
+                return await asyncio.Future()
 
-    async def _ask_without_dialogs(self, question: Question, message: str) -> Answer:
-        """A message is gone with the next key, so the question also stands as a diagnostic until a command answers it."""
-        self.say(f"{question.title} {question.detail} (answer by code action)", "warning")
-        line = self.place[1] if self.place else 0
-        places = {
-            buffer.uri: line if self.place and self.place[0] == buffer.uri else 0
-            for buffer in self._editor.buffers.values()
-        }
+    @contextmanager
+    def standing(self, line: str, message: str) -> Iterator[None]:
+        """A message is gone with the next key, so what a task waits for also stands as a diagnostic in each file."""
+        self.emit(events.Notice(line, "warning"))
+        self._standing = message
+        for buffer in self._editor.buffers.values():
+            self.mark(buffer.uri)
         try:
-            for uri, at in places.items():
-                start = {"line": at, "character": 0}
-                marker = {"range": {"start": start, "end": {**start, "character": 1}}, "severity": 2, "source": "mini"}
-                self._publish(uri, [{**marker, "message": f"{message}\nAnswer with a code action."}])
-            return await asyncio.Future()
+            yield
         finally:
-            for uri in places:
-                self._publish(uri, [])
+            self._standing = ""
+            while self._marked:
+                self._publish(self._marked.pop(), [])
+
+    def mark(self, uri: str) -> None:
+        if self._standing:
+            start = {"line": self.place[1] if self.place and self.place[0] == uri else 0, "character": 0}
+            span = {"start": start, "end": {**start, "character": 1}}
+            self._marked.add(uri)
+            self._publish(uri, [{"range": span, "severity": 2, "source": "mini", "message": self._standing}])
 
     def _publish(self, uri: str, diagnostics: list[Json]) -> None:
         self._protocol.notify(types.TEXT_DOCUMENT_PUBLISH_DIAGNOSTICS, {"uri": uri, "diagnostics": diagnostics})

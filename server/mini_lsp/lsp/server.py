@@ -62,7 +62,7 @@ class Server:
             types.INITIALIZE: self.initialize,
             types.INITIALIZED: lambda params: None,
             types.SHUTDOWN: self.shutdown,
-            types.TEXT_DOCUMENT_DID_OPEN: lambda params: self.editor.documents.did_open(params),
+            types.TEXT_DOCUMENT_DID_OPEN: self.did_open,
             types.TEXT_DOCUMENT_DID_CHANGE: lambda params: self.editor.documents.did_change(params),
             types.TEXT_DOCUMENT_DID_SAVE: lambda params: self.editor.documents.did_save(params),
             types.TEXT_DOCUMENT_DID_CLOSE: lambda params: self.editor.documents.did_close(params),
@@ -90,6 +90,10 @@ class Server:
             await app.close()
         if hasattr(self, "editor"):
             self.editor.screen.transcript.close()
+
+    def did_open(self, params: Json) -> None:
+        self.editor.documents.did_open(params)
+        self.editor.screen.mark(params["textDocument"]["uri"])
 
     async def execute_command(self, params: Json) -> Any:
         name, (argument, *_) = params["command"], params.get("arguments") or [None]

@@ -44,8 +44,13 @@ class Newcomers:
     async def _find(self) -> list[Path]:
         if self._launch.protected is None:
             return []
-        workspace = self._scope.workspace
-        new = await asyncio.to_thread(self._scope.policy.appeared, self._launch)
-        return sorted(
-            {*new} - self._kept - workspace.written - workspace.editor.buffers.keys()
-        )  # an open one is the user's
+        policy, workspace = self._scope.policy, self._scope.workspace
+
+        def find() -> list[Path]:
+            return [
+                path
+                for path in policy.appeared(self._launch)
+                if path not in self._kept and not workspace.came_from_editor(path)
+            ]
+
+        return await asyncio.to_thread(find)

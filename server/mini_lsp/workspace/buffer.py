@@ -23,6 +23,8 @@ class Buffer:
         """The text when it last matched the disk. LSP does not say whether a buffer is modified."""
         self.disk = Disk()
         """The file as it was then, less its text."""
+        self.saved_at: Stamp | None = None
+        self.typed_at = 0.0
 
     @classmethod
     def of(cls, path: Path, uri: str, text: str, version: int | None, *, verified: bool = True) -> "Buffer":
@@ -47,7 +49,7 @@ class Buffer:
         return False
 
     def saved(self, stamp: Stamp | None) -> None:
-        self.clean, self.disk = self.text, Disk(None, stamp, self.disk.utf8)
+        self.clean, self.disk, self.saved_at = self.text, Disk(None, stamp, self.disk.utf8), stamp
 
     def change(self, change: Json, encoding: Encoding) -> None:
         """Apply one of LSP's content changes, in time that depends on its own lines alone."""

@@ -60,7 +60,7 @@ def patch(lines: list[str], changes: Iterable[Hunk], start: int = 0, end: int | 
     return result + lines[start:end]
 
 
-def merge(base: str, loser: str, winner: str) -> tuple[str, list[int]]:
+def merge(base: str, loser: str, winner: str, *, keep_both: bool = False) -> tuple[str, list[int]]:
     """Both sides' changes to `base`. Where they overlap the winner's stand, and their line in `winner` is listed."""
     if base in (loser, winner) or loser == winner:
         return (loser if base == winner else winner), []
@@ -73,6 +73,7 @@ def merge(base: str, loser: str, winner: str) -> tuple[str, list[int]]:
         merged.append(Hunk(start, end, patch(lines, won or lost, start, end)))
         if won and lost and merged[-1].lines != patch(lines, lost, start, end):
             overlaps.append(won[0].at)
+            merged[-1].lines[:0] = patch(lines, lost, start, end) if keep_both else []
     return "".join(patch(lines, merged)), overlaps
 
 

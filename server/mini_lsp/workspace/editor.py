@@ -3,12 +3,13 @@
 import os
 from abc import ABC, abstractmethod
 from collections.abc import Callable
+from contextlib import AbstractContextManager, nullcontext
 from pathlib import Path
 from typing import Any
 from urllib.parse import unquote, urlsplit
 
 from mini_lsp.errors import MiniError
-from mini_lsp.events import Answer, Event, Question
+from mini_lsp.events import Answer, Event, Notice, Question
 from mini_lsp.messages import Json
 from mini_lsp.text import Encoding
 from mini_lsp.workspace.buffer import Buffer
@@ -58,6 +59,15 @@ class Editor(ABC):
 
     @abstractmethod
     async def delete(self, path: Path) -> None: ...
+
+    async def ready(self, path: Path) -> None:
+        """Returns when it is a good moment to edit the file."""
+        return
+
+    def waiting(self, reason: str) -> AbstractContextManager[None]:
+        """Says what the task is waiting for."""
+        self.emit(Notice(reason, "warning"))
+        return nullcontext()
 
     async def request(self, feature: str, params: Json) -> Any:
         """Use one of `features`."""

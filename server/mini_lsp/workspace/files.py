@@ -47,8 +47,7 @@ class Workspace:
         self.journal: Journal | None = None
         """That of the conversation in use."""
         self.changed: set[Path] = set()
-        self.written: set[Path] = set()
-        """Every path that mini has given to the editor to write."""
+        self._written: dict[Path, int] = {}
         self._locks: defaultdict[Path, asyncio.Lock] = defaultdict(asyncio.Lock)
         self._in_flight: set[asyncio.Task[Any]] = set()
 
@@ -111,6 +110,15 @@ class Workspace:
             raise MiniError(f"{self.name(path)} has just changed, so it was not deleted.")
         await self._finish(self._delete(Change(path, expected, None), record))
 
+    def came_from_editor(self, path: Path) -> bool:
+        """Whether the file on disk is what the user or mini put in the editor. Blocks."""
+        with suppress(MiniError):
+            if (text := load(path).text) is not None and not os.path.islink(path):
+                buffer = self.editor.buffers.get(path)
+                saved_by_user = buffer is not None and buffer.saved_at == stamp_of(path)
+                return saved_by_user or hash(text) == self._written.get(path) or (path in self._written and not text)
+        return False
+
     async def settle(self) -> None:
         """Let what is under way arrive, as it may after a cancellation."""
         if self._in_flight:
@@ -146,25 +154,26 @@ class Workspace:
 
     async def _edit(self, path: Path, transform: Transform, record: bool) -> Change:
         async with self._locks[path]:
-            for attempt in range(1, ATTEMPTS):
-                try:
+            for attempt in range(ATTEMPTS):
+                await self.editor.ready(path)
+                with suppress(Outdated):
                     return await self._finish(self._send(*await self._plan(path, transform), record))
-                except Outdated as outdated:
-                    transform = _repairing(transform, *outdated.misplaced) if outdated.misplaced else transform
-                    await asyncio.sleep(0.002 * attempt)
-            return await self._finish(self._send(*await self._plan(path, transform), record))
+                await asyncio.sleep(0.002 * attempt)
+        raise Outdated
 
     async def _send(self, change: Change, file: File, record: bool) -> Change:
         if change.before == change.after:
             return change
         path, new = change.path, change.after or ""
         restore = await self._record(change, record)
-        self.written.add(path)
+        self._written[path] = hash(new)
         self.saving.expect(path)
         try:
             landed = await self.editor.edit(path, file.held or "", new, create=change.before is None)
-        except NotApplied:
+        except NotApplied as error:
             restore()
+            if isinstance(error, Outdated) and error.misplaced:
+                await self._repair(path, *error.misplaced)
             raise
         if landed != new:
             await self._record(Change(path, new, landed), record)
@@ -172,8 +181,21 @@ class Workspace:
         self._announce(path)
         return Change(path, change.before, landed)
 
+    async def _repair(self, path: Path, intact: str, spoiled: str) -> None:
+        """An edit with no version fell on other text than it was made for. Bring that text back."""
+        for _ in range(ATTEMPTS):
+            now = (await self._view(path)).held or ""
+            mended = intact if same(now, spoiled) else merge(spoiled, intact, now, keep_both=True)[0]
+            try:
+                await self.editor.edit(path, now, mended, create=False)
+                return
+            except Outdated as outdated:
+                if outdated.misplaced:
+                    break
+        raise MiniError(f"An edit fell on the wrong lines of {self.name(path)}. Ask the user to undo it.")
+
     async def _move(self, path: Path, to: Path, text: str, record: bool) -> None:
-        self.written.add(to)
+        self._written[to] = hash(text)
         await self.editor.move(path, to)
         if not os.path.lexists(to):
             raise MiniError(f"The editor did not move {self.name(path)}.")
@@ -236,13 +258,6 @@ class Workspace:
 def _respelled(path: Path, to: Path) -> bool:
     """Whether only the letter case differs, on a disk that ignores it."""
     return path != to and str(path).casefold() == str(to).casefold() and os.path.samefile(path, to)
-
-
-def _repairing(transform: Transform, meant_for: str, spoiled: str) -> Transform:
-    def repair(text: str | None) -> str:
-        return transform(meant_for if same(text or "", spoiled) else merge(spoiled, meant_for, text or "")[0])
-
-    return repair
 
 
 def _harm(file: File, is_open: bool, keeps_mixed_endings: bool) -> str:

@@ -94,11 +94,11 @@ class Saving:
         return [path for path in before if path not in saved]
 
     async def _wait_for_user(self, paths: list[Path], timeout: float) -> None:
-        self._editor.emit(Notice(f"Save {self._list(paths)} to go on: the command then starts by itself.", "warning"))
         try:
-            async with asyncio.timeout(timeout):
-                while (await self._survey())[0]:
-                    await asyncio.sleep(POLL)
+            with self._editor.waiting(f"Save all (:wa) to run the command: {self._list(paths)}"):
+                async with asyncio.timeout(timeout):
+                    while (await self._survey())[0]:
+                        await asyncio.sleep(POLL)
         except TimeoutError:
             raise MiniError(f"Not run: the user has not saved {self._list(paths)}.") from None
 

@@ -1,4 +1,4 @@
-"""What the model has seen of each file: the ground for refusing a blind write, and for telling it what changed since."""
+"""What the model has seen of each file, to refuse a blind write and to tell it what has changed since."""
 
 import asyncio
 from collections.abc import Callable

@@ -1,0 +1,252 @@
+"""Invariants 1 to 4: the buffer is the truth, the editor makes every edit, and the user's text wins."""
+
+import asyncio
+import os
+
+import pytest
+
+from tests.rig.api import Call, Reply, edit, read, write
+from tests.rig.editor import BOM, PROFILES
+
+EVERY = pytest.mark.parametrize("profile", [*PROFILES, "plain"])
+
+
+@EVERY
+async def test_an_edit_lands_in_unsaved_text_which_stays_unsaved(start, api, root, profile):
+    editor = await start({"f": "a\nb\n"}, profile)
+    editor.open("f", unsaved="A\nb\n")
+    api.script(read("f"), edit("f", "b", "B"))
+
+    await editor.run()
+
+    assert (api.result(0), editor.text("f"), (root / "f").read_text()) == ("A\nb\n", "A\nB\n", "a\nb\n")
+    editor.undo("f")
+    assert editor.text("f") == "A\nb\n"
+
+
+@pytest.mark.parametrize("is_open", [True, False])
+async def test_bytes_around_an_edit_survive(start, api, root, is_open):
+    cases = {
+        "crlf": (b"a\r\nb\r\n", "a\nb", "a\nx\nb", b"a\r\nx\r\nb\r\n"),
+        "bom": (BOM + b"<A/>", "<A/>", "<B/>", BOM + b"<B/>"),
+        "newline": (b"a\n", "a", "b", b"b\n"),
+        "no newline": (b"a", "a", "b", b"b"),
+        "append": (b"a\nb", "b", "b\nc", b"a\nb\nc"),
+        "form feed": (b"a\x0cb\nc\n", "c", "d", b"a\x0cb\nd\n"),
+        "odd 100% #é.txt": (b"a\n", "a", "b", b"b\n"),
+        "mixed": (b"a\r\nb\nc\r\n", "c", "d", b"a\r\nb\nd\r\n"),
+    }
+    editor = await start({name: case[0] for name, case in cases.items()}, "helix")
+    for name in cases if is_open else ():
+        editor.open(name)
+    api.script(Reply(*(edit(name, old, new) for name, (_, old, new, _) in cases.items())))
+
+    await editor.run()
+
+    assert {name: (root / name).read_bytes() for name in cases} == {name: case[3] for name, case in cases.items()}
+
+
+@pytest.mark.parametrize(
+    ("content", "cause"),
+    [
+        (b"n=1\n# \xe9\n", "not UTF-8"),
+        (b"n=1\r\nb\n", "mixes CRLF"),
+        (b"n=1\rb\n", "carriage return"),
+        (b"n=1\0", "binary"),
+    ],
+)
+async def test_a_file_that_the_editor_would_corrupt_is_refused(start, api, root, content, cause):
+    editor = await start({"open": content, "closed": content})
+    editor.open("open")
+    api.script(Reply(edit("open", "n=1", "n=2"), edit("closed", "n=1", "n=2")))
+
+    await editor.run()
+
+    assert cause in api.result(0) or cause == "binary"
+    assert cause in api.result(1)
+    assert (root / "closed").read_bytes() == content
+
+
+@pytest.mark.parametrize(("encoding", "end"), [("utf-16", 5), ("utf-32", 3), ("utf-8", 9)])
+async def test_positions_are_in_the_negotiated_encoding(start, api, encoding, end):
+    editor = await start({"f": "😋😋"}, initialize={"encoding": encoding})
+    editor.type("f", "x", 2)
+    api.script(edit("f", "x", "y"))
+
+    await editor.run()
+
+    assert editor.edits[0]["documentChanges"][0]["edits"][0]["range"]["end"] == {"line": 0, "character": end}
+    assert editor.text("f") == "😋😋y"
+
+
+async def test_one_call_is_one_undo_step_of_only_the_changed_lines(start, api):
+    editor = await start({"f": "a\nb\nc\nd\n"})
+    api.script(
+        Call(
+            "edit",
+            {"path": "f", "edits": [{"old_string": "a", "new_string": "A"}, {"old_string": "d", "new_string": "D"}]},
+        )
+    )
+
+    await editor.run()
+
+    assert [item["newText"] for item in editor.edits[0]["documentChanges"][0]["edits"]] == ["A\n", "D\n"]
+    assert editor.open("f").undo == ["a\nb\nc\nd\n"]
+
+
+async def test_edit_applies_all_its_replacements_or_none(start, api):
+    editor = await start({"f": "x=1\nx=1\ny\n"})
+    api.script(
+        Call(
+            "edit",
+            {"path": "f", "edits": [{"old_string": "y", "new_string": "z"}, {"old_string": "x=1", "new_string": "x"}]},
+        )
+    )
+    await editor.run()
+    assert "Edit 2 failed" in api.result()
+    assert editor.edits == []
+
+
+async def test_a_root_reached_through_a_link_keeps_the_editors_names(start, api, root, tmp_path):
+    (tmp_path / "link").symlink_to(root)
+    editor = await start({"open": "a\n", "closed": "a\n"}, initialize={"root": tmp_path / "link"})
+    editor.open("open", unsaved="a\nmine\n")
+    api.script(Reply(edit(root / "open", "a", "b"), edit("closed", "a", "b")))
+
+    assert (await editor.run())["changed"] == ["closed", "open"]
+    assert {path: buffer.text for path, buffer in editor.buffers.items()} == {
+        tmp_path / "link/open": "b\nmine\n",
+        tmp_path / "link/closed": "b\n",
+    }
+
+
+@EVERY
+@pytest.mark.parametrize("lag", [0, 0.05])
+async def test_typing_that_races_an_edit_is_kept(start, api, profile, lag):
+    editor = await start({"f": "apple\nbanana"}, profile)
+    editor.open("f")
+    editor.lag, keys = lag, ["\n"]
+    editor.before_edit = lambda: keys and editor.type("f", keys.pop(), 0)
+    api.script(edit("f", "apple", "cherry"))
+
+    await editor.run()
+
+    assert (editor.text("f"), api.result()) == ("\ncherry\nbanana", "Edited f.")
+
+
+async def test_an_edit_that_the_editor_drops_is_not_believed(start, api):
+    editor = await start({"f": "a\n"}, editor_timeout=0.5)
+    editor.open("f")
+    editor.before_edit = lambda: "drop"
+    api.script(edit("f", "a", "b"))
+
+    assert (await editor.run())["changed"] == []
+    assert "does not show" in api.result()
+
+
+async def test_an_editor_that_never_answers_does_not_hang_the_task(start, api):
+    editor = await start({"f": "a\n"}, editor_timeout=0.3)
+    editor.before_edit = lambda: asyncio.sleep(60)
+    api.script(edit("f", "a", "b"))
+    assert (await editor.run())["status"] == "done"
+    assert "did not answer" in api.result()
+
+
+async def test_a_file_that_the_editor_does_not_report_is_taken_on_trust_and_the_user_is_told(start, api):
+    editor = await start({"notes.txt": "a\n"}, "helix", extensions=())
+    editor.attaches = lambda path: False
+    api.script(edit("notes.txt", "a", "a\nb"), edit("notes.txt", "b", "c"), read("notes.txt"))
+
+    await editor.run()
+
+    assert editor.text("notes.txt") == api.result() == "a\nc\n"
+    assert "notes.txt is unverified" in editor.notices
+
+
+@pytest.mark.parametrize("extensions", [("save", "reload"), ()])
+async def test_a_clean_buffer_older_than_its_file_gives_way_to_the_disk(start, api, root, extensions):
+    editor = await start({"f": "old\n"}, "nvim", extensions)
+    editor.open("f")
+    await editor.request("mini/state")
+    (root / "f").write_text("switched\nbranch\n")
+    api.script(read("f"), edit("f", "branch", "BRANCH"))
+
+    await editor.run()
+
+    assert (api.result(0), editor.text("f")) == ("switched\nbranch\n", "switched\nBRANCH\n")
+
+
+@EVERY
+async def test_a_new_file_is_created_through_the_editor_and_not_left_empty(start, api, root, profile):
+    editor = await start(profile=profile)
+    api.script(write("new/f.py", "x = 1\n"), Reply(stop="refusal"))
+    assert (await editor.run())["status"] == "failed"
+    assert (root / "new/f.py").read_text() == "x = 1\n"
+
+
+async def test_write_replaces_only_what_the_model_saw_in_an_earlier_request(start, api):
+    editor = await start({"f": "one\r\ntwo\r\n"})
+    api.script(
+        write("f", "x\n"),
+        read("f", limit=1),
+        write("f", "x\n"),
+        Reply(read("f", offset=2), write("f", "x\n")),
+        write("f", "x\n"),
+    )
+
+    await editor.run()
+
+    assert [bool(result.get("is_error")) for result in api.results()] == [True, False, True, False, True, False]
+    assert editor.text("f") == "x\r\n"
+
+
+async def test_a_stale_write_is_refused_and_the_model_is_shown_the_users_change(start, api):
+    editor = await start()
+    api.script(
+        write("f", "foo\n"), Reply(editor.soon(lambda: editor.open("f", unsaved="bar\n")), write("f", "foo\nbaz\n"))
+    )
+
+    await editor.run()
+
+    assert editor.text("f") == "bar\n"
+    assert "has changed since you saw it" in api.result()
+    assert "-foo\n+bar" in api.told()
+
+
+@pytest.mark.parametrize("profile", PROFILES)
+async def test_move_keeps_unsaved_text_and_never_overwrites(start, api, root, profile):
+    editor = await start({"a": "a\n", "b": "b\n"}, profile)
+    editor.open("a", unsaved="typed\n")
+    api.script(Call("move", {"path": "a", "to": "b"}), Call("move", {"path": "a", "to": "new/c"}), read("new/c"))
+
+    await editor.run()
+
+    assert "already exists" in api.result(0)
+    assert (api.result(), (root / "b").read_text(), (root / "a").exists()) == ("typed\n", "b\n", False)
+
+
+async def test_read_gives_short_useful_results_for_what_is_not_ordinary_text(start, api, root):
+    files = {
+        "bin": b"\0\1" * 100,
+        "dir/x": "",
+        "line": "a" * 5_000_000 + "needle",
+        "long": "text\n" * 50_000,
+        "wide": "café".encode("utf-16"),
+    }
+    editor = await start(files)
+    os.mkfifo(root / "fifo")
+    api.script(Reply(*map(read, ["bin", "dir", "fifo", "line", "long", "wide", "missing"])))
+
+    await editor.run()
+
+    expected = [
+        "binary file of 200 bytes",
+        "A folder:\nx",
+        "pipe or device",
+        "bytes cut",
+        "offset 2001",
+        "café",
+        "no file missing",
+    ]
+    assert [part for number, part in enumerate(expected) if part not in api.result(number)] == []
+    assert max(len(api.result(number)) for number in range(7)) < 12_000

@@ -1,0 +1,191 @@
+"""Stop reasons, faults of the API, and loops: a task is never stuck, and no call runs twice."""
+
+import asyncio
+
+import pytest
+
+from tests.rig.api import Call, Fail, Reply, Think, bash, edit, read, write
+from tests.rig.editor import until
+
+FREE = {"permissions": {"allow": ["Bash"]}, "sandbox": False}
+COUNT = bash("echo ran >> count")
+HALF = Call("write", raw='{"path": "f", "content": "hal')
+
+
+@pytest.mark.parametrize(
+    "faults",
+    [
+        [Fail(408), Fail(429), Fail(500), Fail(529)],
+        [Reply("Now", COUNT, 0.05, cut="reset")],
+        [Reply("Now", COUNT, cut="eof")],
+        [Reply(read("f"), COUNT, cut="error")],
+        [Reply(COUNT, 60)],
+    ],
+    ids=["status", "reset", "early end", "error event", "stall"],
+)
+async def test_a_passing_fault_is_retried_and_nothing_runs_twice(start, api, root, faults):
+    editor = await start(stall_timeout=1, **FREE)
+    api.script(*faults, COUNT)
+
+    assert (await editor.run())["status"] == "done"
+
+    assert (root / "count").read_text() == "ran\n"
+    assert api.requests[0] == api.requests[len(faults)]
+    assert "Trying again" in editor.notices
+    assert len(editor.seen("call")) == len(editor.seen("result"))
+
+
+async def test_when_retries_run_out_the_task_fails_and_the_next_goes_on(start, api):
+    editor = await start(retries=1)
+    api.script(Fail(529, "Overloaded"), Fail(529, "Overloaded"))
+
+    failed, next_one = await editor.run("One"), await editor.run("Two")
+
+    assert (failed["status"], next_one["status"]) == ("failed", "done")
+    assert "Overloaded" in failed["text"]
+    assert api.told().endswith("One\nTwo")
+
+
+async def test_retry_after_is_honoured_up_to_a_limit_and_the_wait_can_be_cancelled(start, api):
+    editor = await start()
+    api.script(Fail(429, headers={"retry-after": "86400"}))
+    await editor.run(wait=False)
+    await until(lambda: "Trying again in 60.0 s" in editor.notices)
+    await editor.command("cancel")
+    assert editor.seen("end")[0]["status"] == "cancelled"
+
+
+@pytest.mark.parametrize("unclosed", [True, False])
+async def test_a_cut_off_call_never_runs_and_the_limit_is_raised_a_bounded_number_of_times(start, api, root, unclosed):
+    editor = await start()
+    api.otherwise = Reply(Think("Hm"), write("whole", "x"), HALF, stop="max_tokens", unclosed=unclosed)
+
+    outcome = await editor.run()
+
+    assert (outcome["status"], list(root.iterdir())) == ("incomplete", [])
+    assert [request["max_tokens"] for request in api.requests] == [16000, 32000, 64000, 128000]
+    assert "cut off" in api.told()
+
+
+async def test_an_answer_that_was_cut_off_is_continued(start, api):
+    editor = await start()
+    api.script(Reply("The first half", stop="max_tokens"), " and the second.")
+    assert (await editor.run())["text"] == "The first half and the second."
+
+
+async def test_each_stop_reason_has_its_handling(start, api, root):
+    editor = await start()
+    api.script(
+        Reply("Paused.", stop="pause_turn"),
+        Reply(write("f", "x"), stop="schema_enforcement_failed"),
+        Reply("Partial", write("f", "x"), stop="refusal", details={"explanation": "Against policy."}),
+        Reply(stop="stop_sequence"),
+    )
+
+    refused, empty = await editor.run(), await editor.run()
+
+    assert api.requests[1]["messages"][-1]["content"][0]["text"] == "Paused."
+    assert (refused["status"], empty["status"]) == ("failed", "done")
+    assert "Against policy." in refused["text"]
+    assert "Partial" not in api.everything()
+    assert not (root / "f").exists()
+
+
+async def test_a_rejected_signature_drops_the_old_thinking_once(start, api):
+    editor = await start({"f": "x"})
+    rejected = Fail(400, "messages.1.content.0: Invalid `signature` in `thinking` block", "invalid_request_error")
+    api.script(Reply(Think("Old thought"), read("f")), rejected, "Recovered.", rejected)
+
+    assert (await editor.run())["text"] == "Recovered."
+    assert "Old thought" not in str(api.requests[-1])
+    assert (await editor.run())["status"] == "failed"
+
+
+async def test_nothing_from_the_model_or_a_file_name_poisons_the_history(start, api, root):
+    editor = await start()
+    (root / "caf\udce9").write_text("x")
+    same_id = Call("glob", {"pattern": "*"}, id="one")
+    api.script(
+        Reply(" ", Think("x", signed=False), "\ud83d", same_id, same_id), Reply(same_id), Reply("Bye", Think("after"))
+    )
+
+    assert [(await editor.run())["status"] for _ in range(2)] == ["done", "done"]
+    assert len(api.results()) == 3
+
+
+async def test_a_model_that_repeats_itself_is_warned_and_then_stopped(start, api):
+    editor = await start({"a": "a", "b": "b"})
+    api.script(*[read("a"), read("b")] * 20)
+
+    outcome = await editor.run()
+
+    assert outcome["status"] == "incomplete"
+    assert "Change course" in api.everything()
+    assert len(api.requests) < 15
+
+
+async def test_the_same_test_result_after_different_edits_is_no_loop(start, api):
+    editor = await start({"f": "0"}, **FREE)
+    api.script(*(step for n in range(8) for step in (edit("f", str(n), str(n + 1)), bash("false"))))
+    assert (await editor.run())["status"] == "done"
+
+
+@pytest.mark.parametrize("limit", [{"max_steps": 2}, {"max_cost": 0.000001}])
+async def test_limits_stop_a_runaway(start, api, limit):
+    editor = await start()
+    api.script(*(read(f"f{n}") for n in range(5)))
+    outcome = await editor.run(**limit)
+    assert outcome["status"] == "incomplete"
+    assert next(iter(limit)) in outcome["text"]
+
+
+@pytest.mark.parametrize(
+    "first", [bash("sleep 0.5; echo finished"), Reply(0.5, "finished")], ids=["in a call", "in the last reply"]
+)
+async def test_a_message_sent_during_a_task_reaches_the_model_at_the_next_step(start, api, first):
+    editor = await start(**FREE)
+    api.script(first, "Heard.")
+    running = asyncio.create_task(editor.run("Start"))
+    await until(lambda: api.requests)
+
+    steered = await editor.run("Also this")
+
+    assert steered == await running
+    assert (steered["text"], api.told(1)) == ("Heard.", "Also this")
+    assert "finished" in str(api.requests[1])
+
+
+async def test_a_dismissed_or_cancelled_question_leaves_each_call_a_result(start, api, root):
+    editor = await start(sandbox=False)
+    editor.answer = None
+    api.script(Reply(bash("touch a"), bash("touch b")), "Denied.", Reply(bash("touch a"), read("a")))
+    await editor.run()
+
+    editor.answer = lambda question: asyncio.sleep(60)
+    await editor.run(wait=False)
+    await until(lambda: len(editor.questions) == 2)
+    await editor.command("cancel")
+    await editor.run("Hi")
+
+    assert (len(api.results()), list(root.iterdir()), len(editor.seen("answered"))) == (4, [], 2)
+
+
+@pytest.mark.parametrize(
+    ("model", "fields"),
+    [
+        ("claude-opus-5-6", {"thinking", "output_config", "context_management"}),
+        ("claude-opus-4-5-20251101", {"output_config", "context_management"}),
+        ("claude-haiku-4-5", {"context_management"}),
+        ("smollm2", set()),
+    ],
+)
+async def test_each_model_gets_only_what_it_accepts(start, api, model, fields):
+    await (await start(model=model, effort="low")).run()
+    assert set(api.requests[0]) - {"model", "max_tokens", "stream", "system", "tools", "messages"} == fields
+
+
+async def test_a_gateway_that_lacks_an_optional_field_is_not_sent_it_again(start, api):
+    editor = await start()
+    api.script(Fail(400, "context_management: Extra inputs are not permitted", "invalid_request_error"))
+    assert [(await editor.run())["status"] for _ in range(2)] == ["done", "done"]
+    assert ["context_management" in request for request in api.requests] == [True, False, False]
