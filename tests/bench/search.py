@@ -16,11 +16,11 @@ from itertools import pairwise
 from pathlib import Path
 from statistics import median, quantiles
 
-from pygls.exceptions import JsonRpcException
+from lsprotocol import types
 
 from tests.rig import environment, put
 from tests.rig.api import Call, FakeApi, Reply, grep
-from tests.rig.editor import Editor
+from tests.rig.editor import CONVERTER, Editor
 
 IGNORED = "*.py[cod] *.log *.so *.egg-info/ __pycache__/ /build dist/ node_modules/ .venv .coverage.* docs/_build/"
 GLOB = Call("glob", {"pattern": "**/*_777.py"})
@@ -79,28 +79,29 @@ async def server(root, *, with_ripgrep):
 
 
 async def reply_times(editor, work):
+    editor.open(".gitignore")
+    where = dict.fromkeys(("start", "end"), editor.position("", 0))
+    params = {"textDocument": {"uri": editor.uri(".gitignore")}, "range": where, "context": {"diagnostics": []}}
     task, times = asyncio.create_task(work), []
     while not task.done():
         start = time.perf_counter()
-        try:
-            await editor.request("bench/unknown")
-        except JsonRpcException:
-            times.append((time.perf_counter() - start) * 1000)
+        await editor.client.text_document_code_action_async(CONVERTER.structure(params, types.CodeActionParams))
+        times.append((time.perf_counter() - start) * 1000)
         await asyncio.sleep(0.003)
     await task
     return times
 
 
 async def measure(root, rounds):
-    print(f"{'ms':20}{'ripgrep':>9}{'first':>9}{'repeat':>9}{'ratio':>7}{'no ripgrep':>12}")
+    print(f"{'ms':20}{'ripgrep':>9}{'first':>9}{'repeat':>9}{'ratio':>7}{'first, no rg':>14}")
     for label, call, arguments in CASES:
         async with server(root, with_ripgrep=True) as (_, timed):
             [first] = await timed(call)
             pairs = [(ripgrep(root, arguments), *await timed(call)) for _ in range(rounds)]
         async with server(root, with_ripgrep=False) as (_, timed):
-            without = min(await timed(call, call))
+            [without] = await timed(call)
         theirs, ours = map(median, zip(*pairs, strict=True))
-        print(f"{label:20}{theirs:9.1f}{first:9.1f}{ours:9.1f}{ours / theirs:7.2f}{without:12.1f}", flush=True)
+        print(f"{label:20}{theirs:9.1f}{first:9.1f}{ours:9.1f}{ours / theirs:7.2f}{without:14.1f}", flush=True)
 
 
 async def main(files):
