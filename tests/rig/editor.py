@@ -163,8 +163,8 @@ class Editor:
 
         return lambda: asyncio.run_coroutine_threadsafe(perform(), loop).result()
 
-    async def until(self, kind):
-        return await until(lambda: self.seen(kind))
+    async def until(self, kind, seconds=20):
+        return await until(lambda: self.seen(kind), seconds)
 
     async def run(self, prompt="Do it", **request):
         return await self.command("run", {"prompt": prompt, **request})

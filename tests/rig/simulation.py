@@ -1,4 +1,4 @@
-"""Random tasks against the strict fake API and a lagging, lying editor, while the user types, undoes, cancels and kills.
+"""Random tasks against the strict API and a lagging, lying editor, while the user types, undoes, cancels and kills.
 
     python -m tests.rig.simulation FIRST_SEED COUNT
 

@@ -105,29 +105,28 @@ class Rules:
         check_shape(body, headers)
         check_pairs(body["messages"])
         # Thinking may be dropped for good, so a signature covers all else that came before its message.
-        bound, cached, size, prefixes, marks = hashlib.sha1(), hashlib.sha1(body["model"].encode()), 0, [], []
+        bound, before_reply, size = hashlib.sha1(), None, 0
         for role, block in sequence(body):
-            if role != "assistant":
-                before_reply = None
-            elif before_reply is None:
-                before_reply = bound.hexdigest()
-            text = canonical(role, block)
+            before_reply = (before_reply or bound.hexdigest()) if role == "assistant" else None
+            size += len(text := canonical(role, block))
             if block.get("type") == "thinking":
                 require(block.get("signature"), "thinking.signature: Field required")
                 require(block["signature"][8:] == before_reply, "thinking is bound to a different conversation")
             elif block.get("type") != "redacted_thinking":
                 bound.update(text)
-            cached.update(text)
-            size += len(text)
-            marks += [len(prefixes)] * ("cache_control" in block)
-            prefixes.append((cached.digest(), size // 4))
         if self.limit and size // 4 > self.limit:
             raise Refused(f"prompt is too long: {size // 4} tokens > {self.limit} maximum", expected=True)
         self.count += 1
-        return self.bill(prefixes, marks), f"{self.count:08}{bound.hexdigest()}"
+        return self.account(body), f"{self.count:08}{bound.hexdigest()}"
 
-    def bill(self, prefixes, marks):
-        marks = [at for at in marks if prefixes[at][1] >= 512]
+    def account(self, body):
+        """A mark writes the cache, and reads what was written at most 20 blocks before it."""
+        cached, size, prefixes, marks = hashlib.sha1(body["model"].encode()), 0, [], []
+        for role, block in sequence(body):
+            cached.update(text := canonical(role, block))
+            size += len(text)
+            marks += [len(prefixes)] * ("cache_control" in block and size // 4 >= 512)
+            prefixes.append((cached.digest(), size // 4))
         hits = [tokens for at in marks for key, tokens in prefixes[max(0, at - 20) : at + 1] if key in self.cache]
         self.cache.update(prefixes[at][0] for at in marks)
         read, covered = max(hits, default=0), max((prefixes[at][1] for at in marks), default=0)

@@ -115,7 +115,7 @@ class Gate:
             self._task.policy.grant([rule for similar in verdicts for rule in similar.session], always=False)
 
     async def _detail(self, action: Action, verdict: Verdict) -> str:
-        """A change that cannot be made needs no question, unless its error would tell of a file that is not readable."""
+        """A change that cannot be made needs no question, unless its error would tell of an unreadable file."""
         try:
             diff = to_lf(await action.preview()) if action.preview else ""
         except MiniError:

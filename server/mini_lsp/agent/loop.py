@@ -40,6 +40,7 @@ async def work(task: Task) -> End:
         except (BadThinking, BadImage) as error:
             if not task.conversation.strip(images=isinstance(error, BadImage)):
                 raise
+            task.emit(Notice(f"The API refused part of the history, so that was dropped: {error}"))
         finally:
             calls.abandon()
             task.stepped()

@@ -81,8 +81,7 @@ class Model:
             if not named:
                 raise
             self._unsupported.update((_endpoint(settings), key) for key in named)
-            if "output_config" in named:
-                listener.emit(Notice(f"{settings.model} does not take effort {settings.effort}.", "warning"))
+            listener.emit(Notice(f"{settings.model} does not take {' or '.join(named)} here, so it is left out."))
             return await self._attempt(prompt, settings, listener)
         if (reply := assembler.finish()) is None:
             raise Passing("the reply ended early")

@@ -1,0 +1,21 @@
+"""Installs the project and its test tools in .venv, and runs the tests. Arguments go to pytest."""
+
+import os
+import shutil
+import subprocess
+import sys
+import venv
+from pathlib import Path
+
+TOP = Path(__file__).resolve().parents[1]
+PYTHON = TOP / ".venv" / ("Scripts/python.exe" if os.name == "nt" else "bin/python")
+
+if not PYTHON.exists():
+    venv.create(TOP / ".venv", with_pip=True)
+subprocess.run([PYTHON, "-m", "pip", "install", "--quiet", "--editable", ".[dev]"], cwd=TOP, check=True)
+if npm := shutil.which("npm"):
+    subprocess.run([npm, "ci", "--silent"], cwd=TOP / "client-vscode", check=True)
+workers = str(min(os.cpu_count() or 1, 4))
+sys.exit(
+    subprocess.run([PYTHON, "-m", "pytest", "-n", workers, "--dist", "loadgroup", *sys.argv[1:]], cwd=TOP).returncode
+)
