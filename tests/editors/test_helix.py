@@ -98,7 +98,7 @@ def test_no_character_is_lost_while_typing_through_twenty_edits(helix, api, root
     api.script(*script)
     hx.run("do it")
     hx.type("geA")
-    typed = keep_typing(hx, finished)
+    typed = keep_typing(hx, finished, seconds_a_key=0.04)
     hx.escape()
     hx.command("w")
     until(lambda: (root / "a.txt").read_text() != LINES, hx.screen)
@@ -133,3 +133,11 @@ def test_a_command_is_denied_and_a_task_cancelled_by_code_action(helix, api, roo
     hx.act("cancel")
     until(lambda: "cancelled" in hx.screen().lower(), hx.screen)
     assert not (root / "made").exists()
+
+
+def test_a_setting_is_given_by_command(helix, api):
+    hx = helix(FILES)
+    hx.command('lsp-workspace-command mini.set {"effort":"low"}')
+    hx.run("do it")
+    hx.shows("Done.")
+    assert api.requests[-1]["output_config"]["effort"] == "low"

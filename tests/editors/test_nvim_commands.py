@@ -190,6 +190,31 @@ def test_after_a_crash_the_next_task_goes_on_in_the_same_conversation(neovim, ap
     assert "the first task" in str(api.requests[-1]["messages"])
 
 
+def test_restart_keeps_the_conversation_and_the_buffers(neovim, api):
+    nvim = neovim({"a.txt": "one\n"})
+    nvim.run("the first task")
+    nvim.command("call setline(1, 'unsaved') | Mini restart")
+    nvim.said("Restarted.")
+    api.script(edit("a.txt", "unsaved", "seen"))
+    nvim.command("Mini go on")
+    nvim.has("a.txt", ["seen"])
+    assert "the first task" in str(api.requests[-1]["messages"])
+
+
+def test_the_prompt_warms_the_server_completes_skills_and_keeps_a_draft(neovim, api):
+    note = "vim.api.nvim_create_autocmd('LspRequest', { callback = function(e) vim.g[e.data.request.method] = 1 end })"
+    nvim = neovim({"a.txt": "", **SKILL}, init=note)
+    nvim.keys(":Mini<CR>")
+    nvim.until("vim.g['mini/warm']")
+    nvim.keys("/ti")
+    nvim.until("vim.fn.pumvisible() == 1")
+    nvim.keys("<Tab> the<Esc>q")
+    nvim.until("vim.fn.winnr('$') == 1")
+    nvim.keys(":Mini<CR> attic<Esc><CR>")
+    assert nvim.finish() == "done"
+    assert "Sweep the attic well." in api.everything()
+
+
 def test_a_missing_server_and_a_wrong_setting_say_what_to_do(neovim):
     nvim = neovim({"a.txt": ""}, init="vim.g.mini_lsp = { cmd = { 'absent' } }")
     nvim.command("Mini do it")

@@ -9,7 +9,7 @@ from tests.editors.project import CALC, CHECK, FILES, FIXED, MEND
 from tests.editors.terminal import until
 from tests.editors.typist import LINES, keep_typing, twenty_edits
 from tests.rig import needs, put
-from tests.rig.api import Reply, Think, bash, edit
+from tests.rig.api import Reply, Think, bash, edit, read
 
 pytestmark = needs("nvim", "tmux")
 
@@ -150,7 +150,7 @@ def test_a_comment_s_code_action_opens_the_transcript(neovim, api):
     ("enter", "mode", "leave", "mine"),
     [
         ("Gvl", "v", "d", "ne"),
-        ("G:s/mi", "c", "/fi\r", "fine"),
+        ("G:normal! G", "c", "x\r", "ine"),
         ("Gq:inormal! Gx", "i", "\r", "ine"),
         ("GA m\x0e", "ic", "!", "mine mine!"),
     ],
@@ -165,9 +165,23 @@ def test_edits_and_saves_leave_the_user_s_mode_alone(neovim, api, root, enter, m
     nvim.until(f"vim.fn.mode(1) == '{mode}'")
     entered.set()
     assert nvim.finish() == "done"
-    assert (root / "b.txt").read_text() == "2\n"
+    assert (root / "b.txt").read_text() == "2\n", nvim.describe()
     nvim.terminal.type(leave)
     nvim.has("a.txt", ["1", "2", mine])
+
+
+def test_an_edit_waits_for_the_end_of_a_substitution_s_preview(neovim, api):
+    nvim, entered = neovim({"a.txt": "one\nmine\n"}, visible=True), threading.Event()
+    api.script(Reply("Looking.", entered.wait, edit("a.txt", "one", "1")), read("a.txt"))
+    nvim.start("do it")
+    nvim.shows("Looking.")
+    nvim.terminal.type("G:s/mi/fi")
+    nvim.terminal.shows("fine")
+    entered.set()
+    nvim.shows("Edit a.txt")
+    nvim.terminal.press("Enter")
+    assert nvim.finish() == "done"
+    assert api.result().splitlines() == nvim.lines("a.txt") == ["1", "fine"]
 
 
 def test_quitting_the_last_file_quits_neovim(neovim):

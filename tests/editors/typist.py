@@ -18,7 +18,7 @@ def twenty_edits(name):
     return [*steps, Reply(finished.set, "Done.")], finished, lines
 
 
-def keep_typing(terminal, finished):
+def keep_typing(terminal, finished, seconds_a_key=0):
     """Returns what was typed."""
     typed, deadline = "", time.monotonic() + 2 * PATIENCE
     for key in itertools.cycle("abcdefghijklmnopqrstuvwxyzé0123456789"):
@@ -27,3 +27,4 @@ def keep_typing(terminal, finished):
         assert time.monotonic() < deadline, terminal.screen()
         terminal.type(key)
         typed += key
+        finished.wait(seconds_a_key)

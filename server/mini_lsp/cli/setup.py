@@ -88,7 +88,7 @@ def _helix() -> None:
             languages.append({"name": name, **unknown})
         language = own.get(name, languages[-1])
         servers = language.setdefault("language-servers", _array(defaults.get(name, [])))
-        if not any(NAME == (entry if isinstance(entry, str) else entry["name"]) for entry in servers):
+        if NAME not in (entry if isinstance(entry, str) else entry["name"] for entry in servers):
             servers.append(NAME)
 
     _write(path, tomlkit.dumps(config), backup=True)

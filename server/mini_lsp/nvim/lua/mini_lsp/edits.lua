@@ -5,6 +5,11 @@ local rpc = require('mini_lsp.rpc')
 
 local M = {}
 
+local OVERTAKEN = 'The buffer has changed.'
+local HOLD_MS = 100
+local namespace = vim.api.nvim_create_namespace('mini_lsp.edits')
+local landed = 0
+
 local function refuse(reason)
   error(reason, 0)
 end
@@ -83,6 +88,21 @@ local function close_undo_step(buf)
   vim.bo[buf].undolevels = vim.bo[buf].undolevels
 end
 
+--- Neovim moves the cursor with its text, but not the other end of a Visual selection.
+local function keeping_selection(buf, action)
+  if buf ~= vim.api.nvim_get_current_buf() or not vim.fn.mode():find('^[vV\22]') then
+    return action()
+  end
+  local mark =
+    vim.api.nvim_buf_set_extmark(buf, namespace, vim.fn.line('v') - 1, vim.fn.col('v') - 1, { strict = false })
+  action()
+  local row, column = unpack(vim.api.nvim_buf_get_extmark_by_id(buf, namespace, mark, {}))
+  vim.api.nvim_buf_del_extmark(buf, namespace, mark)
+  vim.cmd('normal! o')
+  vim.fn.cursor(row + 1, column + 1)
+  vim.cmd('normal! o')
+end
+
 local function edit_text(client, change, created)
   local document = change.textDocument
   local was_open = disk.find(document.uri)
@@ -97,7 +117,7 @@ local function edit_text(client, change, created)
   if document.version then
     local reloaded = lines and not vim.deep_equal(lines, vim.api.nvim_buf_get_lines(buf, 0, -1, true))
     if reloaded or document.version ~= vim.lsp.util.buf_versions[buf] then
-      refuse('The buffer has changed.')
+      refuse(OVERTAKEN)
     end
   elseif was_open and vim.bo[buf].modified then
     refuse('The buffer has unsaved text.')
@@ -109,9 +129,11 @@ local function edit_text(client, change, created)
     vim.bo[buf].endofline = text:sub(-1) == '\n'
   end
   close_undo_step(buf)
-  for index = #change.edits, 1, -1 do -- they come in the order of the file
-    apply_text(buf, change.edits[index], client.offset_encoding)
-  end
+  keeping_selection(buf, function()
+    for index = #change.edits, 1, -1 do -- they come in the order of the file
+      apply_text(buf, change.edits[index], client.offset_encoding)
+    end
+  end)
   close_undo_step(buf)
 end
 
@@ -182,6 +204,16 @@ local function rename(old_uri, new_uri)
   disk.quietly(buf, 'edit')
 end
 
+--- Lets keys queue for the few milliseconds until the server tries again, so that typing cannot overtake every try.
+local function hold_keys()
+  local before = landed
+  vim.schedule(function()
+    vim.wait(HOLD_MS, function()
+      return landed > before
+    end, 1)
+  end)
+end
+
 function M.apply(client, edit)
   local ok, reason = pcall(function()
     local created = false
@@ -199,6 +231,11 @@ function M.apply(client, edit)
     end
   end)
   rpc.flush(client)
+  if ok then
+    landed = landed + 1
+  elseif reason == OVERTAKEN then
+    hold_keys()
+  end
   return { applied = ok, failureReason = reason }
 end
 

@@ -86,8 +86,29 @@ local function ask(session, question)
   return option and { option = option.id, reason = reason }
 end
 
+--- Whether the command line shows an 'inccommand' preview.
+local function previewing()
+  local ok, command = pcall(vim.api.nvim_parse_cmd, vim.fn.getcmdline(), {})
+  if not ok or vim.fn.getcmdtype() ~= ':' or vim.o.inccommand == '' then
+    return false
+  end
+  local own = vim.api.nvim_buf_get_commands(0, {})[command.cmd] or vim.api.nvim_get_commands({})[command.cmd]
+  return own and own.preview or vim.list_contains({ 'substitute', 'smagic', 'snomagic' }, command.cmd)
+end
+
+--- Neovim tells no language server of a change that is made during a preview, so changes wait for its end.
+local function after_preview()
+  local ended = vim.fn.mode() ~= 'c' or rpc.wait(vim.uv.now() + 20000, function()
+    return not previewing()
+  end)
+  if not ended then
+    error('The user is in the middle of a substitution. Try again.', 0)
+  end
+end
+
 local function handlers(session)
   local function each_open(uris, action)
+    after_preview()
     local done = vim.tbl_filter(function(uri)
       return disk.find(uri) and action(disk.find(uri))
     end, uris)
@@ -114,6 +135,7 @@ local function handlers(session)
       return require('mini_lsp.navigate').relay(session.client, params)
     end,
     ['workspace/applyEdit'] = function(params)
+      after_preview()
       return require('mini_lsp.edits').apply(session.client, params.edit)
     end,
     ['window/showMessage'] = function(params)
