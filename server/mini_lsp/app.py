@@ -10,11 +10,13 @@ from mini_lsp.agent.briefing import activate, find_skill
 from mini_lsp.agent.commands import COMMANDS
 from mini_lsp.agent.project import Project
 from mini_lsp.agent.session import Session
+from mini_lsp.agent.stage import Stage
 from mini_lsp.agent.subagent import investigate
 from mini_lsp.agent.task import Task
 from mini_lsp.context import Runtime, Scene
 from mini_lsp.context.instructions import Instructions
 from mini_lsp.errors import MiniError
+from mini_lsp.events import Notice
 from mini_lsp.folders import Folders
 from mini_lsp.messages import Json
 from mini_lsp.safety.policy import Policy
@@ -56,7 +58,16 @@ class App:
     ) -> None:
         folders = Folders()
         self._project = Project(root, options, instructions, Policy(root, folders), editor.emit)
-        self.session = Session(self._project, Workspace(root, editor, folders), self._tools, runtime)
+        loop = asyncio.get_running_loop()
+
+        def warn(text: str) -> None:
+            """From any thread."""
+            loop.call_soon_threadsafe(editor.emit, Notice(text, "warning"))
+
+        self._warn = warn
+        self.session = Session(
+            Stage(self._project, self._tools, runtime or Runtime(), warn), Workspace(root, editor, folders)
+        )
         self._jobs = Jobs()
         self._servers: Servers | None = None
         self._custom: dict[str, Tool[Any] | None] = {}
@@ -92,7 +103,7 @@ class App:
         tools = [*self._looking, *self._acting, *[self._skill] * any(found.offered for found in scene.skills.values())]
         for tool in [*await asyncio.to_thread(self._load_custom, scene), *await self._mcp_tools(scene)]:
             if any(tool.name == other.name for other in tools):
-                self.session.warn(f"Left out a second tool named {tool.name}.")
+                self._warn(f"Left out a second tool named {tool.name}.")
             else:
                 tools.append(tool)
         return tools
@@ -107,7 +118,7 @@ class App:
                 loaded = plugins.load(name, scene.root)
                 self._custom[name] = loaded if isinstance(loaded, Tool) else from_function(loaded)
             except MiniError as error:
-                self.session.warn(f"Left out the tool {name}: {error}")
+                self._warn(f"Left out the tool {name}: {error}")
         return [tool for name in names if (tool := self._custom[name])]
 
     async def _mcp_tools(self, scene: Scene) -> list[Tool[Any]]:
@@ -116,8 +127,8 @@ class App:
             return []
         from mini_lsp.tools import mcp
 
-        self._servers = self._servers or mcp.Servers(scene.root, self.session.warn)
-        self._servers.configure(scene.settings.mcp_servers | (mcp.parse(listed, self.session.warn) if listed else {}))
+        self._servers = self._servers or mcp.Servers(scene.root, self._warn)
+        self._servers.configure(scene.settings.mcp_servers | (mcp.parse(listed, self._warn) if listed else {}))
         return await self._servers.tools(MCP_WAIT)
 
     @property

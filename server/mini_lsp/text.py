@@ -61,6 +61,11 @@ def visible(text: str) -> str:
     return "".join(c if c.isprintable() or c in "\n\t" else ascii(c)[1:-1] for c in text)
 
 
+def one_line(text: str, limit: int) -> str:
+    line = visible(" ".join(text[: limit * 10].split()))
+    return line if len(line) <= limit else line[: limit - 1] + "…"
+
+
 def shorten(text: str, limit: int) -> str:
     """At most about `limit` bytes: both ends, and a line that says how much is missing between them."""
     if len(text) * 4 <= limit or len(data := text.encode(errors="replace")) <= limit:

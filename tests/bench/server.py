@@ -138,7 +138,7 @@ def typing():
 
         def type_keys():
             for n in range(2000):
-                editor.changed(uri, [{"range": dict.fromkeys(LINE, {"line": n * 25, "character": 3}), "text": "x"}])
+                editor.changed(uri, [{"range": {side: {"line": n * 25, "character": 3} for side in LINE}, "text": "x"}])
             editor.request("textDocument/codeAction", where).result()
 
         type_keys()

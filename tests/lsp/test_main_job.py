@@ -81,6 +81,13 @@ async def test_tasks_share_a_conversation_until_new(start, api):
     assert [len(request["messages"]) for request in api.requests] == [1, 3, 1]
 
 
+async def test_a_task_sent_right_after_new_is_the_new_conversations_first(start, api):
+    editor = await start()
+    await editor.run("One")
+    _, outcome = await asyncio.gather(editor.command("new"), editor.run("Two"))
+    assert (outcome["status"], len(api.requests[1]["messages"])) == ("done", 1)
+
+
 @pytest.mark.parametrize(
     ("call", "error"),
     [

@@ -1,12 +1,14 @@
 """What is appended before a step: the user's messages, and whatever has changed since the last."""
 
 import asyncio
+import re
 from collections.abc import Iterable
 from dataclasses import replace
 from pathlib import Path
 
 from mini_lsp.agent.request import Request
 from mini_lsp.agent.task import Task
+from mini_lsp.context import Scene
 from mini_lsp.context.focus import gather
 from mini_lsp.context.skills import Skill
 from mini_lsp.errors import MiniError
@@ -90,3 +92,12 @@ def find_skill(skills: Iterable[Skill], name: str) -> Skill:
 def activate(skill: Skill, policy: Policy, arguments: str = "") -> dict[str, str]:
     policy.trust_folder(skill.folder)
     return {f"skill {skill.name}": skill.block(arguments)}
+
+
+def with_skill(request: Request, scene: Scene) -> Request:
+    """A prompt that starts with `/name` runs that skill. Any other `/` is a path."""
+    if request.name:
+        find_skill(scene.skills.values(), request.name)
+    elif (match := re.match(r"\s*/(\S+)\s*(.*)", request.prompt, re.DOTALL)) and match[1] in scene.skills:
+        return request.model_copy(update={"name": match[1], "prompt": match[2]})
+    return request

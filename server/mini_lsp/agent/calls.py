@@ -9,9 +9,10 @@ from mini_lsp.agent.gate import Gate
 from mini_lsp.agent.task import Task
 from mini_lsp.messages import Call, encode
 from mini_lsp.safety.credentials import scrub
-from mini_lsp.text import shorten
+from mini_lsp.text import one_line, shorten
 from mini_lsp.tools import Action, Output
 
+TITLE_LIMIT = 200
 SHOWN_LIMIT = 8_000
 DIFF_LIMIT = 200_000
 """Bytes of a result, and of a diff, that the user's transcript gets."""
@@ -23,7 +24,9 @@ class Calls:
         self._early: dict[str, asyncio.Task[Output | None]] = {}
         self._all_read: asyncio.Future[bool] | None = None
         """Whether every call offered so far only reads."""
-        self._shown: set[str] = set()
+        self._declared: dict[str, Action | Output] = {}
+        self._shown: dict[str, str] = {}
+        """The calls that the user sees running, with their titles."""
         self._notes: dict[str, str] = {}
         self._unchecked: list[Path] | None = None
 
@@ -38,7 +41,7 @@ class Calls:
             running.cancel()
         for call in self._shown:
             self._task.emit(events.Result(call, False, "Stopped."))
-        self._early, self._all_read, self._shown = {}, None, set()
+        self._early, self._all_read, self._shown, self._declared = {}, None, {}, {}
 
     async def finish(self, calls: list[Call], refusal: str = "") -> set[int]:
         """Answer every call; with a `refusal`, that answers those with effects. Returns a hash of each exchange."""
@@ -57,22 +60,26 @@ class Calls:
     async def _start(
         self, call: Call, earlier: asyncio.Future[bool] | None, all_read: asyncio.Future[bool]
     ) -> Output | None:
-        action = await self._gate.declare(call) if earlier is None or await earlier else None
+        if earlier is None or await earlier:
+            self._declared[call.id] = await self._gate.declare(call)
+        action = self._declared.get(call.id)
         all_read.set_result(isinstance(action, Action) and action.effects.read_only and not action.in_order)
-        if action is None or not all_read.result():
-            return None
-        self._shown.add(call.id)
-        return await self._gate.run(call, action)
+        return await self._through_gate(call, action, []) if action and all_read.result() else None
+
+    async def _through_gate(self, call: Call, action: Action | Output, later: list[Call]) -> Output:
+        title, path = (action.title, action.path) if isinstance(action, Action) else (call.name, None)
+        self._shown[call.id] = title = one_line(scrub(title), TITLE_LIMIT)
+        self._task.emit(events.Call(call.id, call.name, title, path))
+        return await self._gate.run(call, action, later) if isinstance(action, Action) else action
 
     async def _run(self, call: Call, later: list[Call]) -> Output:
         """The last of a run of edits also carries the errors that they all introduced."""
-        errors, action = self._task.errors, await self._gate.declare(call)
+        errors, action = self._task.errors, self._declared.get(call.id) or await self._gate.declare(call)
         watched = errors.active and _writes(action)
         if watched and self._unchecked is None:
             self._unchecked = []
             await errors.before([*_writes(action), *await self._edits_ahead(later)])
-        self._shown.add(call.id)
-        output = await self._gate.run(call, action, later)
+        output = await self._through_gate(call, action, later)
         if self._unchecked is not None:
             self._unchecked += _writes(action) if output.ok else ()
             if not await self._edits_ahead(later[:1]):
@@ -89,15 +96,15 @@ class Calls:
         return paths
 
     def _record(self, call: Call, output: Output) -> None:
-        task = self._task
-        task.conversation.result(call.id, output.text, ok=output.ok, images=output.images)
+        task, title, diff = self._task, self._shown.pop(call.id, None), shorten(scrub(output.diff), DIFF_LIMIT)
+        task.conversation.result(
+            call.id, output.text, ok=output.ok, images=output.images, title=title or call.name, diff=diff
+        )
         for sight in output.sights:
             task.sights.add(sight)
         self._notes |= output.notes
-        if call.id in self._shown:
-            self._shown.remove(call.id)
-            text, diff = shorten(scrub(output.text), SHOWN_LIMIT), shorten(scrub(output.diff), DIFF_LIMIT)
-            task.emit(events.Result(call.id, output.ok, text, diff))
+        if title is not None:
+            task.emit(events.Result(call.id, output.ok, shorten(scrub(output.text), SHOWN_LIMIT), diff))
 
 
 def _writes(action: Action | Output) -> tuple[Path, ...]:

@@ -2,7 +2,7 @@
 
 import asyncio
 from collections.abc import Awaitable, Callable
-from contextlib import suppress
+from contextlib import nullcontext, suppress
 from dataclasses import asdict, replace
 from pathlib import Path
 from typing import Any, get_args
@@ -30,7 +30,7 @@ async def run(session: Session, argument: Any, kind: str = "run") -> Json:
     try:
         return asdict(await session.run(Request.parse(argument), kind))
     except MiniError as error:
-        session.warn(str(error))
+        session.stage.warn(str(error))
         return asdict(End("failed", str(error)))
 
 
@@ -48,12 +48,13 @@ async def skill(session: Session, argument: Any) -> Json:
 
 
 async def accept(session: Session, argument: Any) -> Json:
-    session.require_idle()
-    if "run" not in session.threads.current:
-        raise MiniError("There is no plan to accept: run a task in `plan` mode first.")
-    session.project.chosen.pop("mode", None) if session.project.chosen.get("mode") == "plan" else None
-    if session.configure().mode == "plan":
-        session.choose({"mode": "edit"})
+    async with session.idle():
+        if "run" not in session.threads.current:
+            raise MiniError("There is no plan to accept: run a task in `plan` mode first.")
+        if session.project.chosen.get("mode") == "plan":
+            del session.project.chosen["mode"]
+        if session.configure().mode == "plan":
+            session.choose({"mode": "edit"})
     request = argument if isinstance(argument, dict) else {"prompt": argument}
     return await run(
         session, {**request, "prompt": f"I accept the plan. Carry it out. {request.get('prompt') or ''}".strip()}
@@ -73,9 +74,8 @@ async def choose(session: Session, values: Any) -> Json:
 
 async def revert(session: Session, argument: Any) -> Json:
     path, hunk = _place(argument)
-    if path is None:
-        session.require_idle()
-    result = await Review(session.workspace).revert(path, hunk, session.questions.ask)
+    async with session.idle() if path is None else nullcontext():
+        result = await Review(session.workspace).revert(path, hunk, session.questions.ask)
     return {"text": result.text, **asdict(result)}
 
 
@@ -84,23 +84,22 @@ async def keep(session: Session, argument: Any) -> None:
 
 
 async def new(session: Session, _: Any) -> None:
-    await session.cancel()
-    await asyncio.to_thread(session.project.reload)
-    await session.cancel()  # one may have begun meanwhile
-    session.threads.clear()
+    async with session.idle(cancel=True):
+        await asyncio.to_thread(session.project.reload)
+        session.threads.clear()
     session.announce()
 
 
 async def resume(session: Session, name: Any) -> Json:
-    session.require_idle()
-    name = await session.threads.resume(name and str(name), session.configure())
+    async with session.idle():
+        name = await session.threads.resume(name and str(name), session.configure())
     session.announce()
     return {"conversation": name}
 
 
 async def forget(session: Session, name: Any) -> None:
-    session.require_idle()
-    await session.threads.forget(str(name))
+    async with session.idle():
+        await session.threads.forget(str(name))
     session.announce()
 
 
@@ -110,12 +109,12 @@ async def compact(session: Session, _: Any) -> Json:
 
 async def context(session: Session, preset: Any) -> Json:
     preset = PRESETS[preset]() if isinstance(preset, str) and preset in PRESETS else None
-    builder, scene, _ = await session.stage("run", session.configure(), preset)
+    builder, scene, _ = await session.stage.set(session.configure(), preset=preset)
     if (thread := session.threads.current.get("run")) and preset is None:
         scene = replace(scene, conversation=thread.opened.conversation)
     shown = await asyncio.to_thread(builder.show, scene)
     for problem in session.project.instructions.problems:
-        session.warn(problem)
+        session.stage.warn(problem)
     parts: list[Json] = [
         {"slot": slot, "source": p.source, "tokens": estimate(p.text), "text": p.text} for slot, p in shown
     ]
@@ -144,7 +143,7 @@ async def state(session: Session, _: Any) -> Json:
 async def warm(session: Session, _: Any) -> None:
     with suppress(MiniError):
         settings = session.configure()
-        await asyncio.gather(session.model.warm(settings), session.stage("run", settings))
+        await asyncio.gather(session.model.warm(settings), session.stage.set(settings))
 
 
 async def conversations(session: Session, _: Any) -> list[Json]:

@@ -15,10 +15,8 @@ from mini_lsp.errors import MiniError
 from mini_lsp.messages import Call
 from mini_lsp.safety.credentials import scrub
 from mini_lsp.safety.effects import Verdict
-from mini_lsp.text import shorten, to_lf, visible
+from mini_lsp.text import shorten, to_lf
 from mini_lsp.tools import OUTPUT_LIMIT, Action, Output, Scope
-
-TITLE_LIMIT = 200
 
 
 class Gate:
@@ -49,13 +47,9 @@ class Gate:
         except Exception as error:
             return _failure(error)
 
-    async def run(self, call: Call, action: Action | Output, later: Sequence[Call] = ()) -> Output:
+    async def run(self, call: Call, action: Action, later: Sequence[Call] = ()) -> Output:
         """A question also covers those of the `later` calls that would raise the same one."""
         task = self._task
-        if isinstance(action, Output):
-            task.emit(events.Call(call.id, call.name, _one_line(call.name)))
-            return action
-        task.emit(events.Call(call.id, call.name, _one_line(action.title), action.path))
         try:
             verdict = await self._judge(call, action)
             if verdict.kind == "deny":
@@ -131,8 +125,3 @@ def _failure(error: Exception) -> Output:
     return Output(
         shorten(str(error) if isinstance(error, MiniError) else f"{type(error).__name__}: {error}", OUTPUT_LIMIT), False
     )
-
-
-def _one_line(title: str) -> str:
-    line = visible(" ".join(scrub(title)[: TITLE_LIMIT * 2].split()))
-    return line if len(line) <= TITLE_LIMIT else line[: TITLE_LIMIT - 1] + "…"

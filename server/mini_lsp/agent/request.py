@@ -1,5 +1,6 @@
 """A user's request, as a command's argument gives it."""
 
+import re
 from pathlib import Path
 
 from pydantic import BaseModel, ConfigDict, NonNegativeInt, ValidationError
@@ -62,3 +63,10 @@ class Request(Lenient):
 
 def explain(error: ValidationError) -> str:
     return " ".join(f"{'.'.join(map(str, problem['loc']))}: {problem['msg']}." for problem in error.errors()[:10])
+
+
+def without_comment(comment: str, text: str | None) -> str:
+    if text is None:
+        raise MiniError("The file is gone.")
+    escaped = re.escape(comment)
+    return re.sub(rf"^[ \t]*{escaped}[ \t]*(?:\r?\n|\Z)|[ \t]*{escaped}", "", text, count=1, flags=re.MULTILINE)

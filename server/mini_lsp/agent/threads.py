@@ -2,6 +2,7 @@
 
 import asyncio
 from collections.abc import Iterator
+from contextlib import suppress
 from dataclasses import dataclass, field
 
 from mini_lsp import events
@@ -11,7 +12,7 @@ from mini_lsp.errors import MiniError
 from mini_lsp.messages import Json, block_text
 from mini_lsp.settings import Settings
 from mini_lsp.storage import Warn
-from mini_lsp.text import shorten, visible
+from mini_lsp.text import shorten
 from mini_lsp.workspace.files import Workspace
 from mini_lsp.workspace.sights import REMEMBERED, Sight, Sights
 
@@ -22,6 +23,8 @@ class Thread:
     shape: object
     """The settings that its prefix was made from."""
     sights: Sights = field(default_factory=Sights)
+    missed: set[str] = field(default_factory=set)
+    """The tools that came too late for its prefix, once the user has been told."""
 
 
 class Threads:
@@ -48,10 +51,11 @@ class Threads:
         self._adopt(thread := Thread(opened, _shape(settings)))
         # Taking its last edits as seen makes the next step tell the model which of them are no longer there.
         for file, key in list(opened.journal.last_texts().items())[-REMEMBERED:]:
-            try:
-                thread.sights.add(Sight(self._workspace.root / file, opened.journal.text(key), unseen=-1))
-            except MiniError:
-                continue
+            with suppress(MiniError):
+                path, text = self._workspace.root / file, opened.journal.text(key)
+                thread.sights.add(Sight(path, text, unseen=-1))
+                if (buffer := self._workspace.editor.buffers.get(path)) and buffer.text == text:
+                    self._workspace.saving.expect(path)  # the server died before it was saved
         self._emit(events.Reset(opened.conversation.id))
         for event in _replay(records):
             self._emit(event)
@@ -90,10 +94,19 @@ class Threads:
 
 def _shape(settings: Settings) -> object:
     context = settings.context
-    return settings.system_prompt, settings.prompt, settings.skills, settings.tools, context.providers, context.disable
+    return (
+        settings.system_prompt,
+        settings.prompt,
+        settings.skills,
+        settings.tools,
+        settings.mcp_servers,
+        context.providers,
+        context.disable,
+    )
 
 
 def _replay(records: list[Json]) -> Iterator[events.Event]:
+    shown = {r["block"]["tool_use_id"]: r.get("shown", {}) for r in records if r["kind"] == "result"}
     for record in records:
         if record["kind"] in ("request", "steer"):
             yield events.Prompt(record["text"])
@@ -105,10 +118,8 @@ def _replay(records: list[Json]) -> Iterator[events.Event]:
                     yield events.Text(text)
                 case {"type": "thinking", "thinking": text} if text:
                     yield events.Thinking(text)
-                case {"type": "tool_use", "name": name, "input": arguments}:
-                    subject = " ".join(str(next(iter(arguments.values()), ""))[:200].split())
-                    yield events.Call(block["id"], name, visible(f"{name} {subject}"))
-                case {"type": "tool_result"}:
-                    yield events.Result(
-                        block["tool_use_id"], not block.get("is_error"), shorten(block_text(block), 4000)
-                    )
+                case {"type": "tool_use", "name": name}:
+                    yield events.Call(block["id"], name, shown.get(block["id"], {}).get("title", name))
+                case {"type": "tool_result", "tool_use_id": call}:
+                    text = shorten(block_text(block), 4000)
+                    yield events.Result(call, not block.get("is_error"), text, shown[call].get("diff", ""))

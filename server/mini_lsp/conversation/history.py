@@ -45,10 +45,11 @@ class Conversation:
     def reply(self, blocks: list[Block], usage: Usage) -> None:
         self._add({"kind": "reply", "blocks": blocks, "usage": asdict(usage)})
 
-    def result(self, call: str, text: str, *, ok: bool, images: Iterable[Block] = ()) -> None:
+    def result(self, call: str, text: str, *, ok: bool, images: Iterable[Block] = (), **shown: str) -> None:
+        """`shown` is what the user saw of the call, for when the conversation is resumed."""
         text = scrub(text) if text.strip() else "(no output)"
         block = {"type": "tool_result", "tool_use_id": call, "content": [text_block(text), *images] if images else text}
-        self._add({"kind": "result", "block": block if ok else {**block, "is_error": True}})
+        self._add({"kind": "result", "block": block if ok else {**block, "is_error": True}, "shown": shown})
 
     def close_calls(self) -> None:
         """Answer the calls that never finished (invariant 7)."""

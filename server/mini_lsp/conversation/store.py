@@ -14,6 +14,7 @@ from mini_lsp.errors import MiniError
 from mini_lsp.messages import Json, Prefix
 from mini_lsp.safety.credentials import scrub
 from mini_lsp.storage import Log, Warn, make_private, project_folder
+from mini_lsp.text import one_line
 from mini_lsp.workspace.journal import Journal
 
 LOG = "log.jsonl"
@@ -38,7 +39,7 @@ class Store:
     def create(self, prefix: Prefix, kind: str, title: str) -> Opened:
         folder = self._folder / _new_id()
         lock, log = _lock(folder) or ExitStack(), Log(folder / LOG, self._warn)
-        title = " ".join(scrub(title).split())[:120]
+        title = one_line(scrub(title), 120)
         log.append({"kind": "start", "use": kind, "title": title, "system": prefix.system, "tools": prefix.tools})
         return Opened(
             Conversation(folder.name, prefix, log.append), Journal(folder, self._root, self._warn), kind, lock

@@ -5,6 +5,7 @@ from collections.abc import Iterator
 
 from mini_lsp.events import Question
 from mini_lsp.messages import Json
+from mini_lsp.text import one_line
 from mini_lsp.workspace.buffer import Buffer
 
 OPENERS = (
@@ -14,6 +15,7 @@ CLOSERS = r"\*/\}?|-->|\#>|%>|[\#-]\}|\*\)|\]\]|\*@"
 COMMENT = re.compile(
     rf"""(?:(?<!\S)(?:{OPENERS})|^\s*["'])[ \t]*(?i:mini)([:?])[ \t]*(\S.*?)[ \t]*(?:{CLOSERS})?[ \t]*$"""
 )
+TITLE = 80
 LONGEST_LINE = 2000
 NEARBY = 200
 """Lines of a selection that are searched for comments."""
@@ -26,7 +28,7 @@ def comment_commands(buffer: Buffer, first: int, last: int) -> Iterator[Json]:
             here = {"line": number, "character": 0}
             request = {"uri": buffer.uri, "range": {"start": here, "end": here}, "comment": match[0].strip()}
             prompt = f"{match[2]}\n\n(From my comment on line {number + 1}. Leave the comment; it is removed for you.)"
-            yield _run(_short(match[2]), prompt, request, read_only=match[1] == "?")
+            yield _run(one_line(match[2], TITLE), prompt, request, read_only=match[1] == "?")
 
 
 def lenses(buffer: Buffer) -> list[Json]:
@@ -59,7 +61,7 @@ def offered(buffer: Buffer, span: Json, diagnostics: list[Json]) -> list[Json]:
 
 
 def answers(question: Question) -> list[Json]:
-    subject = _short(question.detail or question.title)
+    subject = one_line(question.detail or question.title, TITLE)
     ways = {"yes": ("approve",), "always": ("approve", "always"), "no": ("deny",)}
     return [command(f"{label}: {subject}" if key == "yes" else label, *ways[key]) for key, label in question.options]
 
@@ -73,8 +75,3 @@ def _run(title: str, prompt: str, request: Json, *, read_only: bool = False) -> 
     return command(
         title, "run", {"prompt": prompt, **request, "wait": False, **({"mode": "plan"} if read_only else {})}
     )
-
-
-def _short(text: str) -> str:
-    line = " ".join(text.split())
-    return line if len(line) <= 80 else line[:79] + "…"

@@ -15,7 +15,7 @@ from mini_lsp.lsp.progress import Progress
 from mini_lsp.lsp.transcript import Transcript
 from mini_lsp.lsp.wire import Protocol, dig
 from mini_lsp.messages import Json
-from mini_lsp.text import visible
+from mini_lsp.text import one_line
 from mini_lsp.workspace.editor import Editor
 
 LINE = 60
@@ -55,9 +55,8 @@ class Screen:
             self._conclude(event)
 
     def say(self, text: str, level: str = "info") -> None:
-        line = visible(" ".join(text.split()))
         self._protocol.notify(types.WINDOW_LOG_MESSAGE, {"type": LEVELS[level], "message": text})
-        self._protocol.notify(types.WINDOW_SHOW_MESSAGE, {"type": LEVELS[level], "message": self._fit(line)})
+        self._protocol.notify(types.WINDOW_SHOW_MESSAGE, {"type": LEVELS[level], "message": self._fit(text)})
 
     async def show(self, text: str, name: str) -> None:
         """In a new file each time, since Neovim and Helix would go on showing an older one."""
@@ -114,7 +113,7 @@ class Screen:
 
     def _fit(self, line: str) -> str:
         limit = LINE if dig(self._protocol.initialize_params, "clientInfo.name") == "Neovim" else 4 * LINE
-        return line if len(line) <= limit else line[: limit - 1] + "…"
+        return one_line(line, limit)
 
     def _conclude(self, end: events.End) -> None:
         """An answer too long for a line opens beside the code, unless the edits are the answer."""
@@ -123,5 +122,5 @@ class Screen:
         self.say(
             f"{self.transcript.last_notice} {text}" if unsaved else text, "error" if end.status == "failed" else "info"
         )
-        if not end.changed and ("\n" in text or self._fit(text) != text):
+        if not self.transcript.edited and self._fit(text) != text:
             self.spawn(self.show(self.transcript.text(last_task=True), "answer"))

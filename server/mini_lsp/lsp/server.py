@@ -2,6 +2,7 @@
 
 import asyncio
 import importlib
+import logging
 import os
 import signal
 import sys
@@ -187,6 +188,7 @@ class Server:
 
 async def serve() -> int:
     """Returns the exit status that LSP asks for."""
+    logging.getLogger("pygls").setLevel(logging.ERROR)  # it warns of ordinary things, such as a late answer
     stdio, server, stop = Stdio(), Server(), asyncio.Event()
     for name in ("SIGTERM", "SIGINT", "SIGHUP"):
         with suppress(NotImplementedError, AttributeError):  # Windows

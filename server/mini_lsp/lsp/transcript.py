@@ -11,6 +11,8 @@ from mini_lsp.text import fenced, shorten, visible
 class Transcript:
     def __init__(self) -> None:
         self.last_notice = ""
+        self.edited = False
+        """Whether the model has changed a file in this task."""
         self._pieces: list[str] = []
         self._task_start = self._reply_start = 0
         self._last: type | None = None
@@ -31,11 +33,12 @@ class Transcript:
                 lead = "" if self._last is type(event) else "\n\n> " if thinking else "\n\n"
                 self._pieces.append(lead + (text.replace("\n", "\n> ") if thinking else text))
             case events.Prompt(text):
-                self._task_start, self.last_notice = len(self._pieces), ""
+                self._task_start, self.last_notice, self.edited = len(self._pieces), "", False
                 self._add(f"## You\n\n{text}\n\n## mini")
             case events.Call():
                 self._add(f"- {event.title}")
             case events.Result() if event.diff or not event.ok:
+                self.edited |= bool(event.diff)
                 self._add(fenced(shorten(event.diff or event.text, 4000).rstrip()))
             case events.Notice(text):
                 self.last_notice = text

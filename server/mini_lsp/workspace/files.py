@@ -167,13 +167,15 @@ class Workspace:
         path, new = change.path, change.after or ""
         restore = await self._record(change, record)
         self._written[path] = hash(new)
-        self.saving.expect(path)
         try:
             landed = await self.editor.edit(path, file.held or "", new, create=change.before is None)
         except NotApplied as error:
             restore()
             if isinstance(error, Outdated) and error.misplaced:
                 await self._repair(path, *error.misplaced)
+            raise
+        except MiniError:
+            self.saving.expect(path)  # it may yet arrive
             raise
         if landed != new:
             await self._record(Change(path, new, landed), record)
