@@ -45,9 +45,10 @@ class Helix(Terminal):
 def helix(repository, root, home, env, cli):
     started = []
 
-    def helix(files):
+    def helix(files, servers=()):
         repository(files)
-        put(home, {".config/helix/languages.toml": '[[language]]\nname = "python"\nlanguage-servers = []\n'})
+        python = f'[[language]]\nname = "python"\nlanguage-servers = {list(servers)}\n'
+        put(home, {".config/helix/languages.toml": python})
         assert cli("setup", "helix").returncode == 0
         started.append(Helix(["hx", next(iter(files))], root, env))
         started[-1].shows(" NOR ")
@@ -141,3 +142,14 @@ def test_a_setting_is_given_by_command(helix, api):
     hx.run("do it")
     hx.shows("Done.")
     assert api.requests[-1]["output_config"]["effort"] == "low"
+
+
+def test_fix_this_carries_another_server_s_diagnostic(helix, api):
+    hx = helix({"a.py": "undefined_name\n"}, servers=["ty"])
+    hx.shows("used when not defined")
+    hx.type(" a")
+    hx.shows("mini: fix this")
+    hx.press("Up", "Up", "Enter")  # mini's two come last
+    hx.shows("Done.")
+    assert "used when not defined" in api.told()
+    assert "Fix" in api.told()

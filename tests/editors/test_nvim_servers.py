@@ -58,3 +58,12 @@ def test_a_rename_across_thirty_files_is_one_call_and_can_be_reverted(neovim, ap
     nvim.command("Mini revert")
     for name in users:
         nvim.has(name, FILES["main.py"].splitlines())
+
+
+def test_fix_this_is_offered_on_another_server_s_diagnostic(neovim, api):
+    nvim = neovim({"a.py": "print(undefined_name)\n"}, init=TY % "false")
+    nvim.until("#vim.diagnostic.get(0) > 0 and #vim.lsp.get_clients({ bufnr = 0 }) == 2")
+    message = nvim.get("vim.diagnostic.get(0)[1].message")
+    nvim.lua("vim.lsp.buf.code_action({ apply = true, filter = function(a) return a.title == 'mini: fix this' end })")
+    assert nvim.finish() == "done"
+    assert message in api.told()

@@ -1,4 +1,5 @@
 -- :Mini and its subcommands.
+local diagnostics = require('mini_lsp.diagnostics')
 local disk = require('mini_lsp.disk')
 local panel = require('mini_lsp.panel')
 local review = require('mini_lsp.review')
@@ -27,16 +28,13 @@ local function place(call)
   local ranged = call.range > 0 and win == vim.api.nvim_get_current_win()
   local first = ranged and call.line1 or vim.api.nvim_win_get_cursor(win)[1]
   local last = ranged and call.line2 or first
-  local diagnostics = vim.tbl_filter(function(found)
-    return found.lnum < last and found.end_lnum >= first - 1
-  end, vim.diagnostic.get(buf))
   return {
     uri = vim.uri_from_bufnr(buf),
     range = {
       start = { line = first - 1, character = 0 },
       ['end'] = { line = ranged and last or first - 1, character = 0 },
     },
-    diagnostics = vim.lsp.diagnostic.from(diagnostics),
+    diagnostics = diagnostics.on_lines(buf, first - 1, last - 1),
   },
     ' · ' .. vim.fs.basename(vim.api.nvim_buf_get_name(buf)) .. (ranged and (':%d-%d'):format(first, last) or '')
 end

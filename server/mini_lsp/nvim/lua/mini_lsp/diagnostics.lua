@@ -92,6 +92,26 @@ local function known(mini)
   return reports
 end
 
+--- All diagnostics on these lines (from 0), in LSP's form.
+function M.on_lines(buf, first, last)
+  return vim.lsp.diagnostic.from(vim.tbl_filter(function(found)
+    return found.lnum <= last and found.end_lnum >= first
+  end, vim.diagnostic.get(buf)))
+end
+
+--- Neovim asks a server for code actions with that server's own diagnostics, and "fix this" is for everyone else's.
+function M.share_with(mini)
+  local request = mini.request
+  mini.request = function(self, method, params, ...)
+    local buf = method == 'textDocument/codeAction' and disk.find(params.textDocument.uri)
+    if buf then
+      local context = { diagnostics = M.on_lines(buf, params.range.start.line, params.range['end'].line) }
+      params = vim.tbl_extend('force', params, { context = vim.tbl_extend('force', params.context or {}, context) })
+    end
+    return request(self, method, params, ...)
+  end
+end
+
 function M.collect(mini, params)
   if #params.uris == 0 then
     return known(mini)

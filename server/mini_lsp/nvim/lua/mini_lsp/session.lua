@@ -197,6 +197,7 @@ local function start(session)
     end,
   })
   session.client = assert(id and vim.lsp.get_client_by_id(id), 'The server did not start.')
+  diagnostics.share_with(session.client)
   vim.tbl_map(attach, vim.api.nvim_list_bufs())
 end
 
