@@ -33,10 +33,14 @@ export function showChanges(servers: Servers): vscode.Disposable {
       );
     },
   });
+  let listed = "";
   const listener = servers.onChanges(() => {
     void vscode.commands.executeCommand("setContext", "mini.hasChanges", Boolean(servers.current?.changes.length));
     list.description = size(servers.current?.changes.flatMap(({ hunks }) => hunks) ?? []);
-    listChanged.fire();
+    // Each refresh flashes a progress bar, and most keystrokes leave the list as it is.
+    const rows = JSON.stringify(servers.current?.changes.map(({ uri, kind, hunks }) => [uri, kind, size(hunks)]) ?? []);
+    if (rows !== listed) listChanged.fire();
+    listed = rows;
     for (const { uri } of vscode.workspace.textDocuments) if (uri.scheme === ORIGINAL) originalChanged.fire(uri);
   });
   return vscode.Disposable.from(list, originals, listener);

@@ -17,7 +17,7 @@ export function showStatus(servers: Servers): Disposable {
     item.backgroundColor = state?.state === "waiting" ? new ThemeColor("statusBarItem.warningBackground") : undefined;
     if (!state) {
       item.text = "mini";
-      item.tooltip = "mini is not running. Click to start it.";
+      item.tooltip = "Open mini";
       return;
     }
     const used = state.window ? Math.round((100 * state.tokens) / state.window) : 0;

@@ -7,7 +7,8 @@ import { el, post } from "./dom";
 export function drawQuestion({ id, title, detail, format, options }: Question): HTMLElement {
   const reason = el("input", { placeholder: "Or say what to do instead", ariaLabel: "Refuse, with a reason" });
   const buttons = options.map((option, index) => {
-    const onclick = () => {
+    const onclick = ({ detail: clicks }: MouseEvent) => {
+      if (clicks > 1) return; // the second half of a double click would land on the next question
       const refusal = index === options.length - 1 && reason.value.trim();
       post({ type: "answer", id, answer: { option: option.id, ...(refusal && { reason: refusal }) } });
     };
