@@ -55,6 +55,7 @@ async def test_the_prompt_is_minis_own_and_then_the_projects_in_system_with_a_ca
 async def test_the_fixed_prompt_is_small(start, api):
     await (await start()).run("Hi")
     assert len(str([api.requests[0][key] for key in ("tools", "system", "messages")])) < 6000
+    assert '"pattern":"' not in api.everything()  # llama.cpp refuses most patterns in a schema
 
 
 async def test_thinking_reaches_the_user_and_goes_back_unchanged(start, api):

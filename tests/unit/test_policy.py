@@ -31,7 +31,7 @@ def moving(policy, source, target):
         ("edit", "writes", "a.py", "deny ask allow allow"),
         ("edit", "writes", ".env", "deny ask ask ask"),
         ("edit", "writes", ".git/config", "deny ask ask ask"),
-        ("edit", "writes", "../a.py", "deny ask ask ask"),
+        ("edit", "writes", "../a.py", "deny deny deny deny"),
         ("delete", "writes", "a.py", "deny ask allow allow"),
         ("delete", "writes deletes", "a.py", "deny ask ask ask"),
         ("task", "", "", "allow allow allow allow"),
@@ -77,7 +77,7 @@ def test_a_bare_deny_rule_hides_its_tool_and_stops_its_kind(root):
 def test_no_allow_rule_lifts_protection_and_no_broad_one_leaves_the_project(root):
     policy = policy_for(root, allow=["Edit", "Edit(**)", "Edit(mini.toml)"])
     assert writing(policy, root / "a", "ask").kind == "allow"
-    assert writing(policy, root / "../a").kind == "ask"
+    assert writing(policy, root / "../a").kind == "deny"
     assert (writing(policy, root / "mini.toml").kind, writing(policy, root / "mini.toml").always) == ("ask", ())
 
 

@@ -1,6 +1,7 @@
 """Shows events and questions with whatever the client has: mini's extensions, else standard LSP."""
 
 import asyncio
+import time
 from collections.abc import Coroutine, Iterator
 from contextlib import contextmanager, suppress
 from dataclasses import asdict
@@ -20,6 +21,8 @@ from mini_lsp.workspace.editor import Editor
 
 LINE = 60
 """A longer message can stop Neovim at "Press ENTER", which holds up edits."""
+TYPING = 10
+"""Seconds after a key press in which the user may still be typing."""
 LEVELS = {"info": types.MessageType.Info, "warning": types.MessageType.Warning, "error": types.MessageType.Error}
 
 
@@ -31,6 +34,7 @@ class Screen:
         self.transcript = Transcript()
         self.place: tuple[str, int] | None = None
         """The document and line where the user last asked for something."""
+        self._asked_at = 0.0
         self._standing = ""
         self._marked: set[str] = set()
         self._background: set[asyncio.Task[Any]] = set()
@@ -51,6 +55,8 @@ class Screen:
         self.transcript.follow(event)
         if isinstance(event, events.Notice):
             self.say(event.text, event.level)
+        elif isinstance(event, events.Prompt):
+            self._asked_at = time.monotonic()
         elif isinstance(event, events.End):
             self._conclude(event)
 
@@ -117,10 +123,14 @@ class Screen:
 
     def _conclude(self, end: events.End) -> None:
         """An answer too long for a line opens beside the code, unless the edits are the answer."""
-        text = end.text.strip() or "Done."
-        unsaved = self.transcript.last_notice.startswith("Not saved")
-        self.say(
-            f"{self.transcript.last_notice} {text}" if unsaved else text, "error" if end.status == "failed" else "info"
-        )
-        if not self.transcript.edited and self._fit(text) != text:
-            self.spawn(self.show(self.transcript.text(last_task=True), "answer"))
+        text, transcript = end.text.strip() or "Done.", self.transcript
+        if not transcript.edited and self._fit(text) != text:
+            # Helix moves the focus into the new window, and the user's next keys with it.
+            keeps_focus = dig(self._protocol.initialize_params, "capabilities.window.showDocument")
+            typed_at = max((buffer.typed_at for buffer in self._editor.buffers.values()), default=0)
+            if keeps_focus or typed_at < max(self._asked_at, time.monotonic() - TYPING):
+                self.spawn(self.show(transcript.text(last_task=True), "answer"))
+            else:
+                text = f'See the code action "show the transcript": {text}'
+        unsaved = transcript.last_notice.startswith("Not saved")
+        self.say(f"{transcript.last_notice} {text}" if unsaved else text, "error" if end.status == "failed" else "info")

@@ -13,7 +13,7 @@ from mini_lsp.folders import Folders
 from mini_lsp.safety import commands, readers, rules, shell
 from mini_lsp.safety.access import ALLOW, Access, denied_by
 from mini_lsp.safety.effects import Effects, Verdict
-from mini_lsp.safety.paths import real
+from mini_lsp.safety.paths import inside, real
 from mini_lsp.safety.programs import analyse
 from mini_lsp.safety.sandbox import Launch, Sandbox
 from mini_lsp.safety.survey import Survey
@@ -153,7 +153,10 @@ class Policy:
                     "ask", "Move a secret file? The model may read it under its new name.", verdict.detail
                 )
             yield verdict
-        yield from (access.write(path, freely=freely) for path in effects.writes)
+        for path in effects.writes:
+            if not inside(real(path), self._root):
+                yield Verdict("deny", f"{real(path)} is outside the project, where the file tools write nothing.")
+            yield access.write(path, freely=freely)
         # What happens to a folder happens to all in it, under its old name and its new one.
         within = list(islice((name for path in effects.writes for name in self._below(path)), LARGEST_FOLDER + 1))
         if len(within) > LARGEST_FOLDER:

@@ -1,6 +1,7 @@
 from collections.abc import Awaitable, Callable
+from typing import Annotated
 
-from pydantic import Field
+from pydantic import StringConstraints
 
 from mini_lsp.safety.effects import Effects
 from mini_lsp.tools import Action, Arguments, Output, Scope, Tool
@@ -12,7 +13,7 @@ DESCRIPTION = (
 
 
 class Task(Arguments):
-    prompt: str = Field(pattern=r"\S")
+    prompt: Annotated[str, StringConstraints(strip_whitespace=True, min_length=1)]
 
 
 def tool(investigate: Callable[[str, Callable[[str], None]], Awaitable[Output]]) -> Tool[Task]:
