@@ -50,7 +50,7 @@ def test_the_whole_job_from_a_comment(neovim, api):
     screen.shows(CHECK, "1: Allow once")
     screen.type("1\r")
     screen.shows("calc.py, names.py")
-    screen.command("wa")
+    screen.command("silent wa")  # two "written" messages are a prompt of their own
     nvim.has("calc.py", ["# mine", *FIXED])
     assert "passed: sum" in api.result()
 
