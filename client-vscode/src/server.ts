@@ -155,7 +155,7 @@ export class Server {
       await client.start();
     } catch (error) {
       client.dispose().catch(note);
-      throw new Problem(`mini did not start: ${reason(error)}`, { ...OPEN_SETTINGS, ...SHOW_LOG });
+      throw new Problem(`${program.command} did not start (${reason(error)}).`, { ...OPEN_SETTINGS, ...SHOW_LOG });
     }
     return (this.client = client);
   }

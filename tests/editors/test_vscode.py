@@ -178,6 +178,14 @@ def test_two_folders_have_a_server_each_and_cannot_set_their_own_rights(vscode, 
 
     window.open(root / "left/x.py")
     window.expect_answer("Left is done.")
+    api.script("It names a side.")
+    window.press("Control+a")
+    expect(window.editor.locator(".lightBulbWidget, .codicon-gutter-lightbulb").first).to_be_visible()
+    window.press("Control+.")
+    expect(window.page.get_by_role("option", name="mini: explain")).to_be_visible()
+    window.press("ArrowDown", "Enter")
+    window.expect_answer("It names a side.")
+    assert "Explain" in api.told() and "Left is done." in json.dumps(api.requests[-1])
     assert not (root / "ran").exists()
     expect(window.toasts).to_have_count(0)
 
