@@ -163,11 +163,11 @@ def parse(data: bytes, path: Path) -> Json:
         raise MiniError(f"{path} is not valid TOML: {error}") from None
 
 
-def keys(section: type[Section] = Settings, prefix: str = "") -> Iterator[tuple[str, Any]]:
+def dotted_keys(section: type[Section] = Settings, prefix: str = "") -> Iterator[tuple[str, Any]]:
     """Every dotted key, with its field."""
     for name, field in section.model_fields.items():
         if isinstance(field.default, Section):
-            yield from keys(type(field.default), f"{prefix}{name}.")
+            yield from dotted_keys(type(field.default), f"{prefix}{name}.")
         else:
             yield prefix + name, field
 
@@ -197,7 +197,7 @@ def _explain(problem: Any) -> str:
     key = ".".join(map(str, problem["loc"]))
     if problem["type"] == "extra_forbidden":
         in_server = key.startswith("mcp_servers.")
-        known = list(McpServer.model_fields) if in_server else [name for name, _ in keys()]
+        known = list(McpServer.model_fields) if in_server else [name for name, _ in dotted_keys()]
         return (
             f"`{key}` is not a setting; the nearest is `{_nearest(problem['loc'][-1] if in_server else key, known)}`."
         )

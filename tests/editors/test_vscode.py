@@ -96,6 +96,15 @@ def test_a_question_is_answered_in_the_panel_and_the_command_sees_the_formatted_
     window.expect_answer("Caught up.")
     assert json.loads((root / "data.json").read_text()) == {"b": 3}
 
+    kept = (root / "data.json").read_text()
+    api.script(bash("rm data.json"), "Removed.")
+    window.send("Remove the open file")
+    window.question.locator("button").first.click()
+    window.expect_answer("Removed.")
+    window.expect_idle()
+    window.palette("mini: Revert the Last Task")
+    window.expect(lambda: (root / "data.json").exists() and (root / "data.json").read_text(), kept)
+
     # VS Code would save over a newer file of the same size.
     def change_on_disk(request):
         (root / "same.txt").write_text("out\n")

@@ -29,6 +29,7 @@ async def test_without_the_save_request_the_command_starts_once_the_user_saves(s
 
     await until(lambda: "to run the command: f" in editor.notices)
     assert (root / "f").read_text() == "a\n"
+    assert "Save all" in editor.client.diagnostics[editor.uri("f")][0].message
     editor.save("f")
 
     await running
@@ -128,3 +129,23 @@ async def test_reads_start_while_the_reply_streams_and_effects_wait_for_its_end(
 
     assert happened == [["Read early"], "before"]
     assert api.result(2) == "after"
+
+
+async def test_once_the_user_has_saved_minis_edit_their_later_typing_is_theirs_alone(start, api, root):
+    editor = await start({"f": "a\n"}, **FREE)
+    editor.open("f", unsaved="a\nmine\n")
+    api.script(edit("f", "a", "b"), "Done.", bash("true"))
+    await editor.run()
+    editor.save("f")
+    editor.type("f", "half typed", 0)
+    await editor.run()
+    assert (root / "f").read_text() == "b\nmine\n"
+
+
+async def test_a_task_sent_right_after_a_cancel_runs(start, api, root):
+    editor = await start(**FREE)
+    api.script(bash("touch up; sleep 30"))
+    await editor.run(wait=False)
+    await until((root / "up").exists)
+    _, outcome = await asyncio.gather(editor.command("cancel"), editor.run("This instead"))
+    assert outcome["status"] == "done"

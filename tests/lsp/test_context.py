@@ -196,3 +196,21 @@ async def test_across_500_steps_each_request_extends_the_last_except_at_a_compac
     assert all(any(map(is_summary, pair)) for pair in breaks)
     told = {block.get("text", "") for request in api.requests for block in request["messages"][-1]["content"]}
     assert [sum(text.startswith(start) for text in told) for start in ("<environment>Date", "<mode>")] == [2, 2]
+
+
+async def test_a_guess_at_the_window_never_costs_a_resumed_conversation_its_history(start, api):
+    editor = await start()
+    await editor.run("word " * 150_000)
+    await editor.stop()
+    editor = await start()
+    await editor.command("resume")
+    await editor.run()
+    assert extends(*api.requests)
+
+
+async def test_a_summary_that_is_cut_off_is_asked_for_again_with_more_room(start, api):
+    editor = await start(max_tokens=1000)
+    await editor.run()
+    api.script(Reply("Half", stop="max_tokens"), "Whole")
+    assert (await editor.command("compact"))["status"] == "done"
+    assert api.requests[-1]["max_tokens"] == 2000

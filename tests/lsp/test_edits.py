@@ -5,8 +5,9 @@ import os
 
 import pytest
 
+from tests.rig import put
 from tests.rig.api import Call, Reply, edit, read, write
-from tests.rig.editor import BOM, PROFILES
+from tests.rig.editor import BOM, PROFILES, until
 
 EVERY = pytest.mark.parametrize("profile", [*PROFILES, "plain"])
 
@@ -250,3 +251,38 @@ async def test_read_gives_short_useful_results_for_what_is_not_ordinary_text(sta
     ]
     assert [part for number, part in enumerate(expected) if part not in api.result(number)] == []
     assert max(len(api.result(number)) for number in range(7)) < 12_000
+
+
+async def test_the_model_hears_of_typing_that_came_just_before_its_own_edit(start, api):
+    editor = await start({"f": "one\ntwo\n"})
+    api.script(read("f"), Reply(editor.soon(lambda: editor.type("f", "typed\n", 0)), edit("f", "two", "2")))
+    await editor.run()
+    assert "+typed" in api.told()
+
+
+async def test_a_cancel_cannot_make_the_users_change_count_as_seen(start, api):
+    editor = await start({"f": "one\n", "g": "g\n"}, extensions=("save", "events", "diagnostics"))
+    asked = []
+
+    async def diagnostics(params):
+        """Before the edit of g, after it, and then once more for late ones, which is when the user cancels."""
+        asked.append(params)
+        editor.type("f", "typed\n", 0) if len(asked) == 2 else await asyncio.sleep(60 * (len(asked) == 3))
+        return [{"uri": uri, "fresh": len(asked) == 1, "diagnostics": []} for uri in params["uris"]]
+
+    editor.on("mini/diagnostics", diagnostics)
+    api.script(read("f"), edit("g", "g", "G"))
+    await editor.run(wait=False)
+    await until(lambda: len(asked) == 3)
+    await editor.command("cancel")
+    await editor.run()
+    assert "+typed" in api.told()
+
+
+async def test_reading_outside_the_project_asks_once_a_folder(start, api, tmp_path):
+    put(tmp_path, {"lib/a": "a", "lib/b": "b", "other/c": "c"})
+    editor = await start()
+    editor.answer = "yes"
+    api.script(read("../lib/a"), read("../lib/b"), read("../other/c"))
+    await editor.run()
+    assert (len(editor.questions), api.result(1)) == (2, "b")

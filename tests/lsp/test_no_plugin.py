@@ -135,3 +135,11 @@ async def test_the_running_transcript_can_be_opened(start, api):
 
     assert list(offered) == ["mini: cancel", "mini: show the transcript"]
     assert all(part in shown(editor)[0] for part in ("Please", "Changing it.", "Edit f", "+b"))
+
+
+async def test_only_the_comment_that_was_run_is_removed(start):
+    editor = await start({"f": "x  # mini: test it all\r\n# mini: test it\r\ny  # mini: test it\r\n"}, extensions=())
+    editor.open("f")
+    await invoke(editor, (await actions(editor, "f", 2))["mini: test it"])
+    await until(lambda: "Done." in editor.notices)
+    assert editor.text("f") == "x  # mini: test it all\r\n# mini: test it\r\ny\r\n"

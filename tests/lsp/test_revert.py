@@ -1,5 +1,6 @@
 """Review and revert take back only mini's work."""
 
+import os
 import subprocess
 
 import pytest
@@ -159,3 +160,83 @@ async def test_after_a_switch_of_branch_revert_asks_and_the_model_is_told(start,
     assert editor.questions[0]["detail"] == "f: changed on main"
     assert "TWO" in editor.text("f")
     assert "branch is now other" in api.told()
+
+
+@pytest.mark.parametrize("command", ["echo '*.pyc' > .gitignore", "mv notes/mine mine"])
+async def test_a_file_that_a_command_brought_out_of_hiding_is_not_taken_for_its_work(start, api, root, command):
+    editor = await start({".gitignore": "notes/\n", "notes/mine": "my only copy\n"}, **FREE)
+    os.utime(root / "notes/mine", (0, 0))
+    api.script(bash(f"{command}; touch made"))
+    await editor.run()
+    await editor.command("revert")
+    assert [path.read_text() for path in root.rglob("mine")] == ["my only copy\n"]
+
+
+async def test_a_file_that_a_command_moved_goes_back(start, api, root):
+    editor = await start({"old": TEXT}, **FREE)
+    os.utime(root / "old", (0, 0))
+    editor.answer = "yes"
+    api.script(bash("mv old new"))
+    await editor.run()
+    await editor.command("revert")
+    assert {path.name: path.read_text() for path in root.iterdir()} == {"old": TEXT}
+
+
+@pytest.mark.parametrize("profile", PROFILES)
+async def test_an_open_file_that_a_command_removed_comes_back_on_disk(start, api, root, profile):
+    editor = await start({"f": TEXT}, profile, **FREE)
+    editor.open("f")
+    api.script(bash("rm f"))
+    await editor.run()
+    await editor.command("revert")
+    assert (root / "f").read_text() == editor.text("f") == TEXT
+
+
+@pytest.mark.parametrize(("unsaved", "why"), [(None, "Reload it first"), (TEXT + "typed", "under your unsaved text")])
+async def test_a_commands_change_that_the_editor_has_not_loaded_is_left_and_named(start, api, unsaved, why):
+    editor = await start({"f": TEXT}, "helix", **FREE)
+    editor.open("f", unsaved)
+    api.script(bash("sed -i s/one/1/ f"))
+    await editor.run()
+    result = await editor.command("revert")
+    assert result["reverted"] == []
+    assert why in result["left"][0]
+
+
+async def test_a_line_that_was_last_gets_an_ending_when_the_users_line_follows_it(start, api):
+    editor = await start({"f": "a = 1"})
+    api.script(edit("f", "a = 1", "a = 1\nb = 2\n"))
+    await editor.run()
+    editor.type("f", "c = 3\n", len(editor.text("f")))
+    await editor.command("revert")
+    assert editor.text("f") == "a = 1\nc = 3\n"
+
+
+async def test_a_chain_of_moves_is_undone_from_its_end(start, api, root):
+    editor = await start({"main": "old", "new": "new"})
+    api.script(Call("move", {"path": "main", "to": "legacy"}), Call("move", {"path": "new", "to": "main"}))
+    await editor.run()
+    await editor.command("revert")
+    assert {path.name: path.read_text() for path in root.iterdir()} == {"main": "old", "new": "new"}
+
+
+async def test_a_revert_that_partly_failed_can_be_tried_again(start, api):
+    editor = await edited(start, api)
+    api.script(edit("f", "one", "1"), write("g", "x"))
+    await editor.run()
+    await editor.command("set", {"editor_timeout": 1})
+    editor.before_edit = lambda: "drop" if editor.uri("f") in str(editor.edits[-1]) else None
+    assert (await editor.command("revert"))["reverted"] == ["g"]
+
+    editor.before_edit = None
+    await editor.command("revert")
+    assert editor.text("f") == "one\nTWO\nthree\nFOUR\nfive\n"
+
+
+async def test_a_delete_that_is_refused_leaves_the_file_and_its_edits_revertible(start, api, root):
+    editor = await start({"f": "one\n", "latin": b"caf\xe9\n"}, "plain")
+    editor.answer = "yes"
+    api.script(edit("f", "one", "1"), Call("delete", {"path": "f"}), Call("delete", {"path": "latin"}))
+    await editor.run()
+    await editor.command("revert")
+    assert ("cannot delete" in api.result(1), "not UTF-8" in api.result(2), editor.text("f")) == (True, True, "one\n")

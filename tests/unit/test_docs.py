@@ -20,7 +20,7 @@ def quoted(page):
 
 
 def test_every_setting_is_documented_and_the_schema_is_current():
-    assert {key for key, _ in settings.keys()} <= quoted("settings.md")
+    assert {key for key, _ in settings.dotted_keys()} <= quoted("settings.md")
     assert json.loads((TOP / "docs/settings.schema.json").read_text()) == settings.Settings.model_json_schema()
 
 

@@ -63,8 +63,11 @@ async def _catch_up(task: Task) -> None:
         conversation.remind("mode", f"<mode>{mode}. {MODES[mode]}</mode>")
     if (name := branch(task.workspace.root)) and task.builder.has("editor_state"):
         conversation.remind("branch", f"<environment>The git branch is now {name}.</environment>")
-    changes = await task.sights.changes(task.workspace, task.policy.may_read)
-    if errors := await task.errors.late():
+    errors = await task.errors.late()
+    changes = await task.sights.changes(
+        task.workspace, task.policy.may_read
+    )  # nothing may wait between this and `tell`
+    if errors:
         changes += f"New errors after your edits:\n{errors}\n"
     if changes:
         lead = "Since you last saw or wrote these files, the user, a formatter or a command has changed them."

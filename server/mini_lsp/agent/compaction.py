@@ -1,13 +1,15 @@
 """Replaces the history by a summary, written in a fresh request that has the transcript as text."""
 
+import math
 from dataclasses import replace
 
-from mini_lsp.agent.task import Task
+from mini_lsp.agent.task import PATIENCE, Task
 from mini_lsp.context import ContextBuilder, Persona, resolve_for_llm
 from mini_lsp.conversation.history import Conversation
 from mini_lsp.errors import MiniError
 from mini_lsp.events import Notice, Text, Thinking
 from mini_lsp.messages import THINKING, block_text, estimate
+from mini_lsp.model.catalog import ASSUMED_WINDOW
 from mini_lsp.model.faults import Overflow
 from mini_lsp.model.stream import Listener
 from mini_lsp.settings import PromptTexts
@@ -29,7 +31,8 @@ class Compaction:
 
     async def when_needed(self) -> None:
         task = self._task
-        threshold = min(task.settings.context.compact_at, FULL * task.model.window(task.settings))
+        # A guess at the window must not cost the history: if it is too small, the API says so.
+        threshold = min(task.settings.context.compact_at, FULL * (task.model.window(task.settings) or math.inf))
         if task.conversation.tokens > threshold and len(task.conversation.messages) > 1:
             await self.run()
 
@@ -42,7 +45,7 @@ class Compaction:
             )
         task.emit(Notice(f"Summarising about {conversation.tokens:,} tokens of conversation."))
         transcript = _transcript(conversation)
-        room = min(len(transcript.encode(errors="replace")), 2 * task.model.window(task.settings))
+        room = min(len(transcript.encode(errors="replace")), 2 * (task.model.window(task.settings) or ASSUMED_WINDOW))
         while True:
             try:
                 return await self._summarise(shorten(transcript, room))
@@ -59,12 +62,15 @@ class Compaction:
         fresh = Conversation("summary", builder.prefix(replace(task.scene, settings=settings)), lambda record: None)
         fresh.request(f"<transcript>\n{transcript}\n</transcript>\nWrite the summary.")
         listener = Listener(lambda event: None if isinstance(event, Text | Thinking) else task.emit(event))
-        reply = await task.model.reply(builder.prompt(fresh), settings, listener)
-        task.budget.spend(reply.usage)
+        for doublings in range(PATIENCE + 1):
+            reply = await task.model.reply(builder.prompt(fresh), task.model.raised(settings, doublings), listener)
+            task.budget.spend(reply.usage)
+            if reply.stop != "max_tokens":
+                break
         if reply.stop == "model_context_window_exceeded":
             raise Overflow
         if reply.stop != "end_turn" or not reply.text.strip():
-            raise MiniError(f"The model gave no whole summary ({reply.stop}), so the conversation is as it was.")
+            raise MiniError(f"The model gave no whole summary ({reply.stop}). Try `mini.compact` again, or `mini.new`.")
         task.conversation.summarise(LEAD + reply.text + TRAIL, reply.usage)
         task.sights.forget()
         self._last_step = task.budget.steps

@@ -5,13 +5,11 @@ from dataclasses import dataclass, field
 from mini_lsp.agent.briefing import brief
 from mini_lsp.agent.calls import Calls
 from mini_lsp.agent.compaction import Compaction
-from mini_lsp.agent.task import STOP_AT, WARN_AT, Repeats, Task
+from mini_lsp.agent.task import PATIENCE, STOP_AT, WARN_AT, Repeats, Task
 from mini_lsp.events import Discard, End, Notice
 from mini_lsp.model.faults import BadImage, BadThinking, Overflow
 from mini_lsp.model.stream import Listener, Reply
 
-PATIENCE = 3
-"""How many replies in a row may be cut off or void."""
 CUT_OFF = "Your reply was cut off at its token limit, and an unfinished call was dropped. Go on, in smaller steps."
 REPEATING = "You have made the same call with the same result several times. Change course, or stop and say why."
 
@@ -52,10 +50,7 @@ async def work(task: Task) -> End:
 
 
 async def _ask(task: Task, calls: Calls, progress: Progress) -> Reply:
-    settings = task.settings
-    if progress.doublings:
-        raised = min(settings.max_tokens << progress.doublings, task.model.longest_reply(settings))
-        settings = settings.model_copy(update={"max_tokens": max(raised, settings.max_tokens)})
+    settings = task.model.raised(task.settings, progress.doublings)
     task.sights.sent()
     listener = Listener(task.emit, calls.offer, calls.abandon, task.conversation.call_ids)
     reply = await task.model.reply(task.builder.prompt(task.conversation), settings, listener)

@@ -1,12 +1,12 @@
 """A user's request, as a command's argument gives it."""
 
-import re
 from pathlib import Path
 
 from pydantic import BaseModel, ConfigDict, NonNegativeInt, ValidationError
 
 from mini_lsp.errors import MiniError
 from mini_lsp.messages import Json
+from mini_lsp.text import split_lines
 from mini_lsp.workspace.editor import path_of
 
 PROMPT_LIMIT = 2_000_000
@@ -65,8 +65,13 @@ def explain(error: ValidationError) -> str:
     return " ".join(f"{'.'.join(map(str, problem['loc']))}: {problem['msg']}." for problem in error.errors()[:10])
 
 
-def without_comment(comment: str, text: str | None) -> str:
+def without_comment(comment: str, near: int, text: str | None) -> str:
+    """Removes the comment where it ends the line nearest to `near`, and the line too if that is all it holds."""
     if text is None:
         raise MiniError("The file is gone.")
-    escaped = re.escape(comment)
-    return re.sub(rf"^[ \t]*{escaped}[ \t]*(?:\r?\n|\Z)|[ \t]*{escaped}", "", text, count=1, flags=re.MULTILINE)
+    lines = split_lines(text)
+    if places := [number for number, line in enumerate(lines) if line.rstrip().endswith(comment)]:
+        line = lines[at := min(places, key=lambda number: abs(number - near))]
+        code = line.rstrip().removesuffix(comment).rstrip()
+        lines[at] = code and code + line[len(line.rstrip("\r\n")) :]
+    return "".join(lines)

@@ -19,6 +19,7 @@ from mini_lsp.agent.threads import Threads
 from mini_lsp.errors import MiniError
 from mini_lsp.events import End, Notice
 from mini_lsp.messages import Json
+from mini_lsp.model.catalog import ASSUMED_WINDOW
 from mini_lsp.model.client import Model
 from mini_lsp.settings import Settings
 from mini_lsp.workspace.diagnostics import NewErrors
@@ -33,9 +34,19 @@ class Run:
     inbox: list[Request] = field(default_factory=list)
     budget: Budget = field(default_factory=Budget)
     task: Task | None = None
+    cancelled: bool = False
     working: "asyncio.Task[End]" = field(init=False)
     """Cancelling this stops the work; `ended` then still saves and reports."""
     ended: "asyncio.Task[End]" = field(init=False)
+
+    @property
+    def is_ending(self) -> bool:
+        return self.cancelled or self.working.done()
+
+    def cancel(self) -> None:
+        if not self.is_ending:  # a second time would interrupt its tidying up
+            self.cancelled = True
+            self.working.cancel()
 
 
 class Session:
@@ -79,7 +90,7 @@ class Session:
             settings.effort,
             conversation.id if conversation else None,
             conversation.tokens if conversation else 0,
-            self.model.window(settings),
+            self.model.window(settings) or ASSUMED_WINDOW,
             conversation.usage.cost if conversation else None,
         )
 
@@ -92,7 +103,7 @@ class Session:
             if self.running:  # a steering message must not be able to spoil the task
                 settings = self._checked(request.settings)
                 request = with_skill(request, await asyncio.to_thread(self.project.scene, settings))
-            if (run := self.running) and run.working.done():
+            if (run := self.running) and run.is_ending:
                 await asyncio.wait([run.ended])
             if (run := self.running) is None:
                 run = self._start(kind, [request], self._perform)
@@ -118,14 +129,14 @@ class Session:
 
     async def cancel(self) -> None:
         if run := self.running:
-            run.working.cancel()
+            run.cancel()
             await asyncio.wait([run.ended])
 
     @asynccontextmanager
     async def idle(self, *, cancel: bool = False) -> AsyncIterator[None]:
         """No task runs within this. One that is sent meanwhile starts afterwards."""
         async with self._admitting:
-            if self.running and not (cancel or self.running.working.done()):
+            if self.running and not (cancel or self.running.is_ending):
                 raise MiniError("A task is running. Wait for it, or cancel it.")
             await self.cancel()
             yield
@@ -149,7 +160,7 @@ class Session:
         try:
             return await asyncio.shield(run.ended)
         except asyncio.CancelledError:
-            run.working.cancel()
+            run.cancel()
             raise
 
     async def _prepare(self, run: Run) -> Task:
@@ -196,9 +207,11 @@ class Session:
             self.workspace.snapshots.prepare()
         while (end := await work(task)).status == "done":
             for request in run.requests:
-                if request.comment and request.path:
+                if request.comment and request.path and request not in run.inbox:
+                    remove = partial(without_comment, request.comment, request.range.start.line if request.range else 0)
+                    request.comment = None
                     with suppress(MiniError):
-                        await self.workspace.apply({request.path: partial(without_comment, request.comment)})
+                        await self.workspace.apply({request.path: remove})
             if not run.inbox:
                 break
         return end

@@ -22,6 +22,8 @@ from mini_lsp.workspace.files import Workspace
 from mini_lsp.workspace.sights import Sights
 
 WARN_AT, STOP_AT = 3, 6
+PATIENCE = 3
+"""How many replies in a row may be cut off or void."""
 
 
 @dataclass

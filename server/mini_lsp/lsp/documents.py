@@ -9,7 +9,7 @@ from pathlib import Path
 
 from mini_lsp.messages import Json
 from mini_lsp.workspace.buffer import Buffer
-from mini_lsp.workspace.disk import real, stamp_of
+from mini_lsp.workspace.disk import real
 from mini_lsp.workspace.editor import Editor, path_of
 
 TRAIL_LINES = 2_000_000
@@ -65,8 +65,9 @@ class Documents:
     def did_save(self, params: Json) -> None:
         if known := self._open.get(params["textDocument"]["uri"]):
             path, buffer = known
-            buffer.saved(stamp_of(path))
-            self._editor.on_save(path, buffer.text)
+            buffer.saved(path)
+            for listener in self._editor.on_save:
+                listener(path, buffer.clean or "")
 
     def did_close(self, params: Json) -> None:
         if known := self._open.pop(params["textDocument"]["uri"], None):

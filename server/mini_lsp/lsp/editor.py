@@ -74,6 +74,14 @@ class LspEditor(Editor):
         ).as_uri()
 
     async def edit(self, path: Path, old: str, new: str, *, create: bool) -> str:
+        if create and old.strip():
+            # The file is gone but its buffer is not. Empty both first, or the editor may see nothing to save.
+            old, create = await self._edit(path, old, "", create=True), False
+            if buffer := self.buffers.get(path):
+                buffer.saved(path)
+        return await self._edit(path, old, new, create=create)
+
+    async def _edit(self, path: Path, old: str, new: str, *, create: bool) -> str:
         edits = (
             await asyncio.to_thread(line_edits, old, new, self.encoding, self._versioned and not self._exact_versions)
             if old != new

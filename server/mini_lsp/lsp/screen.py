@@ -21,6 +21,7 @@ from mini_lsp.workspace.editor import Editor
 
 LINE = 60
 """A longer message can stop Neovim at "Press ENTER", which holds up edits."""
+TOGETHER = 0.1
 TYPING = 10
 """Seconds after a key press in which the user may still be typing."""
 LEVELS = {"info": types.MessageType.Info, "warning": types.MessageType.Warning, "error": types.MessageType.Error}
@@ -34,7 +35,11 @@ class Screen:
         self.transcript = Transcript()
         self.place: tuple[str, int] | None = None
         """The document and line where the user last asked for something."""
+        self._client = " ".join(
+            str(dig(protocol.initialize_params, f"clientInfo.{key}")) for key in ("name", "version")
+        )
         self._asked_at = 0.0
+        self._unsaid: list[tuple[types.MessageType, str]] = []
         self._standing = ""
         self._marked: set[str] = set()
         self._background: set[asyncio.Task[Any]] = set()
@@ -61,8 +66,18 @@ class Screen:
             self._conclude(event)
 
     def say(self, text: str, level: str = "info") -> None:
+        """Messages that come together are joined: two stop Neovim at "Press ENTER", and Helix shows only the last."""
         self._protocol.notify(types.WINDOW_LOG_MESSAGE, {"type": LEVELS[level], "message": text})
-        self._protocol.notify(types.WINDOW_SHOW_MESSAGE, {"type": LEVELS[level], "message": self._fit(text)})
+        self._unsaid.append((LEVELS[level], text))
+        asyncio.get_running_loop().call_later(TOGETHER, self.flush)
+
+    def flush(self) -> None:
+        said, self._unsaid = sorted(self._unsaid, key=lambda message: message[0]), []
+        if said:
+            line = self._fit(" ".join(text for _, text in said))
+            # Neovim 0.11 ends any message but an error with a line break, and so with that prompt.
+            level = LEVELS["error"] if self._client.startswith("Neovim 0.11") else said[0][0]
+            self._protocol.notify(types.WINDOW_SHOW_MESSAGE, {"type": level, "message": line})
 
     async def show(self, text: str, name: str) -> None:
         """In a new file each time, since Neovim and Helix would go on showing an older one."""
@@ -118,7 +133,7 @@ class Screen:
         self._protocol.notify(types.TEXT_DOCUMENT_PUBLISH_DIAGNOSTICS, {"uri": uri, "diagnostics": diagnostics})
 
     def _fit(self, line: str) -> str:
-        limit = LINE if dig(self._protocol.initialize_params, "clientInfo.name") == "Neovim" else 4 * LINE
+        limit = LINE if self._client.startswith("Neovim") else 4 * LINE
         return one_line(line, limit)
 
     def _conclude(self, end: events.End) -> None:
@@ -132,5 +147,5 @@ class Screen:
                 self.spawn(self.show(transcript.text(last_task=True), "answer"))
             else:
                 text = f'See the code action "show the transcript": {text}'
-        unsaved = transcript.last_notice.startswith("Not saved")
-        self.say(f"{transcript.last_notice} {text}" if unsaved else text, "error" if end.status == "failed" else "info")
+        self.say(text, "error" if end.status == "failed" else "info")
+        self.flush()

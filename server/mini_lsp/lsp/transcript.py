@@ -10,7 +10,6 @@ from mini_lsp.text import fenced, shorten, visible
 
 class Transcript:
     def __init__(self) -> None:
-        self.last_notice = ""
         self.edited = False
         """Whether the model has changed a file in this task."""
         self._pieces: list[str] = []
@@ -33,7 +32,7 @@ class Transcript:
                 lead = "" if self._last is type(event) else "\n\n> " if thinking else "\n\n"
                 self._pieces.append(lead + (text.replace("\n", "\n> ") if thinking else text))
             case events.Prompt(text):
-                self._task_start, self.last_notice, self.edited = len(self._pieces), "", False
+                self._task_start, self.edited = len(self._pieces), False
                 self._add(f"## You\n\n{text}\n\n## mini")
             case events.Call():
                 self._add(f"- {event.title}")
@@ -41,7 +40,6 @@ class Transcript:
                 self.edited |= bool(event.diff)
                 self._add(fenced(shorten(event.diff or event.text, 4000).rstrip()))
             case events.Notice(text):
-                self.last_notice = text
                 self._add(f"**{text}**")
             case events.End():
                 self._add(f"*{event.status if event.status == 'done' else event.text} ({event.usage})*")

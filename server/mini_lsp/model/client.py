@@ -41,11 +41,13 @@ class Model:
         """Also opens the connection, by asking for the model's limits."""
         self._look_up(await asyncio.shield(self.load(settings)), settings)
 
-    def window(self, settings: Settings) -> int:
-        return settings.context.window or self._limits(settings)[0] or catalog.ASSUMED_WINDOW
+    def window(self, settings: Settings) -> int | None:
+        return settings.context.window or self._limits(settings)[0]
 
-    def longest_reply(self, settings: Settings) -> int:
-        return self._limits(settings)[1] or LONGEST_REPLY
+    def raised(self, settings: Settings, doublings: int) -> Settings:
+        """With more room for the reply, as far as the model has it."""
+        limit = min(settings.max_tokens << doublings, self._limits(settings)[1] or LONGEST_REPLY)
+        return settings.model_copy(update={"max_tokens": limit}) if limit > settings.max_tokens else settings
 
     async def reply(self, prompt: Prompt, settings: Settings, listener: Listener) -> Reply:
         attempt = 0

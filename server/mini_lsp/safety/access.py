@@ -42,9 +42,11 @@ class Access:
             return ALLOW
         if self.allow.for_tool("read") or self.allow.for_path("read", str(target)):
             return ALLOW
-        this = (rules.for_path("Read", target, self.root),)
-        is_broad = inside(real(Path.home()), target)
-        return Verdict("ask", "Read outside the project?", str(target), () if is_broad else this, this)
+        # A yes covers the file's folder, unless that holds the whole home folder.
+        covered = target if os.path.isdir(target) or inside(real(Path.home()), target.parent) else target.parent
+        this, is_broad = (rules.for_path("Read", covered, self.root),), inside(real(Path.home()), covered)
+        detail = str(target) if covered == target else f"{target}, and the rest of its folder"
+        return Verdict("ask", "Read outside the project?", detail, () if is_broad else this, this)
 
     def write(self, path: Path, *, freely: bool) -> Verdict:
         """`freely` says that an ordinary file in ROOT needs no question."""

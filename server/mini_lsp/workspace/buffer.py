@@ -48,8 +48,12 @@ class Buffer:
         self.disk = Disk(None, disk.stamp, disk.utf8)
         return False
 
-    def saved(self, stamp: Stamp | None) -> None:
-        self.clean, self.disk, self.saved_at = self.text, Disk(None, stamp, self.disk.utf8), stamp
+    def saved(self, path: Path) -> None:
+        """The disk says what was saved: the buffer may have changed again while the editor wrote it."""
+        with suppress(MiniError):
+            disk = load(path)
+            self.clean = self.text if not disk.utf8 or same(disk.text or "", self.text) else disk.text
+            self.disk, self.saved_at = Disk(None, disk.stamp, disk.utf8), disk.stamp
 
     def change(self, change: Json, encoding: Encoding) -> None:
         """Apply one of LSP's content changes, in time that depends on its own lines alone."""

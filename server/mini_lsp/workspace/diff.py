@@ -4,7 +4,7 @@ from collections.abc import Iterable
 from dataclasses import dataclass
 from pathlib import Path
 
-from mini_lsp.text import split_lines
+from mini_lsp.text import line_ending, split_lines
 
 EXACT_BELOW = 10**8
 """The best alignment needs a bit for each pair of lines; above this a good one is found in linear memory."""
@@ -74,7 +74,9 @@ def merge(base: str, loser: str, winner: str, *, keep_both: bool = False) -> tup
         if won and lost and merged[-1].lines != patch(lines, lost, start, end):
             overlaps.append(won[0].at)
             merged[-1].lines[:0] = patch(lines, lost, start, end) if keep_both else []
-    return "".join(patch(lines, merged)), overlaps
+    *above, last = patch(lines, merged) or [""]
+    ending = line_ending(winner)  # for what was a last line, and no longer is
+    return "".join(line if line.endswith(("\n", "\r")) else line + ending for line in above) + last, overlaps
 
 
 def _by_line(hunk: Hunk) -> list[Hunk]:

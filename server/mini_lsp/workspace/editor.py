@@ -41,7 +41,7 @@ class Editor(ABC):
 
     def __init__(self) -> None:
         self.buffers: dict[Path, Buffer] = {}
-        self.on_save: Callable[[Path, str], None] = lambda path, text: None
+        self.on_save: list[Callable[[Path, str], None]] = []
 
     @abstractmethod
     def emit(self, event: Event) -> None: ...

@@ -65,6 +65,12 @@ class Workspace:
         """None where there is no such file."""
         return (await self._view(real(path))).text
 
+    async def is_conflicted(self, path: Path) -> bool:
+        """Whether the file has changed on disk under unsaved text."""
+        await self._view(path)
+        buffer = self.editor.buffers.get(path)
+        return buffer is not None and buffer.text != buffer.clean and buffer.disk.stamp != stamp_of(path)
+
     async def unsaved(self) -> dict[Path, str]:
         texts = {}
         for path, buffer in list(self.editor.buffers.items()):
@@ -106,7 +112,10 @@ class Workspace:
         """No editor undoes a delete, so it needs the text that was agreed to go, and records that first."""
         await self.snapshots.recorded()
         path = self.removable(path)
-        if await self.read(path) != expected:
+        file = await self._view(path)
+        if not file.utf8:
+            raise MiniError(f"{self.name(path)} is not UTF-8, so revert could not restore it. Use bash.")
+        if file.text != expected:
             raise MiniError(f"{self.name(path)} has just changed, so it was not deleted.")
         await self._finish(self._delete(Change(path, expected, None), record))
 
@@ -165,6 +174,8 @@ class Workspace:
         if change.before == change.after:
             return change
         path, new = change.path, change.after or ""
+        if change.before is not None and file.held == new:
+            raise MiniError(f"The editor shows {self.name(path)} as it was before it changed on disk. Reload it first.")
         restore = await self._record(change, record)
         self._written[path] = hash(new)
         try:
@@ -179,7 +190,7 @@ class Workspace:
             raise
         if landed != new:
             await self._record(Change(path, new, landed), record)
-        self.saving.landed(path, file.held, landed)
+        self.saving.landed(path, None if change.before is None else file.held, landed)
         self._announce(path)
         return Change(path, change.before, landed)
 
@@ -207,10 +218,14 @@ class Workspace:
         self._announce(path, to)
 
     async def _delete(self, change: Change, record: bool) -> None:
-        await self._record(change, record)
-        await self.editor.delete(change.path)
-        if os.path.lexists(change.path):
-            raise MiniError(f"The editor did not delete {self.name(change.path)}.")
+        restore = await self._record(change, record)
+        try:
+            await self.editor.delete(change.path)
+            if os.path.lexists(change.path):
+                raise NotApplied(f"The editor did not delete {self.name(change.path)}.")
+        except NotApplied:
+            restore()
+            raise
         self.saving.moved(change.path, None)
         self._announce(change.path)
 

@@ -106,20 +106,24 @@ class Review:
             raise MiniError("That hunk has changed or is gone. Look at the changes again.")
         spared = self.kept if not hunk and any(file.ids - self.kept for file in files) else set()
         doubted = await self._doubted(files, ask)
-        # Moves come last but one: a file may return to a name only once the file that took it has gone.
-        for file in sorted(files, key=lambda file: ("created", "modified", "moved", "deleted").index(file.kind)):
+        failed = False
+        while files:
+            file = _next_to_revert(files)
+            files.remove(file)
             if not hunk:
                 self._result.left += [f"{file.name}:{line + 1}, which you changed too" for line in file.overlaps]
-            if file.name in doubted:
-                self._result.left.append(file.name)
-            elif ids := _chosen(file, hunk) - spared:
-                try:
+            try:
+                if file.name in doubted:
+                    self._result.left.append(file.name)
+                elif not file.ids and await self._workspace.is_conflicted(self._workspace.root / file.name):
+                    raise MiniError("it changed on disk under your unsaved text")
+                elif ids := _chosen(file, hunk) - spared:
                     await self._take_back(self._journal, file, ids)
                     self._result.reverted.append(file.name)
-                except MiniError as error:
-                    self._result.left.append(f"{file.name}: {error}".rstrip("."))
-                    doubted.add(file.name)
-        if only is None and not (doubted and not self._result.reverted):
+            except MiniError as error:
+                self._result.left.append(f"{file.name}: {error}".rstrip("."))
+                failed = True
+        if only is None and not failed and (self._result.reverted or not doubted):
             self._journal.close(self._task)
         await self._workspace.saving.after_task()
         self._workspace.editor.emit(Changes())
@@ -159,6 +163,12 @@ class Review:
         if entry.origin and entry.base == entry.ours and os.path.isfile(path) and self._journal:
             return self._journal.text(entry.ours)  # only moved, so it need not be text
         return await self._workspace.read(path)
+
+
+def _next_to_revert(files: list[FileReview]) -> FileReview:
+    """A file can return to its name only once the file that took that name has gone."""
+    taken = {file.name for file in files if file.now is not None}
+    return next((file for file in files if file.entry.origin not in taken), files[0])
 
 
 def _chosen(file: FileReview, hunk: str | None) -> set[str]:

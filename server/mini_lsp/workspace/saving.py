@@ -21,6 +21,7 @@ class Saving:
         self._editor, self._name, self._formatted = editor, name, formatted
         self._edited: dict[Path, str | None] = {}
         """The buffers that mini changed, each with its text then; None if it also holds the user's unsaved text."""
+        editor.on_save.append(self._saved)
 
     def expect(self, path: Path) -> None:
         self._edited.setdefault(path, None)
@@ -62,6 +63,10 @@ class Saving:
             self._editor.emit(Notice(f"Not saved yet: {self._list(unsaved)}."))
         if conflicts:
             self._report(conflicts)
+
+    def _saved(self, path: Path, text: str) -> None:
+        if (buffer := self._editor.buffers.get(path)) and buffer.text == text:
+            self._edited.pop(path, None)
 
     async def _survey(self) -> tuple[list[Path], list[Path]]:
         """The edited buffers that differ from disk: those that can be saved, and those whose file is newer."""

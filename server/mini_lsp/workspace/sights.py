@@ -32,6 +32,8 @@ class Sight:
 class Sights:
     def __init__(self) -> None:
         self._known: dict[Path, Sight] = {}
+        self._missed: list[Change] = []
+        """What others changed just before the model's own edit of the same file."""
 
     def add(self, sight: Sight) -> None:
         known = self._known.pop(sight.path, None)
@@ -48,6 +50,8 @@ class Sights:
             self._known.pop(change.path, None)
             self.add(Sight(change.path, change.after, sent=whole or bool(known and known.sent)))
         else:
+            if known and not same(known.text or "", change.before or ""):
+                self._missed.append(Change(change.path, known.text, change.before))
             self.add(Sight(change.path, change.after, unseen=-1))
 
     def moved(self, path: Path, to: Path | None) -> None:
@@ -73,7 +77,19 @@ class Sights:
 
     async def changes(self, workspace: Workspace, may_read: Callable[[Path], bool]) -> str:
         """What differs from what the model last saw or wrote. It then counts as seen."""
-        reports, room = [], DIFFS_LIMIT
+        reports: list[str] = []
+
+        async def report(change: Change) -> bool:
+            """Whether all of the change is shown."""
+            name, diff = workspace.name(change.path), ""
+            if change.after and may_read(change.path) and sum(map(len, reports)) < DIFFS_LIMIT:
+                diff = await asyncio.to_thread(unified, name, change.before, change.after, 1)
+            reports.append(shorten(diff, DIFF_LIMIT) or f"{name}: {'gone' if change.after is None else 'changed'}\n")
+            return reports[-1] == diff
+
+        for change in self._missed:
+            await report(change)
+        now: dict[Path, Sight] = {}  # kept apart until the end: after a cancellation, nothing was told
         for path, known in list(self._known.items()):
             buffer = workspace.editor.buffers.get(path)
             if (mark := (stamp_of(path), buffer and buffer.text)) == known.mark:
@@ -82,15 +98,12 @@ class Sights:
                 text = await workspace.read(path)
             except MiniError:
                 text = None
-            self._known[path] = replace(known, mark=mark)
             if (text is None) == (known.text is None) and same(text or "", known.text or ""):
-                continue
-            name = workspace.name(path)
-            diff = await asyncio.to_thread(unified, name, known.text, text, 1) if text and may_read(path) else ""
-            shown = shorten(diff, DIFF_LIMIT) if room > 0 else ""
-            room -= len(shown)
-            reports.append(shown or f"{name}: {'gone' if text is None else 'changed'}\n")
-            self._known[path] = Sight(path, text, 0 if diff and shown == diff and not known.unseen else -1, mark=mark)
+                now[path] = replace(known, mark=mark)
+            else:
+                whole = await report(Change(path, known.text, text)) and not known.unseen
+                now[path] = Sight(path, text, 0 if whole else -1, mark=mark)
+        self._known, self._missed = self._known | now, []
         return "".join(reports)
 
 

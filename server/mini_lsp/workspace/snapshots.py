@@ -12,7 +12,7 @@ from pathlib import Path
 from typing import IO
 
 from mini_lsp.events import Notice
-from mini_lsp.folders import Stamp, settled, stamp
+from mini_lsp.folders import SETTLED_NS, Stamp, settled, stamp
 from mini_lsp.safety.paths import is_secret
 from mini_lsp.workspace.diff import Change
 from mini_lsp.workspace.disk import branch
@@ -64,7 +64,7 @@ class Snapshots:
             self._editor.emit(Notice(f"Revert will not cover what commands change: {self._untold}.", "warning"))
             self._untold = ""
         saves: dict[Path, str] = {}
-        self._editor.on_save = saves.__setitem__
+        self._editor.on_save.append(saves.__setitem__)
         on_branch, started = branch(self._root), time.time_ns()
         try:
             yield
@@ -82,17 +82,24 @@ class Snapshots:
         return await asyncio.shield(scanning)
 
     async def _record(self, command: str, on_branch: str, started: int, ended: int, saves: dict[Path, str]) -> None:
-        lost = []
-        for name, old, new in await self._rescan():
+        found, lost = await self._rescan(), []
+        self._editor.on_save.remove(saves.__setitem__)
+        gone = {(old.stamp[0], old.stamp[3]) for _, old, new in found if old and not new}
+        rules_changed = any(name.rpartition("/")[2] == ".gitignore" for name, _, _ in found)
+        for name, old, new in found:
             path = self._root / name
             if any(copy and copy.size is None for copy in (old, new)):
                 lost += [name] if old else []
                 continue
+            # A file that is new here but older than the command, and not one that it moved, was ignored until now.
+            if new and not old and new.stamp[0] < started - SETTLED_NS and (new.stamp[0], new.stamp[3]) not in gone:
+                continue
             before, after = await asyncio.to_thread(lambda *copies: list(map(self._text, copies)), old, new)
             if after != (before := saves.get(path, before)):
                 slow = ended - started > BRIEF * 1e9 and path.name not in command
-                await self._found(Change(path, before, after), on_branch, slow or bool(new and new.stamp[1] > ended))
-        self._editor.on_save = lambda path, text: None
+                late = bool(new and new.stamp[1] > ended)
+                unsure = slow or late or (rules_changed and not old and path.name != ".gitignore")
+                await self._found(Change(path, before, after), on_branch, unsure)
         if lost:
             names = ", ".join(lost[:10]) + f" and {len(lost) - 10} more" * (len(lost) > 10)
             self._editor.emit(Notice(f"Revert cannot restore {names}: large, secret or not UTF-8 text.", "warning"))

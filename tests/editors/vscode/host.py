@@ -32,6 +32,7 @@ SETTINGS = {
     "workbench.enableExperiments": False,
     "workbench.reduceMotion": "on",
     "workbench.secondarySideBar.defaultVisibility": "hidden",
+    "workbench.hover.delay": 600_000,  # a tooltip under the resting mouse would cover what is clicked next
     "workbench.startupEditor": "none",
 }
 
