@@ -33,9 +33,15 @@ def make_private(folder: Path) -> None:
 
 
 def write_private(path: Path, data: bytes, *, append: bool = False) -> None:
-    make_private(path.parent)
-    with open(path, "ab" if append else "wb", opener=lambda name, flags: os.open(name, flags, 0o600)) as file:
-        file.write(data)
+    def write() -> None:
+        with open(path, "ab" if append else "wb", opener=lambda name, flags: os.open(name, flags, 0o600)) as file:
+            file.write(data)
+
+    try:
+        write()
+    except FileNotFoundError:
+        make_private(path.parent)
+        write()
 
 
 class Log:

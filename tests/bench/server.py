@@ -16,7 +16,13 @@ from tests.bench.editor import Editor
 from tests.rig import SERVER, environment, put
 from tests.rig.api import Reply, bash, edit, grep, read, write
 
-FREE = {"permissions": {"allow": ["Bash"]}, "sandbox": False, "snapshots": False, "context": {"compact_at": 10**6}}
+FREE = {
+    "max_cost": 1e6,
+    "permissions": {"allow": ["Bash"]},
+    "sandbox": False,
+    "snapshots": False,
+    "context": {"compact_at": 10**6},
+}
 BARE = "from pygls.lsp.server import LanguageServer; LanguageServer('bare', '1').start_io()"
 LINE = {"start": {"line": 0, "character": 0}, "end": {"line": 1, "character": 0}}
 

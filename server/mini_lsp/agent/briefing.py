@@ -13,8 +13,9 @@ from mini_lsp.context.focus import gather
 from mini_lsp.context.skills import Skill
 from mini_lsp.errors import MiniError
 from mini_lsp.events import Notice
+from mini_lsp.safety.paths import real
 from mini_lsp.safety.policy import Policy
-from mini_lsp.workspace.disk import branch, real
+from mini_lsp.workspace.disk import branch
 
 MODES = {
     "plan": "Read only: change nothing. Answer, or give a plan for the user to accept.",

@@ -14,9 +14,9 @@ from mini_lsp.errors import MiniError
 from mini_lsp.events import Answer, End
 from mini_lsp.messages import Json, estimate
 from mini_lsp.model.catalog import PRICES
+from mini_lsp.safety.paths import real
 from mini_lsp.settings import Effort, Mode
 from mini_lsp.text import fenced
-from mini_lsp.workspace.disk import real
 from mini_lsp.workspace.editor import path_of
 from mini_lsp.workspace.review import Review
 
@@ -49,7 +49,7 @@ async def skill(session: Session, argument: Any) -> Json:
 
 async def accept(session: Session, argument: Any) -> Json:
     async with session.idle():
-        if "run" not in session.threads.current:
+        if "run" not in session.conversations.current:
             raise MiniError("There is no plan to accept: run a task in `plan` mode first.")
         if session.project.chosen.get("mode") == "plan":
             del session.project.chosen["mode"]
@@ -86,20 +86,20 @@ async def keep(session: Session, argument: Any) -> None:
 async def new(session: Session, _: Any) -> None:
     async with session.idle(cancel=True):
         await asyncio.to_thread(session.project.reload)
-        session.threads.clear()
+        session.conversations.clear()
     session.announce()
 
 
 async def resume(session: Session, name: Any) -> Json:
     async with session.idle():
-        name = await session.threads.resume(name and str(name), session.configure())
+        name = await session.conversations.resume(name and str(name), session.configure())
     session.announce()
     return {"conversation": name}
 
 
 async def forget(session: Session, name: Any) -> None:
     async with session.idle():
-        await session.threads.forget(str(name))
+        await session.conversations.forget(str(name))
     session.announce()
 
 
@@ -110,8 +110,8 @@ async def compact(session: Session, _: Any) -> Json:
 async def context(session: Session, preset: Any) -> Json:
     preset = PRESETS[preset]() if isinstance(preset, str) and preset in PRESETS else None
     builder, scene, _ = await session.stage.set(session.configure(), preset=preset)
-    if (thread := session.threads.current.get("run")) and preset is None:
-        scene = replace(scene, conversation=thread.opened.conversation)
+    if (used := session.conversations.current.get("run")) and preset is None:
+        scene = replace(scene, conversation=used.opened.conversation)
     shown = await asyncio.to_thread(builder.show, scene)
     for problem in session.project.instructions.problems:
         session.stage.warn(problem)
@@ -147,7 +147,7 @@ async def warm(session: Session, _: Any) -> None:
 
 
 async def conversations(session: Session, _: Any) -> list[Json]:
-    return await asyncio.to_thread(session.threads.store.listing)
+    return await asyncio.to_thread(session.conversations.store.listing)
 
 
 async def skills(session: Session, _: Any) -> list[Json]:

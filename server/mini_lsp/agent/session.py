@@ -10,12 +10,12 @@ from functools import partial
 from mini_lsp import events
 from mini_lsp.agent.briefing import deliver, with_skill
 from mini_lsp.agent.compaction import Compaction
+from mini_lsp.agent.conversations import Conversations
 from mini_lsp.agent.loop import work
 from mini_lsp.agent.questions import Questions
 from mini_lsp.agent.request import Request, without_comment
 from mini_lsp.agent.stage import Stage
 from mini_lsp.agent.task import Budget, Task
-from mini_lsp.agent.threads import Threads
 from mini_lsp.errors import MiniError
 from mini_lsp.events import End, Notice
 from mini_lsp.messages import Json
@@ -54,7 +54,7 @@ class Session:
         self.stage, self.project, self.workspace, self.emit = stage, stage.project, workspace, workspace.editor.emit
         self.model = Model()
         self.questions = Questions(workspace.editor, self.announce)
-        self.threads = Threads(workspace, stage.warn)
+        self.conversations = Conversations(workspace, stage.warn)
         self.settings = Settings()
         """Those in force when they were last read."""
         self.running: Run | None = None
@@ -81,8 +81,8 @@ class Session:
         self.announce()
 
     def state(self) -> events.State:
-        thread = self.threads.current.get(self.running.kind if self.running else "run")
-        conversation, settings = thread and thread.opened.conversation, self.settings
+        used = self.conversations.current.get(self.running.kind if self.running else "run")
+        conversation, settings = used and used.opened.conversation, self.settings
         return events.State(
             "waiting" if self.questions.open else "working" if self.running else "idle",
             settings.mode,
@@ -122,7 +122,7 @@ class Session:
             return End("done", "Summarised the conversation.")
 
         async with self.idle():
-            if "run" not in self.threads.current:
+            if "run" not in self.conversations.current:
                 raise MiniError("There is no conversation to summarise.")
             run = self._start("run", [], summarise)
         return await self._outcome(run)
@@ -172,22 +172,24 @@ class Session:
         for notice in await asyncio.to_thread(self.project.news):
             self.emit(notice)
         await asyncio.shield(loading)  # with no key, no empty conversation is left behind
-        if run.requests and not self.threads.fits(run.kind, settings):
-            await self.threads.start(run.kind, builder, scene, run.requests[0].prompt or f"/{run.requests[0].name}")
-        thread, policy = self.threads.current[run.kind], self.project.policy
-        frozen = {tool["name"] for tool in thread.opened.conversation.prefix.tools}
-        if late := tools.keys() - frozen - thread.missed:
-            thread.missed |= late
+        if run.requests and not self.conversations.fits(run.kind, settings):
+            await self.conversations.start(
+                run.kind, builder, scene, run.requests[0].prompt or f"/{run.requests[0].name}"
+            )
+        used, policy = self.conversations.current[run.kind], self.project.policy
+        frozen = {tool["name"] for tool in used.opened.conversation.prefix.tools}
+        if late := tools.keys() - frozen - used.missed:
+            used.missed |= late
             self.emit(Notice(f"This conversation began without {', '.join(sorted(late))}. `mini.new` adds them."))
         run.task = Task(
-            conversation=thread.opened.conversation,
+            conversation=used.opened.conversation,
             builder=builder,
             scene=scene,
             settings=self.settings,
             tools={name: tool for name, tool in tools.items() if name in frozen},
             instructions=self.project.instructions,
             workspace=self.workspace,
-            sights=thread.sights,
+            sights=used.sights,
             policy=policy,
             questions=self.questions,
             model=self.model,
@@ -197,7 +199,7 @@ class Session:
             inbox=run.inbox,
             budget=run.budget,
         )
-        thread.opened.journal.begin()
+        used.opened.journal.begin()
         return run.task
 
     async def _perform(self, run: Run) -> End:

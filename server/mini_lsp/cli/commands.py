@@ -15,9 +15,9 @@ from mini_lsp.cli.terminal import Terminal
 from mini_lsp.context.instructions import Instructions
 from mini_lsp.errors import MiniError
 from mini_lsp.safety import trust
+from mini_lsp.safety.paths import real
 from mini_lsp.settings import Settings
 from mini_lsp.text import visible
-from mini_lsp.workspace.disk import real
 
 
 async def execute(args: Namespace) -> int:

@@ -10,9 +10,9 @@ from mini_lsp.context.parts import Part
 from mini_lsp.errors import MiniError
 from mini_lsp.events import Notice
 from mini_lsp.messages import Json
+from mini_lsp.safety.paths import real
 from mini_lsp.text import index, shorten, split_lines, to_lf
 from mini_lsp.workspace.diagnostics import describe
-from mini_lsp.workspace.disk import real
 from mini_lsp.workspace.files import Workspace
 from mini_lsp.workspace.sights import excerpt
 

@@ -8,8 +8,8 @@ from dataclasses import dataclass, field
 from pathlib import Path
 
 from mini_lsp.messages import Json
+from mini_lsp.safety.paths import real
 from mini_lsp.workspace.buffer import Buffer
-from mini_lsp.workspace.disk import real
 from mini_lsp.workspace.editor import Editor, path_of
 
 TRAIL_LINES = 2_000_000

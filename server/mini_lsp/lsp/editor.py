@@ -16,9 +16,10 @@ from mini_lsp.lsp.edits import NOTHING, line_edits
 from mini_lsp.lsp.screen import Screen
 from mini_lsp.lsp.wire import Protocol, dig
 from mini_lsp.messages import Json
+from mini_lsp.offload import compute
+from mini_lsp.safety.paths import real
 from mini_lsp.text import Encoding, same
 from mini_lsp.workspace.buffer import Buffer, edited
-from mini_lsp.workspace.disk import real
 from mini_lsp.workspace.editor import Editor, NotApplied, Outdated
 
 TYPING_PAUSE = 0.4
@@ -83,7 +84,9 @@ class LspEditor(Editor):
 
     async def _edit(self, path: Path, old: str, new: str, *, create: bool) -> str:
         edits = (
-            await asyncio.to_thread(line_edits, old, new, self.encoding, self._versioned and not self._exact_versions)
+            await compute(
+                len(old) + len(new), line_edits, old, new, self.encoding, self._versioned and not self._exact_versions
+            )
             if old != new
             else []
         )

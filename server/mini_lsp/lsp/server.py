@@ -1,7 +1,6 @@
 """The server's life, and one handler for each LSP method. All that is slow to import waits for the first command."""
 
 import asyncio
-import importlib
 import logging
 import os
 import signal
@@ -24,8 +23,9 @@ from mini_lsp.lsp import actions
 from mini_lsp.lsp.editor import LspEditor
 from mini_lsp.lsp.wire import Protocol, Stdio, dig
 from mini_lsp.messages import Json
+from mini_lsp.offload import import_large
+from mini_lsp.safety.paths import real
 from mini_lsp.text import Encoding
-from mini_lsp.workspace.disk import real
 from mini_lsp.workspace.editor import path_of
 
 if TYPE_CHECKING:
@@ -164,7 +164,7 @@ class Server:
                 options = self.protocol.initialize_params.get("initializationOptions") or {}
                 if not isinstance(options, dict):
                     raise MiniError("initializationOptions must be an object of settings.")
-                module = await asyncio.to_thread(importlib.import_module, "mini_lsp.app")
+                module = await asyncio.to_thread(import_large, "mini_lsp.app")
                 self._app = module.App(self._root, self.editor, ("initializationOptions", options), self._instructions)
         assert self._app
         return self._app

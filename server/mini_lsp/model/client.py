@@ -11,6 +11,7 @@ from mini_lsp.messages import THINKING, Json, Message, Prompt, encode
 from mini_lsp.model import catalog
 from mini_lsp.model.faults import NoCredentials, Passing, Rejected
 from mini_lsp.model.stream import Assembler, Listener, Reply
+from mini_lsp.offload import import_large
 from mini_lsp.settings import Settings
 
 if TYPE_CHECKING:
@@ -104,9 +105,8 @@ def _endpoint(settings: Settings) -> object:
 
 
 def _connect(settings: Settings) -> "Connection":
-    from mini_lsp.model.connection import Connection
-
-    return Connection(settings)
+    connection: Connection = import_large("mini_lsp.model.connection").Connection(settings)
+    return connection
 
 
 def _body(prompt: Prompt, settings: Settings, options: Json) -> bytes:

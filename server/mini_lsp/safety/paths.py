@@ -59,7 +59,8 @@ _folders = Folders()
 
 def real(path: Path | str) -> Path:
     """Where `path` leads. Unlike `Path.resolve`, a loop of links is no error."""
-    return Path(os.path.realpath(path))
+    target = os.path.realpath(path)
+    return path if isinstance(path, Path) and target == str(path) else Path(target)
 
 
 def inside(path: Path | str, folder: Path | str) -> bool:

@@ -1,9 +1,9 @@
 """What the tools that change text share."""
 
-import asyncio
 from collections.abc import Callable, Mapping
 from pathlib import Path
 
+from mini_lsp.offload import compute
 from mini_lsp.safety.effects import Effects
 from mini_lsp.tools import Action, Output, Scope
 from mini_lsp.workspace.diff import Change, unified
@@ -21,16 +21,17 @@ def changing(
     """`whole` says that the model wrote all of the new text."""
     workspace = scope.workspace
 
-    def diff(changes: list[Change]) -> str:
-        return "".join(unified(workspace.name(change.path), change.before, change.after) for change in changes)
+    async def diff(changes: list[Change]) -> str:
+        size = sum(len(change.before or "") + len(change.after or "") for change in changes)
+        return await compute(size, "".join, (unified(workspace.name(c.path), c.before, c.after) for c in changes))
 
     async def preview() -> str:
-        return await asyncio.to_thread(diff, await workspace.preview(transforms))
+        return await diff(await workspace.preview(transforms))
 
     async def run() -> Output:
         changes = await workspace.apply(transforms)
         for change in changes:
             scope.sights.wrote(change, whole=whole)
-        return Output(report(changes), diff=await asyncio.to_thread(diff, changes))
+        return Output(report(changes), diff=await diff(changes))
 
     return Action(title, Effects(writes=tuple(transforms)), run, preview, next(iter(transforms), None))

@@ -2,9 +2,9 @@ from contextlib import suppress
 
 from mini_lsp.errors import MiniError
 from mini_lsp.safety.effects import Effects
+from mini_lsp.safety.paths import real
 from mini_lsp.tools import Action, Arguments, Output, Scope, Tool
 from mini_lsp.workspace.diff import unified
-from mini_lsp.workspace.disk import real
 
 
 class Delete(Arguments):

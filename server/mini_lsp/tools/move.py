@@ -1,6 +1,6 @@
 from mini_lsp.safety.effects import Effects
+from mini_lsp.safety.paths import real
 from mini_lsp.tools import Action, Arguments, Output, Scope, Tool
-from mini_lsp.workspace.disk import real
 
 
 class Move(Arguments):

@@ -1,12 +1,15 @@
 import asyncio
 import os
+from dataclasses import replace
 from pathlib import Path
 
 from mini_lsp.errors import MiniError
+from mini_lsp.offload import compute
 from mini_lsp.safety.effects import Effects
+from mini_lsp.safety.paths import real
 from mini_lsp.text import shorten
 from mini_lsp.tools import Action, Arguments, Output, Scope, Tool, images
-from mini_lsp.workspace.disk import read_bytes, real
+from mini_lsp.workspace.disk import read_bytes
 from mini_lsp.workspace.sights import excerpt
 
 
@@ -25,10 +28,11 @@ async def declare(args: Read, scope: Scope) -> Action:
             return Output(await asyncio.to_thread(_listing, path, scope))
         if path.suffix.lower() in images.SUFFIXES:
             return Output(name, images=(await asyncio.to_thread(lambda: images.image_block(read_bytes(path)[0])),))
-        if (text := await scope.workspace.read(path)) is None:
+        mark = scope.workspace.mark(target := real(path))
+        if (text := await scope.workspace.read(target)) is None:
             raise MiniError(f"There is no file {name}. Paths are relative to the project; glob finds files by name.")
-        shown, sight = await asyncio.to_thread(excerpt, real(path), text, max(args.offset, 1), max(args.limit, 1))
-        return Output(shown, sights=(sight,))
+        shown, sight = await compute(len(text), excerpt, target, text, max(args.offset, 1), max(args.limit, 1))
+        return Output(shown, sights=(replace(sight, mark=mark),))
 
     return Action(f"Read {name}", Effects(reads=(path,)), run, path=path)
 

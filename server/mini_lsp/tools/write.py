@@ -1,8 +1,8 @@
 from mini_lsp.errors import MiniError
+from mini_lsp.safety.paths import real
 from mini_lsp.text import line_ending, to_lf
 from mini_lsp.tools import Action, Arguments, Scope, Tool
 from mini_lsp.tools.changing import changing
-from mini_lsp.workspace.disk import real
 
 
 class Write(Arguments):

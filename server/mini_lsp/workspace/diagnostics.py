@@ -7,8 +7,8 @@ from pathlib import Path
 
 from mini_lsp.errors import MiniError
 from mini_lsp.messages import Json
+from mini_lsp.safety.paths import real
 from mini_lsp.text import shorten
-from mini_lsp.workspace.disk import real
 from mini_lsp.workspace.editor import path_of
 from mini_lsp.workspace.files import Workspace
 

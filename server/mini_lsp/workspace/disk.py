@@ -4,10 +4,12 @@ import codecs
 import os
 import stat
 from dataclasses import dataclass
+from functools import lru_cache
 from pathlib import Path
 
 from mini_lsp.errors import MiniError
 from mini_lsp.folders import Stamp, stamp
+from mini_lsp.safety.git import repository
 from mini_lsp.text import decode
 
 SIZE_LIMIT = 64 * 2**20
@@ -23,10 +25,6 @@ class Disk:
     text: str | None = None
     stamp: Stamp | None = None
     utf8: bool = True
-
-
-def real(path: Path) -> Path:
-    return Path(os.path.realpath(path))
 
 
 def stamp_of(path: Path) -> Stamp | None:
@@ -61,19 +59,22 @@ def load(path: Path) -> Disk:
         return Disk(decode(data, path), mark, utf8=False)
 
 
-def repository(start: Path) -> Path | None:
-    return next((folder for folder in (start, *start.parents) if os.path.exists(folder / ".git")), None)
-
-
 def branch(root: Path) -> str:
-    """The checked-out branch or commit; empty outside git."""
-    if (top := repository(root)) is None:
-        return ""
-    git = top / ".git"
+    """The checked-out branch; empty outside git. This is asked at each step, so it costs two stats while HEAD stays."""
+    head = _head(root, stamp_of(root))
+    return _branch(head, stamp_of(head)) if head else ""
+
+
+@lru_cache(1)
+def _head(root: Path, _: Stamp | None) -> Path | None:
+    found = repository(root)
+    return found.folder / "HEAD" if found else None
+
+
+@lru_cache(1)
+def _branch(head: Path, _: Stamp | None) -> str:
     try:
-        if git.is_file():  # a work tree or submodule
-            git = top / os.fsdecode(read_bytes(git)[0]).removeprefix("gitdir:").strip()
-        head = os.fsdecode(read_bytes(git / "HEAD")[0]).strip()
+        text = os.fsdecode(read_bytes(head)[0]).strip()
     except (OSError, ValueError, NotText):
         return ""
-    return head.removeprefix("ref: refs/heads/")[:100] if head.startswith("ref: refs/heads/") else "a detached HEAD"
+    return text.removeprefix("ref: refs/heads/")[:100] if text.startswith("ref: refs/heads/") else "a detached HEAD"

@@ -13,9 +13,11 @@ from typing import Any, TypeVar
 from mini_lsp import events
 from mini_lsp.errors import MiniError
 from mini_lsp.folders import Folders
+from mini_lsp.offload import compute
+from mini_lsp.safety.paths import real
 from mini_lsp.text import same
 from mini_lsp.workspace.diff import Change, merge
-from mini_lsp.workspace.disk import NotText, branch, load, real, stamp_of
+from mini_lsp.workspace.disk import NotText, branch, load, stamp_of
 from mini_lsp.workspace.editor import Editor, NotApplied, Outdated
 from mini_lsp.workspace.journal import Journal
 from mini_lsp.workspace.saving import Saving
@@ -64,6 +66,11 @@ class Workspace:
     async def read(self, path: Path) -> str | None:
         """None where there is no such file."""
         return (await self._view(real(path))).text
+
+    def mark(self, path: Path) -> object:
+        """Changes when the text at this real path may have."""
+        buffer = self.editor.buffers.get(path)
+        return stamp_of(path), buffer and buffer.text
 
     async def is_conflicted(self, path: Path) -> bool:
         """Whether the file has changed on disk under unsaved text."""
@@ -154,12 +161,12 @@ class Workspace:
             file = await self._view(path)
         is_open = path in self.editor.buffers
 
-        def compute() -> str:
+        def transformed() -> str:
             if harm := _harm(file, is_open, self.editor.keeps_mixed_endings):
                 raise MiniError(f"{self.name(path)} was not changed: {harm}.")
             return transform(file.text).encode(errors="replace").decode()
 
-        return Change(path, file.text, await asyncio.to_thread(compute)), file
+        return Change(path, file.text, await compute(len(file.text or ""), transformed)), file
 
     async def _edit(self, path: Path, transform: Transform, record: bool) -> Change:
         async with self._locks[path]:

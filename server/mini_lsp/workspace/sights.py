@@ -8,7 +8,6 @@ from pathlib import Path
 from mini_lsp.errors import MiniError
 from mini_lsp.text import same, shorten, split_lines, to_lf
 from mini_lsp.workspace.diff import Change, unified
-from mini_lsp.workspace.disk import stamp_of
 from mini_lsp.workspace.files import Workspace
 
 REMEMBERED = 100
@@ -91,8 +90,7 @@ class Sights:
             await report(change)
         now: dict[Path, Sight] = {}  # kept apart until the end: after a cancellation, nothing was told
         for path, known in list(self._known.items()):
-            buffer = workspace.editor.buffers.get(path)
-            if (mark := (stamp_of(path), buffer and buffer.text)) == known.mark:
+            if (mark := workspace.mark(path)) == known.mark:
                 continue
             try:
                 text = await workspace.read(path)

@@ -10,7 +10,7 @@ from mini_lsp.cli.demo import stand_in
 from mini_lsp.cli.display import Display
 from mini_lsp.lsp.client import Client
 from mini_lsp.safety.credentials import child_environment
-from mini_lsp.workspace.disk import real
+from mini_lsp.safety.paths import real
 
 TASK = "A test fails. Fix the cause."
 
