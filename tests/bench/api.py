@@ -13,7 +13,7 @@ class TimedHandler(Handler):
         arrived, api = time.perf_counter(), self.server
         if not self.path.split("?")[0].endswith("/messages"):
             return self.send_json(404, {})
-        body = json.loads(raw) if api.keep or not api.arrivals else {"model": "m", "tools": True}
+        body = json.loads(raw) if api.keep else {"model": "m", "tools": b'"input_schema"' in raw}
         self.main, step = bool(body.get("tools")), "A side request."
         if self.main:
             api.arrivals.append(arrived)

@@ -21,7 +21,6 @@ FREE = {
     "permissions": {"allow": ["Bash"]},
     "sandbox": False,
     "snapshots": False,
-    "context": {"compact_at": 10**6},
 }
 BARE = "from pygls.lsp.server import LanguageServer; LanguageServer('bare', '1').start_io()"
 LINE = {"start": {"line": 0, "character": 0}, "end": {"line": 1, "character": 0}}

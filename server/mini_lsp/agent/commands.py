@@ -14,6 +14,7 @@ from mini_lsp.errors import MiniError
 from mini_lsp.events import Answer, End
 from mini_lsp.messages import Json, estimate
 from mini_lsp.model.catalog import PRICES
+from mini_lsp.offload import import_large
 from mini_lsp.safety.paths import real
 from mini_lsp.settings import Effort, Mode
 from mini_lsp.text import fenced
@@ -144,6 +145,7 @@ async def warm(session: Session, _: Any) -> None:
     with suppress(MiniError):
         settings = session.configure()
         await asyncio.gather(session.model.warm(settings), session.stage.set(settings))
+        await asyncio.to_thread(import_large, "filelock")
 
 
 async def conversations(session: Session, _: Any) -> list[Json]:

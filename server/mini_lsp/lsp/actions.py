@@ -32,7 +32,8 @@ def comment_commands(buffer: Buffer, first: int, last: int) -> Iterator[Json]:
 
 
 def lenses(buffer: Buffer) -> list[Json]:
-    places = comment_commands(buffer, 0, len(buffer.lines)) if re.search(r"(?i)mini[:?]", buffer.text) else ()
+    text = buffer.text.lower()
+    places = comment_commands(buffer, 0, len(buffer.lines)) if "mini:" in text or "mini?" in text else ()
     return [{"range": command["arguments"][0]["range"], "command": command} for command in places]
 
 

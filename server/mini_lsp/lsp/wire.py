@@ -17,6 +17,9 @@ from pygls.protocol import JsonRPCProtocol, LanguageServerProtocol
 from mini_lsp.errors import MiniError
 from mini_lsp.messages import Json
 
+BATCH_SECONDS = 0.01
+NOTIFICATION = b'\r\n{"jsonrpc": "2.0", "method"'
+"""How the body of a frame from `PlainJson.notify` begins."""
 LIFECYCLE = (types.INITIALIZE, types.SHUTDOWN, types.EXIT)
 
 
@@ -86,14 +89,18 @@ def dig(value: Any, path: str) -> Any:
 
 
 class Stdio:
-    """Takes stdin and stdout for itself, so that no print and no child can reach them (invariant 11)."""
+    """Takes stdin and stdout for itself, so that no print and no child can reach them (invariant 11).
+
+    Threads do the reading and writing, since Windows cannot poll an editor's pipes.
+    """
 
     def __init__(self) -> None:
         self._in, self._out = os.dup(0), open(os.dup(1), "wb")  # noqa: SIM115
         os.dup2(os.open(os.devnull, os.O_RDONLY), 0)
         os.dup2(2, 1)
         sys.stdout = sys.stderr
-        self._frames: queue.SimpleQueue[bytes | None] = queue.SimpleQueue()
+        self._batch: list[bytes] = []
+        self._batches: queue.SimpleQueue[bytes | None] = queue.SimpleQueue()
         self._writer = threading.Thread(target=self._write_all, daemon=True)
         self._writer.start()
 
@@ -103,7 +110,7 @@ class Stdio:
 
         def read_all() -> None:
             with suppress(OSError):
-                while data := os.read(self._in, 2**18):
+                while data := os.read(self._in, 2**16):
                     loop.call_soon_threadsafe(reader.feed_data, data)
             loop.call_soon_threadsafe(reader.feed_eof)
 
@@ -113,16 +120,25 @@ class Stdio:
             await run_async(threading.Event(), reader, server.protocol)
 
     def write(self, data: bytes) -> None:
-        self._frames.put(data)
+        """Nobody waits for a notification, so those that come close together wake the editor once."""
+        self._batch.append(data)
+        if NOTIFICATION not in data[:200]:
+            self._flush()
+        elif len(self._batch) == 1:
+            asyncio.get_running_loop().call_later(BATCH_SECONDS, self._flush)
 
     def close(self) -> None:
-        self._frames.put(None)
+        self._flush()
+        self._batches.put(None)
         self._writer.join(1)
+
+    def _flush(self) -> None:
+        if self._batch:
+            self._batches.put(b"".join(self._batch))
+            self._batch.clear()
 
     def _write_all(self) -> None:
         with suppress(OSError):
-            while (frame := self._frames.get()) is not None:
-                self._out.write(frame)
-                if self._frames.empty():
-                    self._out.flush()
-            self._out.flush()
+            while (batch := self._batches.get()) is not None:
+                self._out.write(batch)
+                self._out.flush()
