@@ -1,11 +1,10 @@
 """The server's own figures: python -m tests.bench.server [NAME...]. Linux only."""
 
+import http.client
 import json
-import socket
 import subprocess
 import sys
 import tempfile
-import threading
 import time
 from contextlib import contextmanager
 from pathlib import Path
@@ -69,7 +68,7 @@ def start_up():
     times = {name: [] for name in ("mini", "bare", "run", "import", "help")}
     idle = {}
     with project() as (root, api, env):
-        for _ in range(7):
+        for _ in range(15):
             for name, argv in ("mini", [SERVER]), ("bare", [sys.executable, "-c", BARE]):
                 started = time.perf_counter()
                 editor = Editor(argv, root, env, capabilities=capabilities)
@@ -116,13 +115,19 @@ def commands():
 def long_conversation():
     with warm({f"f{n}": f"value {n}\n" * 40 for n in range(2010)}) as (editor, api):
         gaps = run(editor, api, *(read(f"f{n}") for n in range(2010)))
-        ours, theirs = socket.socketpair()
-        threading.Thread(target=lambda: [None for _ in iter(lambda: theirs.recv(2**20), b"")], daemon=True).start()
-        sending = median(timed(lambda: ours.sendall(api.last)) for _ in range(20))
+        connection, body = http.client.HTTPConnection(api.url.removeprefix("http://")), api.last
+
+        def send():
+            started = time.perf_counter()
+            connection.request("POST", "/v1/messages", body)
+            connection.getresponse().read()
+            return (api.arrivals[-1] - started) * 1000
+
+        sending = median(send() for _ in range(20))
         yield (
             "A step at 10 steps, at 2,000, and sending its bytes alone, ms",
             median(gaps[5:15]),
-            median(gaps[-10:]),
+            median(gaps[-50:]),
             sending,
         )
 

@@ -110,10 +110,12 @@ def _connect(settings: Settings) -> "Connection":
 
 
 def _body(prompt: Prompt, settings: Settings, options: Json) -> bytes:
-    """Only the last message is serialised anew, to carry the cache mark."""
-    *earlier, last = prompt.messages
+    """Only the last message is serialised anew, to carry the cache mark, and the history is copied once."""
+    last = prompt.messages[-1]
     if last.content[-1]["type"] not in THINKING:
         last = Message(last.role, (*last.content[:-1], {**last.content[-1], "cache_control": {"type": "ephemeral"}}))
     fields = encode({"model": settings.model, "max_tokens": settings.max_tokens, "stream": True, **options})
-    messages = b",".join([message.wire for message in (*earlier, last)])
-    return b"".join([fields[:-1], b",", prompt.prefix.wire, b'"messages":[', messages, b"]}"])
+    pieces = [message.wire for message in prompt.messages]
+    pieces[-1] = last.wire + b"]}"
+    pieces[0] = b'%s,%s"messages":[%s' % (fields[:-1], prompt.prefix.wire, pieces[0])
+    return b",".join(pieces)
