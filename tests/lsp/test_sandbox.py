@@ -48,10 +48,10 @@ def connect(address):
 
 
 async def test_writes_reach_only_the_project_and_the_folders_that_settings_add(run, root, home, tmp_path):
-    put(tmp_path, {"sibling/a": "a", "shared/keep": ""})
+    put(tmp_path, {"sibling/a": "a", "common/keep": ""})
     (root / "v").symlink_to(tmp_path / "sibling")
-    await run("touch mine ../shared/new ../new ~/new v/new; rm -f v/a", commands={"writable": ["../shared"]})
-    assert (root / "mine").exists() and (tmp_path / "shared/new").exists()
+    await run("touch mine ../common/new ../new ~/new v/new; rm -f v/a", commands={"writable": ["../common"]})
+    assert (root / "mine").exists() and (tmp_path / "common/new").exists()
     assert not (tmp_path / "new").exists() and not (home / "new").exists()
     assert os.listdir(tmp_path / "sibling") == ["a"]
 
@@ -74,13 +74,13 @@ async def test_the_temporary_folder_is_private_lasts_between_commands_and_is_rem
 
 
 async def test_no_network_and_no_host_socket(run, root, env, tmp_path, tmp_path_factory, monkeypatch):
-    put(tmp_path, {"shared/keep": ""})
+    put(tmp_path, {"common/keep": ""})
     env["PATH"] += f":{(visible := tmp_path_factory.mktemp('bin'))}"
     monkeypatch.chdir(root)  # a socket's path is short
-    addresses = ["here.sock", "../beside.sock", "../shared/a.sock", f"{visible}/a", f"\0mini-test-{os.getpid()}"]
+    addresses = ["here.sock", "../beside.sock", "../common/a.sock", f"{visible}/a", f"\0mini-test-{os.getpid()}"]
     servers = [socket.create_server(address, family=socket.AF_UNIX) for address in addresses]
     servers.append(socket.create_server(("127.0.0.1", 0)))
-    results = await run(*map(connect, [*addresses, servers[-1].getsockname()]), commands={"writable": ["../shared"]})
+    results = await run(*map(connect, [*addresses, servers[-1].getsockname()]), commands={"writable": ["../common"]})
     for server, result in zip(servers, results, strict=True):
         with server, pytest.raises(BlockingIOError):
             server.setblocking(False)

@@ -13,7 +13,7 @@ from pathlib import Path
 from lsprotocol import types
 from pygls.exceptions import JsonRpcMethodNotFound
 from pygls.io_ import run_async
-from pygls.protocol import default_converter
+from pygls.protocol import JsonRPCNotification, JsonRPCRequestMessage, JsonRPCResponseMessage, default_converter
 from pygls.uris import to_fs_path
 from pytest_lsp import make_test_lsp_client
 
@@ -24,12 +24,13 @@ PROFILES = ["vscode", "nvim", "helix"]
 BOM = b"\xef\xbb\xbf"
 CODECS = {"utf-8": ("utf-8", 1), "utf-16": ("utf-16-le", 2), "utf-32": ("utf-32-le", 4)}
 CONVERTER = default_converter()
+"""Shared, since each new one compiles its hooks again. mini's own messages stay JSON."""
+for kind in (JsonRPCNotification, JsonRPCRequestMessage, JsonRPCResponseMessage):
+    CONVERTER.register_structure_hook(kind, lambda fields, kind: kind(**fields))
 
 
 def plain(value):
-    """pygls's objects and named tuples as JSON."""
-    if hasattr(value, "_asdict"):
-        value = value._asdict()
+    """lsprotocol's objects as JSON."""
     if isinstance(value, dict):
         return {key: plain(item) for key, item in value.items()}
     if isinstance(value, list | tuple):
@@ -82,7 +83,7 @@ class Editor:
     def new_client(self):
         """For a new server. The buffers stay."""
         self.client = make_test_lsp_client()
-        self.client.protocol._request_futures = Outgoing()
+        self.client.protocol._request_futures, self.client.protocol._converter = Outgoing(), CONVERTER
         self.on("workspace/applyEdit", self.on_edit)
         self.on("window/showMessageRequest", self.on_dialog)
         self.on("mini/ask", self.on_ask)

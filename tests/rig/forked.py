@@ -1,4 +1,4 @@
-"""The real server, forked from a process that has already imported the SDK and pygls, which take two seconds."""
+"""The real server, forked from a process that has already imported it and the SDK, which takes two seconds."""
 
 import asyncio
 import multiprocessing
@@ -10,7 +10,16 @@ import time
 
 CONTEXT = multiprocessing.get_context("forkserver")
 CONTEXT.set_forkserver_preload(
-    ["anthropic", "anthropic.resources.models", "httpcore2", "pygls.lsp.server", "pytest", __name__]
+    [
+        "anthropic",
+        "anthropic.resources.models",
+        "httpcore2",
+        "mini_lsp.lsp.server",
+        "mini_lsp.app",
+        "filelock",
+        "pytest",
+        __name__,
+    ]
 )
 
 

@@ -31,16 +31,17 @@ class Model:
 
     def __init__(self, seed, counts):
         self.random, self.counts = random.Random(f"model {seed}"), counts
-        self.numbers, self.again = itertools.count(), None
+        self.numbers, self.again = itertools.count(), (None, None)
 
     def __call__(self, body):
         if "tools" not in body:
             return "A summary."
         chance = self.random.random()
-        calls, self.again = self.again or [self.call(body) for _ in range(self.random.randint(1, 3))], None
+        # A model that is asked the same again may well answer the same.
+        calls = self.again[1] if self.again[0] == body else [self.call(body) for _ in range(self.random.randint(1, 3))]
         if chance < 0.15:
             self.counts["API faults"] += 1
-            self.again = calls  # a model that is asked the same again may well answer the same
+            self.again = body, calls
             cut = [Reply(Think("Hm"), *calls, cut=how) for how in ("eof", "reset", "error")]
             return self.random.choice([Fail(529), Fail(429), Fail(400, "prompt is too long"), self.random.choice(cut)])
         if chance < 0.2:
@@ -82,6 +83,7 @@ class User:
     def __init__(self, seed, editor, restart, counts):
         self.random, self.editor, self.restart, self.counts = random.Random(f"user {seed}"), editor, restart, counts
         self.typed, self.keys, self.pending = set(), map(chr, itertools.count(0x4E00)), []
+        self.log = []
 
     def type(self):
         if buffers := [buffer for buffer in self.editor.buffers.values() if buffer.path.exists()]:
@@ -92,6 +94,7 @@ class User:
                 buffer.path, key + self.random.choice(["", "", "\r\n" if "\r" in buffer.text else "\n"]), at
             )
             self.typed.add(key)
+            self.log.append((key, buffer.path.name, len(self.editor.edits)))
             self.counts["keys"] += 1
 
     def meet_edit(self):
@@ -118,7 +121,7 @@ class User:
             "run": 18,
             "cancel": 5,
             "revert": 6,
-            "kill": 1,
+            "kill": 0.5,
         }
         match action := self.random.choices(list(choices), list(choices.values()))[0]:
             case "type":
@@ -141,6 +144,7 @@ class User:
                 await self.restart()
             case _:
                 return
+        self.log.append((action, name, len(editor.edits)))
         self.counts[action] += action != "type"
 
     async def finish(self):
@@ -190,7 +194,7 @@ async def one_run(seed, editor, api, env, counts):
     kept = "".join(
         editor.text(name) for name in FILES + MADE if (root / name).exists() or root / name in editor.buffers
     )
-    assert user.typed <= set(kept), f"lost {user.typed - set(kept)}"
+    assert user.typed <= set(kept), f"lost {user.typed - set(kept)} in {editor.edits}, after {user.log}"
     counts.update({"runs": 1, "requests": len(api.requests), "edits": len(editor.edits)})
     for record in (api.requests, api.headers, editor.edits, editor.events):
         record.clear()

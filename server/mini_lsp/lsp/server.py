@@ -189,6 +189,9 @@ class Server:
 async def serve() -> int:
     """Returns the exit status that LSP asks for."""
     logging.getLogger("pygls").setLevel(logging.ERROR)  # it warns of ordinary things, such as a late answer
+    logging.getLogger("pygls.protocol.json_rpc").addFilter(
+        lambda record: not (record.exc_info and isinstance(record.exc_info[1], JsonRpcException))  # the user was told
+    )
     stdio, server, stop = Stdio(), Server(), asyncio.Event()
     for name in ("SIGTERM", "SIGINT", "SIGHUP"):
         with suppress(NotImplementedError, AttributeError):  # Windows

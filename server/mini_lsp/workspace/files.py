@@ -257,6 +257,7 @@ class Workspace:
         task = asyncio.create_task(work)
         self._in_flight.add(task)
         task.add_done_callback(self._in_flight.discard)
+        task.add_done_callback(lambda _: task.cancelled() or task.exception())  # nobody may be left to hear of it
         return await asyncio.shield(task)
 
     def _announce(self, *paths: Path) -> None:
