@@ -286,3 +286,13 @@ async def test_reading_outside_the_project_asks_once_a_folder(start, api, tmp_pa
     api.script(read("../lib/a"), read("../lib/b"), read("../other/c"))
     await editor.run()
     assert (len(editor.questions), api.result(1)) == (2, "b")
+
+
+@EVERY
+async def test_typing_in_a_file_just_opened_survives_an_edit_of_the_same_line(start, api, profile):
+    editor = await start({"f": "one\ntwo\n"}, profile)
+    keys = ["!"]
+    editor.before_edit = lambda: keys and editor.type("f", keys.pop(), 3)
+    api.script(edit("f", "one", "1"))
+    await editor.run()
+    assert editor.text("f") == "1!\ntwo\n"

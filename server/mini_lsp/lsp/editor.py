@@ -18,7 +18,7 @@ from mini_lsp.lsp.wire import Protocol, dig
 from mini_lsp.messages import Json
 from mini_lsp.offload import compute
 from mini_lsp.safety.paths import real
-from mini_lsp.text import Encoding, same
+from mini_lsp.text import Encoding, same, to_lf
 from mini_lsp.workspace.buffer import Buffer, edited
 from mini_lsp.workspace.editor import Editor, NotApplied, Outdated
 
@@ -154,14 +154,14 @@ class LspEditor(Editor):
         while True:
             texts = trail.texts[:]
             trail.grew.clear()
+            if not checked and (
+                misplaced := await compute(len(old), _misplaced, texts, old, new, edits, self.encoding)
+            ):
+                raise Outdated(misplaced)
             if matches := [text for text in texts if text == new] or [
                 t for t in texts if trail.changed and same(t, new)
             ]:
                 return matches[-1]
-            for at, before in enumerate(() if checked else texts[:-1]):
-                fell = edited(before, edits, self.encoding)
-                if fell != before and any(same(text, fell) for text in texts[at + 1 :]):
-                    raise Outdated((before, fell))
             # A checked edit that is not among the first changes after it was sent has been dropped.
             dropped, left = checked and trail.changed, deadline - asyncio.get_running_loop().time()
             if left > 0 and await _grows(trail, (DEBOUNCE if self._bare_neovim else 0) if dropped else left):
@@ -175,6 +175,19 @@ class LspEditor(Editor):
         if first:
             self.emit(Notice(f"{path.name} is unverified: the editor does not report it to mini.", "warning"))
         return text
+
+
+def _misplaced(texts: list[str], old: str, new: str, edits: list[Json], encoding: Encoding) -> tuple[str, str] | None:
+    """If an edit with no version fell on other text than it was made for: that text, and what became of it."""
+    for at, before in enumerate(texts[:-1]):
+        if same(before, old) or (fell := edited(before, edits, encoding)) == before:
+            continue
+        # Even the expected text may have come by overwriting typing. But a half-made edit has no line of its own.
+        if same(fell, new) and {*to_lf(before).split("\n")} <= {"", *to_lf(f"{old}\n{new}").split("\n")}:
+            continue
+        if any(same(text, fell) for text in texts[at + 1 :]):
+            return before, fell
+    return None
 
 
 async def _grows(trail: Trail, seconds: float) -> bool:

@@ -59,6 +59,7 @@ class Server:
         self._instructions: Instructions | None = None
         self._app: App | None = None
         self._loading = asyncio.Lock()
+        self.stop = asyncio.Event()
         handlers: dict[str, Any] = {
             types.INITIALIZE: self.initialize,
             types.INITIALIZED: lambda params: None,
@@ -84,6 +85,9 @@ class Server:
         self._instructions = Instructions(self._root) if self._root else None
         encoding = cast(Encoding, self.lsp.workspace.position_encoding)
         self.editor = LspEditor(self.protocol, root or Path(), encoding)
+        # On Windows signal 0 would kill it, and the pid of an editor in another container means nothing here.
+        if sys.platform != "win32" and (pid := params.get("processId")) and _exists(pid):
+            self.editor.screen.spawn(self._outlive_no_editor(pid))
 
     async def shutdown(self, _: None = None) -> None:
         app, self._app = self._app, None
@@ -169,21 +173,19 @@ class Server:
         assert self._app
         return self._app
 
-    async def editor_gone(self) -> None:
-        """Returns when the editor's process is gone, though another may still hold its end of the pipe."""
-        seen = False
-        while True:
-            pid = dig(getattr(self.protocol, "initialize_params", None), "processId")
-            try:
-                if pid and sys.platform != "win32":  # where signal 0 would kill it
-                    os.kill(pid, 0)
-                    seen = True
-            except ProcessLookupError:
-                if seen:  # else it is in another container, and its number means nothing here
-                    return
-            except OSError:
-                pass
-            await asyncio.sleep(1 if seen else 0.2)
+    async def _outlive_no_editor(self, pid: int) -> None:
+        """Another process may hold the editor's end of the pipe, so its closing is not enough."""
+        while _exists(pid):
+            await asyncio.sleep(1)
+        self.stop.set()
+
+
+def _exists(pid: int) -> bool:
+    try:
+        os.kill(pid, 0)
+    except OSError as error:
+        return isinstance(error, PermissionError)
+    return True
 
 
 async def serve() -> int:
@@ -192,10 +194,10 @@ async def serve() -> int:
     logging.getLogger("pygls.protocol.json_rpc").addFilter(
         lambda record: not (record.exc_info and isinstance(record.exc_info[1], JsonRpcException))  # the user was told
     )
-    stdio, server, stop = Stdio(), Server(), asyncio.Event()
+    stdio, server = Stdio(), Server()
     for name in ("SIGTERM", "SIGINT", "SIGHUP"):
         with suppress(NotImplementedError, AttributeError):  # Windows
-            asyncio.get_running_loop().add_signal_handler(getattr(signal, name), stop.set)
+            asyncio.get_running_loop().add_signal_handler(getattr(signal, name), server.stop.set)
 
     async def talk() -> int:
         try:
@@ -205,8 +207,7 @@ async def serve() -> int:
         return 0
 
     talking = asyncio.create_task(talk())
-    ends = [talking, asyncio.create_task(stop.wait()), asyncio.create_task(server.editor_gone())]
-    await asyncio.wait(ends, return_when=asyncio.FIRST_COMPLETED)
+    await asyncio.wait([talking, asyncio.create_task(server.stop.wait())], return_when=asyncio.FIRST_COMPLETED)
     await server.shutdown()
     stdio.close()
     return talking.result() if talking.done() else 0
