@@ -296,3 +296,16 @@ async def test_typing_in_a_file_just_opened_survives_an_edit_of_the_same_line(st
     api.script(edit("f", "one", "1"))
     await editor.run()
     assert editor.text("f") == "1!\ntwo\n"
+
+
+async def test_an_edit_that_the_editor_makes_letter_by_letter_is_not_taken_for_typing(start, api):
+    editor = await start({"f": "two\n"}, "helix")
+
+    def in_pieces():
+        editor.change(editor.open("f"), [(0, 2, "sec"), (3, 3, "nd")])
+        return "drop"
+
+    editor.before_edit = in_pieces
+    api.script(edit("f", "two", "second"))
+    await editor.run()
+    assert (editor.text("f"), api.result(), len(editor.edits)) == ("second\n", "Edited f.", 1)

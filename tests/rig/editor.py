@@ -272,6 +272,8 @@ class Editor:
 
     def change(self, buffer, splices):
         """One undo step."""
+        if self.profile != "nvim":  # only Neovim gathers several steps in one notification
+            self.flush(buffer)
         buffer.undo.append(buffer.text)
         for start, end, text in sorted(splices, reverse=True):
             where = {"start": self.position(buffer.text, start), "end": self.position(buffer.text, end)}

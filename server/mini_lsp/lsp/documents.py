@@ -19,6 +19,8 @@ TRAIL_LINES = 2_000_000
 @dataclass
 class Trail:
     texts: list[str] = field(default_factory=list)
+    ends: set[int] = field(default_factory=set)
+    """Those of `texts` that a notification ended on."""
     changed: bool = False
     grew: asyncio.Event = field(default_factory=asyncio.Event)
 
@@ -48,7 +50,7 @@ class Documents:
                 path, document["uri"], document["text"], document["version"]
             )
             self._open[buffer.uri] = path, buffer
-            self._mark(path, buffer, changed=False)
+            self._mark(path, buffer, changed=False, last=True)
 
     def did_change(self, params: Json) -> None:
         # VS Code can report a change after it has closed the document.
@@ -59,7 +61,7 @@ class Documents:
         for change in changes:
             buffer.change(change, self._editor.encoding)
             if change is changes[-1] or len(changes) * len(buffer.lines) < TRAIL_LINES:
-                self._mark(path, buffer, changed=True)
+                self._mark(path, buffer, changed=True, last=change is changes[-1])
         self._editor.buffers[path] = buffer  # of two names for one file, the one last typed in
 
     def did_save(self, params: Json) -> None:
@@ -83,8 +85,9 @@ class Documents:
         elif buffer and to is None:
             buffer.clean = buffer.text  # which makes it stale, so that the file reads as gone
 
-    def _mark(self, path: Path, buffer: Buffer, *, changed: bool) -> None:
+    def _mark(self, path: Path, buffer: Buffer, *, changed: bool, last: bool) -> None:
         if trail := self._trails.get(path):
+            trail.ends |= {len(trail.texts)} if last else set()
             trail.texts.append(buffer.text)
             trail.changed |= changed
             trail.grew.set()

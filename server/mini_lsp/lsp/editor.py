@@ -44,7 +44,8 @@ class LspEditor(Editor):
         self._versioned = self._exact_versions or bool(self._operations)
         # Neovim claims to normalise too, but keeps them; it is the one that does not claim `documentChanges`.
         self.keeps_mixed_endings = not (dig(edits, "normalizesLineEndings") and self._exact_versions)
-        self._bare_neovim = self._versioned and not self._exact_versions and "attach" not in self.features
+        self._neovim = self._versioned and not self._exact_versions
+        self._bare_neovim = self._neovim and "attach" not in self.features
         self.screen = Screen(protocol, self)
         self.documents = Documents(self)
 
@@ -84,11 +85,7 @@ class LspEditor(Editor):
 
     async def _edit(self, path: Path, old: str, new: str, *, create: bool) -> str:
         edits = (
-            await compute(
-                len(old) + len(new), line_edits, old, new, self.encoding, self._versioned and not self._exact_versions
-            )
-            if old != new
-            else []
+            await compute(len(old) + len(new), line_edits, old, new, self.encoding, self._neovim) if old != new else []
         )
         buffer = self.buffers.get(path)
         if (buffer and buffer.text != old) or (create and os.path.lexists(path)):
@@ -136,7 +133,7 @@ class LspEditor(Editor):
         if not self._versioned:
             return {"changes": {uri: edits}}
         version = buffer.version if buffer and not create else None
-        if version == 0 and not self._exact_versions:
+        if version == 0 and self._neovim:
             version = 1  # Neovim skips its check for 0
         steps: list[Json] = [{"kind": "create", "uri": uri}] if create and "create" in self._operations else []
         return {
@@ -155,7 +152,7 @@ class LspEditor(Editor):
             texts = trail.texts[:]
             trail.grew.clear()
             if not checked and (
-                misplaced := await compute(len(old), _misplaced, texts, old, new, edits, self.encoding)
+                misplaced := await compute(len(old), self._misplaced, texts, trail.ends, old, new, edits)
             ):
                 raise Outdated(misplaced)
             if matches := [text for text in texts if text == new] or [
@@ -170,24 +167,28 @@ class LspEditor(Editor):
                 raise Outdated
             raise MiniError("The editor does not show the text that this edit should give. Read the file again.")
 
+    def _misplaced(
+        self, texts: list[str], ends: set[int], old: str, new: str, edits: list[Json]
+    ) -> tuple[str, str] | None:
+        """If an edit with no version fell on other text than it was made for: that text, and what became of it."""
+        for at, before in enumerate(texts[:-1]):
+            if same(before, old) or (fell := edited(before, edits, self.encoding)) == before:
+                continue
+            # Even the expected text may have come by overwriting typing, which must be told from a half-made edit.
+            # Neovim makes ours line by line, amid other changes. Others may go letter by letter, in one notification.
+            if same(fell, new):
+                has_other_lines = not {*to_lf(before).split("\n")} <= {"", *to_lf(f"{old}\n{new}").split("\n")}
+                if not (has_other_lines and (at in ends or self._neovim)):
+                    continue
+            if any(same(text, fell) for text in texts[at + 1 :]):
+                return before, fell
+        return None
+
     def _on_trust(self, path: Path, text: str, *, first: bool) -> str:
         self.buffers[path] = Buffer.of(path, self.uri(path), text, None, verified=False)
         if first:
             self.emit(Notice(f"{path.name} is unverified: the editor does not report it to mini.", "warning"))
         return text
-
-
-def _misplaced(texts: list[str], old: str, new: str, edits: list[Json], encoding: Encoding) -> tuple[str, str] | None:
-    """If an edit with no version fell on other text than it was made for: that text, and what became of it."""
-    for at, before in enumerate(texts[:-1]):
-        if same(before, old) or (fell := edited(before, edits, encoding)) == before:
-            continue
-        # Even the expected text may have come by overwriting typing. But a half-made edit has no line of its own.
-        if same(fell, new) and {*to_lf(before).split("\n")} <= {"", *to_lf(f"{old}\n{new}").split("\n")}:
-            continue
-        if any(same(text, fell) for text in texts[at + 1 :]):
-            return before, fell
-    return None
 
 
 async def _grows(trail: Trail, seconds: float) -> bool:
