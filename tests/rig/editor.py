@@ -177,7 +177,7 @@ class Editor:
         return plain(await asyncio.wrap_future(answer))
 
     def notify(self, method, params):
-        if self.process.returncode is None:
+        if self.process and self.process.returncode is None:
             self.client.protocol._send_data({"jsonrpc": "2.0", "method": method, "params": params})
 
     def uri(self, name):

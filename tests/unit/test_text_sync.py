@@ -75,6 +75,11 @@ def test_changes_on_neighbouring_lines_do_not_overlap():
     assert merge("a\nb\nc\n", "A\nb\nC\n", "x\nb\nc\n") == ("x\nb\nC\n", [0])
 
 
+def test_text_that_moved_into_an_overlap_is_not_dropped_from_its_old_place_too():
+    ours, without, typed_in = "head\nx\n\ny\n precious\n", "head precious\n\n", "head!\nx\n\ny\n precious\n"
+    assert merge(ours, without, typed_in) == (typed_in, [0, 3])
+
+
 def test_a_large_text_is_compared_by_its_changed_lines_alone():
     old = [f"line {n}\n" for n in range(40_000)]
     new = ["first\n", *old[1:20_000], *old[20_001:], "last\n"]

@@ -1,5 +1,6 @@
 """Differences and three-way merges, by whole lines."""
 
+from collections import Counter
 from collections.abc import Iterable
 from dataclasses import dataclass
 from pathlib import Path
@@ -67,16 +68,31 @@ def merge(base: str, loser: str, winner: str, *, keep_both: bool = False) -> tup
     lines = split_lines(base)
     sides = [(hunk, False) for hunk in hunks(lines, split_lines(loser))]
     sides += [(part, True) for hunk in hunks(lines, split_lines(winner)) for part in _by_line(hunk)]
-    merged, overlaps = [], []
+    merged, overlaps, alone, dropped = [], [], [], []
     for start, end, group in _overlapping(sorted(sides)):
         lost, won = ([hunk for hunk, wins in group if wins == side] for side in (False, True))
         merged.append(Hunk(start, end, patch(lines, won or lost, start, end)))
-        if won and lost and merged[-1].lines != patch(lines, lost, start, end):
+        if not won:
+            alone.append(len(merged) - 1)
+        elif lost and merged[-1].lines != (losers := patch(lines, lost, start, end)):
             overlaps.append(won[0].at)
-            merged[-1].lines[:0] = patch(lines, lost, start, end) if keep_both else []
+            if keep_both:
+                merged[-1].lines[:0] = losers
+            else:
+                dropped += losers
+    if dropped:  # text that the loser moved into an overlap must not also go from where it is
+        missing, counts = "".join(dropped), Counter(winner.split())
+        for at in alone:
+            start, end = merged[at].start, merged[at].end
+            words = {*"".join(lines[start:end]).split()} - {*"".join(merged[at].lines).split()}
+            if any(counts[word] == 1 and word in missing for word in words):
+                merged[at] = Hunk(start, end, lines[start:end])
+                overlaps.append(
+                    start + sum(len(h.lines) - h.end + h.start for h, wins in sides if wins and h.end <= start)
+                )
     *above, last = patch(lines, merged) or [""]
     ending = line_ending(winner)  # for what was a last line, and no longer is
-    return "".join(line if line.endswith(("\n", "\r")) else line + ending for line in above) + last, overlaps
+    return "".join(line if line.endswith(("\n", "\r")) else line + ending for line in above) + last, sorted(overlaps)
 
 
 def _by_line(hunk: Hunk) -> list[Hunk]:

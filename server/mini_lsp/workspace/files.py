@@ -124,7 +124,7 @@ class Workspace:
             raise MiniError(f"{self.name(path)} is not UTF-8, so revert could not restore it. Use bash.")
         if file.text != expected:
             raise MiniError(f"{self.name(path)} has just changed, so it was not deleted.")
-        await self._finish(self._delete(Change(path, expected, None), record))
+        await self._finish(self._delete(Change(path, expected, None), file.held, record))
 
     def came_from_editor(self, path: Path) -> bool:
         """Whether the file on disk is what the user or mini put in the editor. Blocks."""
@@ -224,9 +224,12 @@ class Workspace:
         self.saving.moved(path, to)
         self._announce(path, to)
 
-    async def _delete(self, change: Change, record: bool) -> None:
+    async def _delete(self, change: Change, held: str | None, record: bool) -> None:
         restore = await self._record(change, record)
         try:
+            # Nothing waits between this look and the request, which names the version that was looked at.
+            if (buffer := self.editor.buffers.get(change.path)) and buffer.text not in (change.before, held):
+                raise NotApplied(f"{self.name(change.path)} has just changed, so it was not deleted.")
             await self.editor.delete(change.path)
             if os.path.lexists(change.path):
                 raise NotApplied(f"The editor did not delete {self.name(change.path)}.")
