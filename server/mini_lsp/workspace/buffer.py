@@ -32,7 +32,7 @@ class Buffer:
         with suppress(MiniError):
             disk = load(path)
             buffer.compare(disk)
-            buffer.disk = Disk(None, disk.stamp, disk.utf8)
+            buffer.disk = Disk(None, disk.stamp, disk.encoding)
         return buffer
 
     @cached_property
@@ -45,7 +45,7 @@ class Buffer:
             self.clean = self.text
         elif disk.text is None or self.clean is None or not same(disk.text, self.clean):
             return disk.stamp != self.disk.stamp
-        self.disk = Disk(None, disk.stamp, disk.utf8)
+        self.disk = Disk(None, disk.stamp, disk.encoding)
         return False
 
     def saved(self, path: Path) -> None:
@@ -53,7 +53,7 @@ class Buffer:
         with suppress(MiniError):
             disk = load(path)
             self.clean = self.text if not disk.utf8 or same(disk.text or "", self.text) else disk.text
-            self.disk, self.saved_at = Disk(None, disk.stamp, disk.utf8), disk.stamp
+            self.disk, self.saved_at = Disk(None, disk.stamp, disk.encoding), disk.stamp
 
     def change(self, change: Json, encoding: Encoding) -> None:
         """Apply one of LSP's content changes, in time that depends on its own lines alone."""

@@ -24,7 +24,12 @@ class NotText(MiniError):
 class Disk:
     text: str | None = None
     stamp: Stamp | None = None
-    utf8: bool = True
+    encoding: str = "utf-8"
+    """Python's name for it. Any but UTF-8 is a guess."""
+
+    @property
+    def utf8(self) -> bool:
+        return self.encoding.startswith("utf-8")
 
 
 def stamp_of(path: Path) -> Stamp | None:
@@ -51,12 +56,18 @@ def load(path: Path) -> Disk:
         return Disk()
     except OSError as error:
         raise NotText(f"Cannot read {path}: {error.strerror}.") from None
+    text, encoding = as_text(data, path)
+    return Disk(text, mark, encoding)
+
+
+def as_text(data: bytes, path: Path) -> tuple[str, str]:
+    """A file's text, and its encoding."""
     if b"\0" in data and not data.startswith(UTF16):
         raise NotText(f"{path} is a binary file of {len(data):,} bytes.")
     try:
-        return Disk(data.decode("utf-8-sig"), mark)
+        return data.decode("utf-8-sig"), "utf-8-sig" if data.startswith(codecs.BOM_UTF8) else "utf-8"
     except UnicodeDecodeError:  # only UTF-8 is sure to survive an edit, so `utf8` must not rest on a guess
-        return Disk(decode(data, path), mark, utf8=False)
+        return decode(data, path), "utf-16" if data.startswith(UTF16) else "cp1252"
 
 
 def branch(root: Path) -> str:
