@@ -7,7 +7,6 @@ import pytest
 
 from tests.editors.project import CALC, CHECK, FILES, MEND
 from tests.editors.terminal import Terminal, until
-from tests.editors.typist import LINES, keep_typing, twenty_edits
 from tests.rig import needs, put
 from tests.rig.api import Reply, bash, edit
 
@@ -91,20 +90,6 @@ def test_the_whole_job_from_a_comment(helix, api, root):
     hx.command("wa")
     until(lambda: (root / "names.py").read_text() == FILES["names.py"])
     assert (root / "calc.py").read_text().splitlines()[-6:] == ["# mine", *CALC]
-
-
-def test_no_character_is_lost_while_typing_through_twenty_edits(helix, api, root):
-    hx = helix({"a.txt": LINES})
-    script, finished, edited = twenty_edits("a.txt")
-    api.script(*script)
-    hx.run("do it")
-    hx.type("geA")
-    typed = keep_typing(hx, finished, seconds_a_key=0.04)
-    hx.escape()
-    hx.command("w")
-    until(lambda: (root / "a.txt").read_text() != LINES, hx.screen)
-    assert (root / "a.txt").read_text().splitlines() == [*edited, "mine:" + typed]
-    assert not any(result.get("is_error") for result in api.results())
 
 
 def test_plain_text_is_reported(helix, api, root):

@@ -1,10 +1,10 @@
 """Neovim with no plugin: the server alone, through `vim.lsp.config`."""
 
+import itertools
 import threading
 
 from tests.editors.project import CALC, CHECK, FILES, FIXED, MEND
 from tests.editors.terminal import until
-from tests.editors.typist import LINES, keep_typing, twenty_edits
 from tests.rig import needs
 from tests.rig.api import Call, Reply, edit
 
@@ -75,11 +75,15 @@ def test_a_lens_asks_and_the_answer_opens_beside_the_code(neovim, api):
 
 def test_no_character_is_lost_while_typing_through_twenty_edits(neovim, api):
     """Neovim's own handler drops an edit that typing overtook, so here the edits come when the typing stops."""
-    nvim, enough = neovim({"a.txt": LINES}, plugin=False, visible=True), threading.Event()
-    (first, *rest), _, edited = twenty_edits("a.txt")
+    lines = "".join(f"line {number}.\n" for number in range(20))
+    nvim, enough = neovim({"a.txt": lines + "mine:\n"}, plugin=False, visible=True), threading.Event()
+    first, *rest = (edit("a.txt", f"line {number}.", f"edit {number}\nmore") for number in range(20))
     api.script(Reply(1, first, threading.Timer(2, enough.set).start), *rest)
     nvim.execute("mini.run", "do it")
     nvim.terminal.type("GA")
-    typed = keep_typing(nvim.terminal, enough)
+    typed = ""
+    for key in itertools.takewhile(lambda _: not enough.is_set(), itertools.cycle("abcdefghijklmnopqrstuvwxyzé")):
+        nvim.terminal.type(key)
+        typed += key
     nvim.answer()
-    nvim.has("a.txt", [*edited, "mine:" + typed])
+    nvim.has("a.txt", [*(line for number in range(20) for line in (f"edit {number}", "more")), "mine:" + typed])

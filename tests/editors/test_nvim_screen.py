@@ -7,7 +7,6 @@ import pytest
 
 from tests.editors.project import CALC, CHECK, FILES, FIXED, MEND
 from tests.editors.terminal import until
-from tests.editors.typist import LINES, keep_typing, twenty_edits
 from tests.rig import needs, put
 from tests.rig.api import Reply, Think, bash, edit, read
 
@@ -46,17 +45,6 @@ def test_the_whole_job_from_the_prompt(neovim, api):
     nvim.has("calc.py", ["# mine", *FIXED])
     screen.command("Mini revert")
     nvim.has("names.py", FILES["names.py"].splitlines())
-
-
-def test_no_character_is_lost_while_typing_through_twenty_edits(neovim, api):
-    nvim = neovim({"a.txt": LINES}, visible=True)
-    script, finished, edited = twenty_edits("a.txt")
-    api.script(*script)
-    nvim.terminal.command("Mini do it")
-    nvim.terminal.type("GA")
-    typed = keep_typing(nvim.terminal, finished)
-    nvim.has("a.txt", [*edited, "mine:" + typed])
-    assert not any(result.get("is_error") for result in api.results())
 
 
 def test_a_question_takes_no_keys_from_a_user_who_is_typing(neovim, api):

@@ -1,0 +1,105 @@
+"""Stands between a real editor and the real server, so that a test can give commands while the keyboard is busy.
+
+The editor runs this file as its server. It passes every message on, but for the answers to the test's own requests.
+"""
+
+import json
+import os
+import select
+import shlex
+import socket
+import subprocess
+import sys
+import tempfile
+import threading
+from pathlib import Path
+
+OWN_ID = "from-the-test"
+
+
+def frame(body):
+    return b"Content-Length: %d\r\n\r\n%s" % (len(body), body)
+
+
+def bodies(stream):
+    length = 0
+    while line := stream.readline():
+        if line.lower().startswith(b"content-length:"):
+            length = int(line.partition(b":")[2])
+        elif not line.strip():
+            yield stream.read(length)
+
+
+class Tap:
+    """The test's end. `program` is for the editor to start in place of `server`."""
+
+    def __init__(self, server, patience):
+        self.folder = tempfile.TemporaryDirectory()  # pytest's own paths can be too long for a socket
+        address, self.program = Path(self.folder.name, "socket"), Path(self.folder.name, "mini-lsp")
+        relay = shlex.join([sys.executable, "-I", __file__, str(address), server])
+        self.program.write_text(f'#!/bin/sh\ntest "$1" = serve && exec {relay} "$@"\nexec {shlex.quote(server)} "$@"\n')
+        self.program.chmod(0o755)
+        self.listener = socket.create_server(str(address), family=socket.AF_UNIX)
+        self.listener.settimeout(patience)
+        self.patience, self.connection = patience, None
+
+    def wait_for_editor(self):
+        """Until it has told the server of its first file."""
+        self.connection = self.listener.accept()[0]
+        self.connection.settimeout(self.patience)
+        self.answers = bodies(self.connection.makefile("rb"))
+
+    def send(self, command, *arguments):
+        params = {"command": command, "arguments": arguments}
+        request = {"jsonrpc": "2.0", "id": OWN_ID, "method": "workspace/executeCommand", "params": params}
+        self.connection.sendall(frame(json.dumps(request).encode()))
+
+    def has_answer(self, seconds):
+        return bool(select.select([self.connection], [], [], seconds)[0])
+
+    def answer(self):
+        answer = json.loads(next(self.answers))
+        assert "error" not in answer, answer["error"]
+        return answer["result"]
+
+    def close(self):
+        if self.connection:
+            self.connection.close()
+        self.listener.close()
+        self.folder.cleanup()
+
+
+def relay(address, *command):
+    server = subprocess.Popen(command, stdin=subprocess.PIPE, stdout=subprocess.PIPE)
+    test, writing = socket.socket(socket.AF_UNIX), threading.Lock()
+
+    def to_server(body):
+        with writing:
+            server.stdin.write(frame(body))
+            server.stdin.flush()
+
+    def from_test():
+        test.connect(address)
+        for body in bodies(test.makefile("rb")):
+            to_server(body)
+
+    def from_editor():
+        listening = threading.Thread(target=from_test, daemon=True)
+        for body in bodies(sys.stdin.buffer):
+            to_server(body)
+            if not listening.ident and b'"textDocument/didOpen"' in body:
+                listening.start()
+        server.stdin.close()
+
+    threading.Thread(target=from_editor, daemon=True).start()
+    for body in bodies(server.stdout):
+        if OWN_ID.encode() in body:
+            test.sendall(frame(body))
+        else:
+            sys.stdout.buffer.write(frame(body))
+            sys.stdout.buffer.flush()
+    os._exit(server.wait())  # a plain exit would wait for the thread that reads stdin
+
+
+if __name__ == "__main__":
+    relay(*sys.argv[1:])
