@@ -309,3 +309,14 @@ async def test_an_edit_that_the_editor_makes_letter_by_letter_is_not_taken_for_t
     api.script(edit("f", "two", "second"))
     await editor.run()
     assert (editor.text("f"), api.result(), len(editor.edits)) == ("second\n", "Edited f.", 1)
+
+
+async def test_a_client_that_confirms_is_asked_again_when_stale_and_believed_when_it_refuses(start, api):
+    editor = await start({"f": "a\n"}, extensions=("confirm", "events"))
+    editor.open("f")
+    reasons = ["stale", "It is open as a notebook."]
+    editor.on("workspace/applyEdit", lambda params: {"applied": False, "failureReason": reasons.pop(0)})
+    api.script(edit("f", "a", "b"))
+
+    assert (await editor.run())["changed"] == []
+    assert (api.result(), reasons) == ("The editor refused the change. It is open as a notebook.", [])

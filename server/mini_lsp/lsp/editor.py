@@ -90,6 +90,11 @@ class LspEditor(Editor):
         buffer = self.buffers.get(path)
         if (buffer and buffer.text != old) or (create and os.path.lexists(path)):
             raise Outdated
+        if "confirm" in self.features:
+            await self._apply(self._text_edit(path, edits, create))
+            if (buffer := self.buffers.get(path)) and buffer.text == new:
+                buffer.typed_at = 0
+            return new
         with self.documents.trail(path) as trail:
             applied = await self._apply(self._text_edit(path, edits, create))
             if not applied and not any(same(text, new) for text in trail.texts):
@@ -109,7 +114,8 @@ class LspEditor(Editor):
     async def move(self, path: Path, to: Path) -> None:
         self._require("rename")
         rename = {"kind": "rename", "oldUri": self.uri(path), "newUri": self.uri(to)}
-        if not to.parent.is_dir():  # Helix makes folders for a create, but not for a rename
+        if "confirm" not in self.features and not to.parent.is_dir():
+            # Helix makes folders for a create, but not for a rename.
             stand_in = {"uri": self.uri(to)}
             await self._apply({"documentChanges": [{"kind": "create", **stand_in}, {"kind": "delete", **stand_in}]})
         await self._apply({"documentChanges": [rename]})
@@ -143,7 +149,11 @@ class LspEditor(Editor):
 
     async def _apply(self, edit: Json) -> bool:
         answer = await self._protocol.call(types.WORKSPACE_APPLY_EDIT, {"label": "mini", "edit": edit}, self.timeout)
-        return bool(dig(answer, "applied"))
+        applied = bool(dig(answer, "applied"))
+        if "confirm" in self.features and not applied:
+            reason = dig(answer, "failureReason") or "It gave no reason."
+            raise Outdated if reason == "stale" else NotApplied(f"The editor refused the change. {reason}")
+        return applied
 
     async def _confirm(self, trail: Trail, old: str, new: str, edits: list[Json], *, checked: bool) -> str:
         """`checked` says that the edit named a version, so that it cannot have fallen on other text."""
