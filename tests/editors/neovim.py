@@ -95,6 +95,16 @@ class Neovim:
         self.start(line)
         assert self.finish() == "done", self.describe()
 
+    def run_and_answer(self, *answers):
+        """Runs a task whose questions get these answers in turn: "approve" or "deny"."""
+        self.start("do it")
+        asked = None
+        for answer in answers:
+            question = "(require('mini_lsp.session').current().question or {}).id"
+            asked = self.until(f"{question} ~= {asked or 'nil'} and {question}")
+            self.command("Mini " + answer)
+        assert self.finish() == "done", self.describe()
+
     def execute(self, command, *arguments):
         """Sends a workspace command with no plugin; `answer` waits for what it returns."""
         self.until("vim.lsp.get_clients({ name = 'mini' })[1] ~= nil")
@@ -105,6 +115,12 @@ class Neovim:
               function(failure, result) vim.g.answer = { failure or result } end)""",
             command,
             list(arguments),
+        )
+
+    def handle(self, method, params):
+        """The plugin's answer to a request, as if from the server."""
+        return self.lua(
+            "local method, params = ...; return vim.lsp.get_clients()[1].handlers[method](nil, params)", method, params
         )
 
     def answer(self):

@@ -62,9 +62,9 @@ def test_an_edit_is_undone_apart_from_the_typing_around_it(neovim, api):
 
 
 def test_the_cursor_stays_with_its_text_on_an_edited_line(neovim, api):
-    nvim = neovim({"a.txt": "é = call(here)\n"})
+    nvim = neovim({"a.txt": "é = call(here, é)\né\n"})
     nvim.command("call search('here')")
-    api.script(edit("a.txt", "é =", "longer_è ="))
+    api.script(edit("a.txt", "é", "a_much_longer_è", replace_all=True))
     nvim.run()
     assert nvim.get("vim.fn.expand('<cword>')") == "here"
 
@@ -121,13 +121,39 @@ def test_the_model_hears_what_format_on_save_changed(neovim, api, root):
     assert (root / "a.txt").read_text() == "2\n"
 
 
-def test_a_read_only_buffer_is_left_alone(neovim, api):
-    nvim = neovim({"a.txt": "one\n"})
-    nvim.command("set nomodifiable")
-    api.script(edit("a.txt", "one", "1"))
+def test_a_buffer_that_changes_again_as_it_is_saved_is_no_conflict(neovim, api):
+    nvim = neovim({"a.txt": "one\n"}, init="vim.cmd [[autocmd BufWritePost a.txt call append('$', 'key')]]")
+    api.script(edit("a.txt", "one", "1"), bash("cat a.txt"))
     nvim.run()
-    assert api.results()[0]["is_error"]
-    assert nvim.lines("a.txt") == ["one"]
+    assert api.result().splitlines()[0] == "1"
+
+
+def test_a_save_that_fires_no_autocommand_is_no_conflict_but_a_newer_file_still_is(neovim, api, root):
+    nvim = neovim({"a.txt": "one\n"})
+    nvim.run()
+    save = {"uris": [(root / "a.txt").as_uri()]}
+    nvim.command("call append(1, 'two') | noautocmd write | call append(2, 'three')")
+    assert nvim.handle("mini/save", save) == {"saved": save["uris"]}
+    nvim.command("call append(3, 'four') | noautocmd write | call append(4, 'five')")
+    put(root, {"a.txt": "theirs\n"})
+    os.utime(root / "a.txt", (1, 1))
+    assert nvim.handle("mini/save", save) == {"saved": []}
+    assert (root / "a.txt").read_text() == "theirs\n"
+
+
+def test_a_protected_folder_that_the_user_refuses_is_deleted(neovim, api, root):
+    nvim = neovim({"a.txt": ""})
+    api.script(bash("mkdir -p node_modules/x && echo 1 > node_modules/x/index.js"))
+    nvim.run_and_answer("approve", "deny")
+    assert sorted(os.listdir(root)) == [".git", "a.txt"]
+
+
+def test_an_auto_save_does_not_bring_a_deleted_file_back(neovim, api, root):
+    nvim = neovim({"a.txt": "one\n"}, init="vim.cmd('autocmd BufLeave a.txt silent! update')")
+    nvim.command("call append(1, 'mine')")
+    api.script(read("a.txt"), Call("delete", {"path": "a.txt"}))
+    nvim.run_and_answer("approve")
+    assert (api.result(), os.listdir(root)) == ("Deleted a.txt.", [".git"])
 
 
 def test_move_and_delete_keep_the_windows_and_unsaved_text(neovim, api, root):

@@ -8,7 +8,7 @@ import pytest
 from tests.editors.project import CALC, CHECK, FILES, FIXED, MEND
 from tests.editors.terminal import until
 from tests.rig import needs, put
-from tests.rig.api import Reply, Think, bash, edit, read
+from tests.rig.api import Call, Reply, Think, bash, edit, read
 
 pytestmark = needs("nvim", "tmux")
 
@@ -118,8 +118,8 @@ def test_a_newer_file_is_neither_overwritten_nor_asked_about(neovim, api, root):
     api.script(edit("a.txt", "one", "1"), Reply(lambda: put(root, {"a.txt": "theirs\n"}), "Done."))
     nvim.run()
     assert "Could not save a.txt" in nvim.transcript()
-    save = "vim.lsp.get_clients()[1].handlers['mini/save'](nil, { uris = { vim.uri_from_bufnr(0) } })"
-    assert nvim.get(save) == {"saved": []}  # as if the file had changed after the server looked
+    # As if the file had changed after the server looked.
+    assert nvim.handle("mini/save", {"uris": [(root / "a.txt").as_uri()]}) == {"saved": []}
     assert (root / "a.txt").read_text() == "theirs\n"
 
 
@@ -170,6 +170,22 @@ def test_an_edit_waits_for_the_end_of_a_substitution_s_preview(neovim, api):
     nvim.terminal.press("Enter")
     assert nvim.finish() == "done"
     assert api.result().splitlines() == nvim.lines("a.txt") == ["1", "fine"]
+
+
+def test_a_move_waits_for_the_command_line_window_to_close(neovim, api, root):
+    nvim, entered = neovim({"a.txt": "one\n", "b.txt": "two\n"}, visible=True), threading.Event()
+    nvim.command("split b.txt")
+    api.script(Reply("Looking.", entered.wait, Call("move", {"path": "a.txt", "to": "c.txt"})))
+    nvim.start("do it")
+    nvim.shows("Looking.")
+    nvim.terminal.type("q:")
+    nvim.until("vim.fn.getcmdwintype() == ':'")
+    entered.set()
+    nvim.shows("Move a.txt")
+    nvim.terminal.command("quit")
+    assert nvim.finish() == "done"
+    assert api.result() == "Moved a.txt to c.txt."
+    assert nvim.get("vim.fn.bufname(vim.fn.winbufnr(2))").endswith("c.txt")
 
 
 def test_quitting_the_last_file_quits_neovim(neovim):

@@ -1,4 +1,5 @@
 -- :Mini and its subcommands.
+local changes = require('mini_lsp.changes')
 local diagnostics = require('mini_lsp.diagnostics')
 local disk = require('mini_lsp.disk')
 local panel = require('mini_lsp.panel')
@@ -107,7 +108,7 @@ local function reviewing(command)
     takes = { 'hunk', 'file' },
     run = function(session, scope)
       local result = sessions.execute(session, command, scope ~= '' and review.target(session, scope) or nil)
-      review.fetch(session)
+      changes.fetch(session)
       if not panel.tell(session, result and result.text or 'Kept.') and result and #result.left > 0 then
         panel.open(session)
       end

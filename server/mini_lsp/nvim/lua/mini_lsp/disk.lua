@@ -30,30 +30,55 @@ function M.quietly(buf, command)
   end)
 end
 
---- Notes the file as the buffer last read or wrote it. Neovim knows this too, but tells only by prompting.
-function M.remember(buf)
-  vim.b[buf].mini_lsp_stamp = stamp(buf)
+--- How often the buffer has been written. Unlike BufWritePost, this counts the writes that an autocommand makes.
+local function writes(buf)
+  return vim.fn.undotree(buf).save_last
 end
 
---- The same, for a buffer that was read before the plugin loaded.
-function M.adopt(buf)
-  if vim.b[buf].mini_lsp_stamp then
-    return
-  end
-  M.remember(buf)
+--- Notes the file as the buffer last read or wrote it. Neovim knows this too, but tells only by prompting.
+function M.remember(buf)
+  vim.b[buf].mini_lsp_file = { stamp = stamp(buf), writes = writes(buf) }
+end
+
+--- Has Neovim look at the file with no prompt, and returns what it found changed, if anything. It tells of each change
+--- once. `choice` is as v:fcs_choice.
+local function checktime(buf, choice)
+  local found
   local listener = vim.api.nvim_create_autocmd('FileChangedShell', {
     buffer = buf,
     callback = function()
-      vim.v.fcs_choice = ''
-      vim.b[buf].mini_lsp_stamp = 'unknown'
+      found, vim.v.fcs_choice = vim.v.fcs_reason, choice
     end,
   })
-  pcall(M.quietly, buf, 'checktime ' .. buf)
+  pcall(with, vim.go, { autoread = false }, function() -- 'autoread' would keep the old 'fileformat'
+    M.quietly(buf, 'checktime ' .. buf)
+  end)
   vim.api.nvim_del_autocmd(listener)
+  return found
+end
+
+--- As `remember`, for a buffer that was read or written unseen: before the plugin loaded, or by an autocommand.
+function M.adopt(buf)
+  local known = vim.b[buf].mini_lsp_file
+  if known and (known.stamp == stamp(buf) or known.writes == writes(buf)) then
+    return
+  end
+  M.remember(buf)
+  if checktime(buf, '') then
+    vim.b[buf].mini_lsp_file = { stamp = 'unknown', writes = writes(buf) }
+  end
 end
 
 function M.stale(buf)
-  return vim.b[buf].mini_lsp_stamp ~= stamp(buf)
+  M.adopt(buf)
+  return vim.b[buf].mini_lsp_file.stamp ~= stamp(buf)
+end
+
+--- By its mode, which root could ignore, or for this user.
+function M.read_only(buf)
+  local path = vim.api.nvim_buf_get_name(buf)
+  local permissions = vim.fn.getfperm(path)
+  return permissions ~= '' and not (permissions:find('w') and vim.uv.fs_access(path, 'W'))
 end
 
 function M.is_file(buf)
@@ -92,15 +117,17 @@ function M.load(uri)
   return buf
 end
 
---- Brings an unmodified buffer up to date with its file.
+--- Brings an unmodified buffer up to date with its file: the text, 'fileformat', 'bomb' and 'readonly'.
 function M.reload(buf)
-  if vim.bo[buf].modified or not M.stale(buf) or stamp(buf) == 'missing' then
+  local stale = M.stale(buf)
+  if vim.bo[buf].modified or stamp(buf) == 'missing' then
+    if not stale then
+      checktime(buf, '') -- a new mode is no conflict, but Neovim would ask about it later
+    end
     return
   end
-  if vim.b[buf].mini_lsp_stamp ~= 'missing' then -- :checktime would ask about a file that has appeared
-    with(vim.o, { autoread = true }, function()
-      M.quietly(buf, 'checktime ' .. buf)
-    end)
+  if vim.b[buf].mini_lsp_file.stamp ~= 'missing' then -- :checktime would ask about a file that has appeared
+    checktime(buf, 'edit')
   end
   if M.stale(buf) then -- :checktime keeps folds and other servers attached, but acts on a change only once
     M.quietly(buf, 'edit')
@@ -114,12 +141,16 @@ function M.write(buf, command)
   end)
 end
 
---- Saves a buffer unless its file changed meanwhile, and says whether the file now has the buffer's text.
+--- Saves a buffer unless its file changed meanwhile, and says whether the file now has the text that it had.
 function M.save(buf)
   if M.stale(buf) then
     return false
   end
-  return not vim.bo[buf].modified or (pcall(M.write, buf, 'write ++p') and not vim.bo[buf].modified)
+  local before = writes(buf)
+  if vim.bo[buf].modified then
+    pcall(M.write, buf, 'write ++p')
+  end
+  return not vim.bo[buf].modified or writes(buf) > before -- BufWritePost may have changed the buffer again
 end
 
 return M

@@ -1,9 +1,10 @@
 -- One session a ROOT: its server, the buffers attached to it, and the handlers of what it sends.
+local changes = require('mini_lsp.changes')
 local diagnostics = require('mini_lsp.diagnostics')
 local disk = require('mini_lsp.disk')
 local panel = require('mini_lsp.panel')
-local review = require('mini_lsp.review')
 local rpc = require('mini_lsp.rpc')
+local sync = require('mini_lsp.sync')
 local transcript = require('mini_lsp.transcript')
 
 local M = {}
@@ -47,7 +48,7 @@ local function attach(buf)
     if session.client and disk.under(root, disk.path(buf)) then
       disk.adopt(buf)
       vim.lsp.buf_attach_client(buf, session.client.id)
-      review.mark(session, buf)
+      changes.mark(session, buf)
     end
   end
 end
@@ -62,7 +63,7 @@ local function on_event(session, event)
   if event.type == 'state' then
     set_state(session, event)
   elseif event.type == 'changes' then
-    review.refresh(session)
+    changes.refresh(session)
   elseif event.type == 'answered' then
     if session.question and session.question.id == event.id then
       session.question.answer()
@@ -88,8 +89,11 @@ end
 
 --- Whether the command line shows an 'inccommand' preview.
 local function previewing()
+  if vim.fn.mode() ~= 'c' or vim.fn.getcmdtype() ~= ':' or vim.o.inccommand == '' then
+    return false
+  end
   local ok, command = pcall(vim.api.nvim_parse_cmd, vim.fn.getcmdline(), {})
-  if not ok or vim.fn.getcmdtype() ~= ':' or vim.o.inccommand == '' then
+  if not ok then
     return false
   end
   local own = vim.api.nvim_buf_get_commands(0, {})[command.cmd] or vim.api.nvim_get_commands({})[command.cmd]
@@ -97,23 +101,38 @@ local function previewing()
 end
 
 --- Neovim tells no language server of a change that is made during a preview, so changes wait for its end.
-local function after_preview()
-  local ended = vim.fn.mode() ~= 'c' or rpc.wait(vim.uv.now() + 20000, function()
-    return not previewing()
-  end)
-  if not ended then
-    error('The user is in the middle of a substitution. Try again.', 0)
+--- In the command-line window it lets no buffer be replaced, so those that `replace_buffers` wait for that too.
+local function wait_for_user(replace_buffers)
+  local function free()
+    return not previewing() and not (replace_buffers and vim.fn.getcmdwintype() ~= '')
   end
+  if not rpc.wait(vim.uv.now() + 20000, free) then
+    error('The user is in the middle of a command line. Try again.', 0)
+  end
+end
+
+local function apply_edit(session, edit)
+  local moves_or_deletes = vim.iter(edit.documentChanges):any(function(change)
+    return change.kind == 'rename' or change.kind == 'delete'
+  end)
+  local free, reason = pcall(wait_for_user, moves_or_deletes)
+  if not free then
+    return { applied = false, failureReason = reason }
+  end
+  return require('mini_lsp.edits').apply(session.client, edit)
 end
 
 local function handlers(session)
   local function each_open(uris, action)
-    after_preview()
-    local done = vim.tbl_filter(function(uri)
-      return disk.find(uri) and action(disk.find(uri))
+    wait_for_user(false)
+    return vim.tbl_filter(function(uri)
+      local buf = disk.find(uri)
+      local done = buf and action(buf)
+      if buf then
+        sync.send(session.client, buf)
+      end
+      return done
     end, uris)
-    rpc.flush(session.client)
-    return done
   end
   local by_method = {
     ['mini/event'] = function(event)
@@ -135,8 +154,7 @@ local function handlers(session)
       return require('mini_lsp.navigate').relay(session.client, params)
     end,
     ['workspace/applyEdit'] = function(params)
-      after_preview()
-      return require('mini_lsp.edits').apply(session.client, params.edit)
+      return apply_edit(session, params.edit)
     end,
     ['window/showMessage'] = function(params)
       panel.tell(session, params.message, ({ 'error', 'warning' })[params.type])
@@ -164,7 +182,7 @@ local function on_exit(session, code, signal)
     panel.add(session, { type = 'end', status = 'failed', text = text, changed = {} })
   end
   set_state(session, nil)
-  review.refresh(session)
+  changes.refresh(session)
 end
 
 local function start(session)
@@ -174,7 +192,7 @@ local function start(session)
   end
   local settings = (vim.g.mini_lsp or {}).settings or {}
   local extensions = {}
-  for _, name in ipairs({ 'events', 'ask', 'attach', 'save', 'reload', 'diagnostics', 'navigate' }) do
+  for _, name in ipairs({ 'events', 'ask', 'attach', 'confirm', 'save', 'reload', 'diagnostics', 'navigate' }) do
     extensions[name] = true
   end
   local id = vim.lsp.start({
@@ -197,12 +215,13 @@ local function start(session)
     end,
   })
   session.client = assert(id and vim.lsp.get_client_by_id(id), 'The server did not start.')
+  sync.take_over(session.client)
   diagnostics.share_with(session.client)
   vim.tbl_map(attach, vim.api.nvim_list_bufs())
 end
 
 local function session_at(root)
-  M.all[root] = M.all[root] or { root = root, changes = {}, transcript = transcript.new() }
+  M.all[root] = M.all[root] or { root = root, changes = changes.new(), transcript = transcript.new() }
   return M.all[root]
 end
 
@@ -212,8 +231,8 @@ function M.current()
   return session_at(root_of(vim.api.nvim_win_get_buf(win)))
 end
 
---- Sends a request from a coroutine, first starting the server if need be.
-function M.request(session, method, params)
+--- Waits in a coroutine for the server, which it starts if need be.
+function M.connect(session)
   if not session.client then
     start(session)
   end
@@ -229,7 +248,11 @@ function M.request(session, method, params)
     session.resume = nil
     M.execute(session, 'resume', conversation)
   end
-  return rpc.request(client, method, params)
+  return client
+end
+
+function M.request(session, method, params)
+  return rpc.request(M.connect(session), method, params)
 end
 
 function M.execute(session, name, argument)
@@ -259,8 +282,38 @@ vim.api.nvim_create_autocmd({ 'TextChanged', 'InsertLeave' }, {
   group = group,
   callback = function(event)
     local session = M.serving(event.buf)
-    if session and review.of(session, event.buf) then
-      review.refresh(session)
+    if session then
+      changes.typed(session, event.buf)
+    end
+  end,
+})
+
+local function send_shape(buf)
+  local session = M.serving(buf)
+  if session and session.client then
+    sync.send(session.client, buf)
+  end
+end
+
+vim.api.nvim_create_autocmd('OptionSet', {
+  group = group,
+  pattern = { 'fileformat', 'endofline' },
+  callback = function()
+    local buf = vim.api.nvim_get_current_buf()
+    vim.schedule(function() -- once an edit that sets both is whole
+      if vim.api.nvim_buf_is_loaded(buf) then
+        send_shape(buf)
+      end
+    end)
+  end,
+})
+vim.api.nvim_create_autocmd('BufWritePost', {
+  group = group,
+  callback = function(event)
+    local options = vim.bo[event.buf]
+    if options.fixendofline and not options.endofline and M.serving(event.buf) then
+      options.endofline = true -- the user's save has added one, which mini's next save must not take away
+      send_shape(event.buf)
     end
   end,
 })

@@ -1,0 +1,132 @@
+"""What Neovim does not keep in its lines: line endings, the final newline, the encoding and the mode."""
+
+import pytest
+
+from tests.editors.terminal import until
+from tests.rig import needs, put
+from tests.rig.api import Call, Reply, bash, edit, read, write
+
+pytestmark = needs("nvim")
+
+BOM = b"\xef\xbb\xbf"
+TEXTS = ["", "\n", "a", "a\n", "a\n\n", "a\nb", "a\r\nb\r\n", "a\r\nb", "\r\n", "a\r\nb\n"]
+
+
+def test_every_text_can_become_every_other(neovim, root):
+    """Through the plugin's handler alone, since `write` keeps a file's line endings."""
+    pairs = {f"{m}-{n}": (old, new) for m, old in enumerate(TEXTS) for n, new in enumerate(TEXTS)}
+    nvim = neovim({"a.txt": "", **{name: old for name, (old, _) in pairs.items()}})
+    nvim.run()
+    whole = {"start": {"line": 0, "character": 0}, "end": {"line": 9, "character": 0}}
+    for name, (_, new) in pairs.items():
+        document = {"uri": (root / name).as_uri()}
+        change = {"textDocument": document, "edits": [{"range": whole, "newText": new}]}
+        assert nvim.handle("workspace/applyEdit", {"edit": {"documentChanges": [change]}}) == {"applied": True}
+        nvim.handle("mini/save", {"uris": [document["uri"]]})
+    assert {name: (old, (root / name).read_bytes().decode()) for name, (old, _) in pairs.items()} == pairs
+
+
+@pytest.mark.parametrize(("old", "new"), [("a\nb\n", "a\nb"), ("a\nb", "a\nb\n"), ("", "a\nb"), ("a\n", "")])
+def test_the_model_s_final_newline_is_saved_read_back_and_reverted(neovim, api, root, old, new):
+    nvim = neovim({"a.txt": old})
+    api.script(read("a.txt"), write("a.txt", new), bash("wc -c < a.txt"), write("a.txt", new))
+    nvim.run()
+    assert (root / "a.txt").read_bytes().decode() == new
+    assert api.result(2).strip() == str(len(new))
+    nvim.command("Mini revert")
+    until(lambda: (root / "a.txt").read_bytes().decode() == old, nvim.describe)
+
+
+@pytest.mark.parametrize(
+    ("text", "command", "seen"),
+    [
+        ("a", "normal! ob", "a\nb"),
+        ("", "normal! ia", "a\n"),
+        ("a\nb\n", "set noendofline", "a\nb"),
+        ("a", "write", "a\n"),
+    ],
+)
+def test_the_server_s_copy_ends_as_the_buffer_does(neovim, api, text, command, seen):
+    nvim = neovim({"a.txt": text})
+    nvim.run()
+    nvim.command(command)
+    api.script(read("a.txt"))
+    nvim.run()
+    assert api.result() == seen
+
+
+def test_a_deleted_crlf_file_comes_back_with_its_bytes(neovim, api, root):
+    nvim = neovim({"a.txt": "a\r\nb"})
+    api.script(Call("delete", {"path": "a.txt"}))
+    nvim.run_and_answer("approve")
+    nvim.command("Mini revert")
+    until(lambda: (root / "a.txt").exists() and (root / "a.txt").read_bytes() == b"a\r\nb", nvim.describe)
+
+
+def test_a_character_outside_the_encoding_is_refused(neovim, api, root):
+    nvim = neovim({"a.txt": b"caf\xe9 1\n"})
+    api.script(edit("a.txt", "1", "1 €"), edit("a.txt", "1", "à 2"))
+    nvim.run()
+    assert api.result(0) == 'The editor refused the change. The file is in latin1, which has no "€".'
+    assert (root / "a.txt").read_bytes() == b"caf\xe9 \xe0 2\n"
+
+
+def test_a_new_file_that_is_refused_leaves_nothing(neovim, api, root):
+    nvim = neovim({"a.txt": "", ".editorconfig": "[*]\ncharset = latin1\n"})
+    api.script(write("new/b.txt", "€\n"))
+    nvim.run()
+    assert api.result() == 'The editor refused the change. The file is in latin1, which has no "€".'
+    assert not (root / "new").exists()
+    assert nvim.get("vim.fn.bufexists('new/b.txt')") == 0
+
+
+@pytest.mark.parametrize(
+    ("command", "cause"),
+    [
+        ("set nomodifiable", "The buffer is read-only."),
+        ("set readonly", "The buffer is read-only."),
+        ("call setline(2, 'mine') | call setfperm('a.txt', 'r--r--r--')", "read-only"),
+    ],
+)
+def test_what_is_read_only_is_left_alone(neovim, api, command, cause):
+    nvim = neovim({"a.txt": "one\n"})
+    nvim.command(command)
+    api.script(edit("a.txt", "one", "1"))
+    nvim.run()
+    assert api.results()[0]["is_error"]
+    assert cause in api.result()
+    assert nvim.lines("a.txt")[0] == "one"
+
+
+@pytest.mark.parametrize("autoread", ["autoread", "noautoread"])
+def test_a_reload_follows_line_endings_the_bom_and_the_mode_with_no_prompt(neovim, root, autoread):
+    nvim = neovim({"a.txt": "one\n"}, visible=True, init=f"vim.cmd('set {autoread}')")
+    nvim.run()
+
+    def reloaded():
+        nvim.handle("mini/reload", {"uris": [(root / "a.txt").as_uri()]})
+        nvim.keys(":checktime<CR>")  # as Neovim does when its terminal gets the focus
+        return nvim.get("{ vim.fn.getline(1, '$'), vim.bo.fileformat, vim.bo.bomb, vim.bo.eol, vim.bo.readonly }")
+
+    put(root, {"a.txt": BOM + b"1\r\n2"})
+    assert reloaded() == [["1", "2"], "dos", True, False, False]
+    put(root, {"a.txt": b"1\n2\n"})
+    assert reloaded() == [["1", "2"], "unix", False, True, False]
+    (root / "a.txt").chmod(0o444)
+    assert reloaded() == [["1", "2"], "unix", False, True, True]
+    (root / "a.txt").chmod(0o644)
+    assert reloaded() == [["1", "2"], "unix", False, True, False]
+    nvim.command("call setline(1, 'mine')")
+    (root / "a.txt").chmod(0o755)
+    assert reloaded() == [["mine", "2"], "unix", False, True, False]
+    assert nvim.handle("mini/save", {"uris": [(root / "a.txt").as_uri()]}) == {"saved": [(root / "a.txt").as_uri()]}
+    assert "W1" not in nvim.messages()
+
+
+def test_the_user_s_final_newline_outlasts_mini_s_save(neovim, api, root):
+    nvim = neovim({"a.txt": "one\ntwo"})
+    nvim.run()
+    nvim.command("write")
+    api.script(Reply(edit("a.txt", "one", "1")))
+    nvim.run()
+    assert (root / "a.txt").read_text() == "1\ntwo\n"
