@@ -34,6 +34,15 @@ async def test_no_tool_reaches_a_secret(start, api, root, name):
     assert editor.edits == []
 
 
+@needs("bwrap")
+async def test_copies_and_variants_of_a_secret_are_left_out_too(start, api):
+    names = ["secrets.yaml.bak", "secrets.prod.yaml", ".npmrc~", "credentials copy.json", ".ssh.old/config"]
+    editor = await start(dict.fromkeys(names, "token=canary\n") | {"secrets.py": "token=plain\n"})
+    api.script(grep("token"), bash("grep -rs token . || true"))
+    await editor.run()
+    assert [api.result(0), api.result(1)] == ["secrets.py\n1:token=plain", "./secrets.py:token=plain\n"]
+
+
 @pytest.mark.parametrize("command", ["run", "chat"])
 async def test_an_open_secret_is_not_sent_as_selection_mention_or_search_result(start, api, command):
     editor = await start(SECRETS)

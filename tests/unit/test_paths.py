@@ -15,6 +15,22 @@ ORDINARY = """
     .env.example .env.sample .env.local.template example.env id_rsa.pub cacert.pem fullchain.pem public.pem env.py
     src/secrets.py keys.ts .environment README.md
 """
+VARIANTS = """
+    secrets.prod.yaml secrets-prod.yml prod.secrets.yaml db_credentials.json secrets2.toml credentials.example.com.json
+    .env2 prod.env.old staging.npmrc kubeconfig-prod.yaml prod.tfvars.json terraform.tfstate.1700000000.backup
+    old_id_rsa example.com.key .env.js .ssh.bak/config .aws-old/credentials .secrets~/token
+"""
+COPIES = [
+    *("{}~", "#{}#", ".#{}", ".{}.swp", "._{}", "{}.~2~", "{}.bak", "{}.BAK", "{}.orig", "{}.rej", "{}.1", "{}_old"),
+    *("{}-2027-01-02", "{}.before-upgrade", "{}.bak.gz", "{}.txt", "{} copy", "{} (1)", "Copy of {}", "backup-{}"),
+]
+COPIED_STEMS = ["{} copy", "{} copy 2", "{} - Copy", "{} (1)", "{}(1)", "{}_BACKUP_123", "{}.old", "{}2"]
+SOURCE = """
+    secrets.py credentials.test.ts secrets.py.bak kubeconfig.go kubeconfig_test.go api.key.ts api.key.ts.orig
+    process.env.d.ts secrets.yaml.md secrets.example.yaml secrets.yaml.example example.secrets.yaml secrets.schema.json
+    .env.example.bak id_rsa.pub.old cacert.pem~ secretary.json hotkey.json a.keymap package.json.bak valid_rsa.txt
+    .azure-pipelines/ci.yml .secrets.baseline
+"""
 PROTECTED = """
     .git .git/config .GIT/hooks/pre-commit sub/.git/config .git./config .g\u200cit/config store/HEAD mini.toml MINI.toml
     .mcp.json .vscode/tasks.json .VSCode/settings.json a.code-workspace .nvim.lua .helix/languages.toml .envrc AGENTS.md
@@ -23,15 +39,23 @@ PROTECTED = """
 """
 
 
-@pytest.mark.parametrize("name", SECRETS.split())
+@pytest.mark.parametrize("name", [*SECRETS.split(), *VARIANTS.split()])
 def test_secret_names(root, name):
     assert is_secret(root / name)
 
 
-@pytest.mark.parametrize("name", ORDINARY.split())
+@pytest.mark.parametrize("name", [*ORDINARY.split(), *SOURCE.split()])
 def test_ordinary_names(root, name):
     assert not is_secret(root / name)
     assert not is_protected(root / name, root)
+
+
+def test_a_copy_of_a_secret_is_a_secret(root, home):
+    secrets = [Path(name) for name in SECRETS.split()]
+    copies = [path.with_name(form.format(path.name)) for path in secrets for form in COPIES]
+    copies += [path.with_stem(form.format(path.stem)) for path in secrets for form in COPIED_STEMS]
+    copies += [home / ".claude.json.backup", home / ".config/gh.old/hosts.yml"]
+    assert [str(path) for path in copies if not is_secret(root / path)] == []
 
 
 def test_a_link_is_as_secret_as_what_it_leads_to(root, home):

@@ -7,6 +7,7 @@ from functools import cache
 from pathlib import Path
 
 from mini_lsp.folders import Folders
+from mini_lsp.safety import secret_names
 from mini_lsp.storage import DIRS
 
 
@@ -14,19 +15,6 @@ def names(text: str) -> frozenset[str]:
     return frozenset(text.split())
 
 
-SECRET_FOLDERS = names(".ssh .gnupg .aws .azure .kube .password-store .envs .secrets")
-_SECRET_FILE = re.compile(
-    r"\.env([._-].*|~)?|#\.env.*#|.*\.env(\.local|\.bak|\.sw.|~)?|\.envrc(\..*)?|\.dev\.vars|\.flaskenv"
-    r"|id_(rsa|dsa|ecdsa|ed25519)([._-].*)?|ssh_host_.*_key|.*\.(pem|key|p8|p12|pfx|ppk|jks|keystore|kdbx)(\.bak|~)?"
-    r"|[._]netrc|\.(npmrc|pypirc|pgpass|htpasswd|git-credentials|vault-token|s3cfg|my\.cnf)|kubeconfig"
-    r"|\.?(credentials|secrets?)\.(json|ya?ml|toml)|(client_secret|service[_-]?account).*\.json"
-    r"|.*\.(tfvars|tfstate(\.backup)?)",
-    re.DOTALL,
-)
-_PUBLIC_FILE = re.compile(
-    r"(.*[._-])?(example|sample|template|tmpl|dist)(\.env)?|.*\.(pub|md)"
-    r"|(?!.*(key|priv)).*(cert|chain|bundle|roots|\bca\b).*\.pem|(.*[._-])?pub(lic)?([._-]?key)?\.(pem|key)"
-)
 _HOME_SECRETS = """
     .ssh .gnupg .aws .azure .kube .password-store .docker .netrc .git-credentials .npmrc .pypirc .oci .mozilla
     .config/gcloud .config/gh .config/glab-cli .config/hub .config/op .config/rclone .config/sops .config/anthropic
@@ -75,8 +63,11 @@ def fold(name: str) -> str:
 
 
 def is_secret_name(name: str) -> bool:
-    name = fold(name)
-    return bool(_SECRET_FILE.fullmatch(name)) and not _PUBLIC_FILE.fullmatch(name)
+    return secret_names.is_file(fold(name))
+
+
+def is_secret_folder_name(name: str) -> bool:
+    return secret_names.is_folder(fold(name))
 
 
 def is_protected_name(name: str) -> bool:
@@ -137,12 +128,12 @@ def _is_secret(path: str) -> bool:
     if is_secret_name(name) and not os.path.isdir(path):  # `.env` is also a usual name for a virtual environment
         return True
     folded = path.casefold()
-    if not SECRET_FOLDERS.isdisjoint(folded.split(os.sep)) or _PROCESS_SECRET.fullmatch(path):
+    if any(map(secret_names.is_folder, folded.split(os.sep))) or _PROCESS_SECRET.fullmatch(path):
         return True
     config, state = own_folders()
     if inside(folded, config.casefold()):
         return path != os.path.join(config, "AGENTS.md") and not inside(path, os.path.join(config, "skills"))
-    return (folded + os.sep).startswith(_prefixes((state, *secret_places())))
+    return bool(_within((state, *secret_places())).match(folded))
 
 
 @cache
@@ -156,5 +147,7 @@ def _places(home: str) -> tuple[str, ...]:
 
 
 @cache
-def _prefixes(places: tuple[str, ...]) -> tuple[str, ...]:
-    return tuple(place.casefold() + os.sep for place in places)
+def _within(places: tuple[str, ...]) -> re.Pattern[str]:
+    """Matches what is in one of these, or in a copy beside it."""
+    starts = "|".join(re.escape(place.casefold()) for place in places)
+    return re.compile(rf"(?:{starts}){secret_names.COPY_MARK}*(?:{re.escape(os.sep)}|$)")

@@ -8,7 +8,7 @@ from pathlib import Path
 
 from mini_lsp.folders import Folders, Listing
 from mini_lsp.safety.access import Access
-from mini_lsp.safety.paths import DEPENDENCIES, SECRET_FOLDERS, fold, inside, is_protected_name, is_secret_name
+from mini_lsp.safety.paths import DEPENDENCIES, fold, inside, is_protected_name, is_secret_folder_name, is_secret_name
 
 _PACKAGES = ("node_modules", "site-packages", "dist-packages")
 """Their keys are other people's test data, and they hold most of a project's folders."""
@@ -98,7 +98,7 @@ class Survey:
                     found.protected.append(path)
                 if access.deny.for_path("edit", path, folder=is_folder):
                     found.read_only.append(path)
-                is_suspect = fold(name) in SECRET_FOLDERS if is_folder else is_secret_name(name)
+                is_suspect = is_secret_folder_name(name) or (not is_folder and is_secret_name(name))
                 is_ruled = any(among.for_path("read", path, folder=is_folder) for among in (access.deny, access.ask))
                 if (is_suspect or is_ruled) and access.read(Path(path)).kind != "allow":
                     found.hidden.append(path)
