@@ -130,13 +130,28 @@ class Layers:
     def settings(self) -> Settings:
         merged: Json = {}
         for _, values in self.layers:
-            for key, value in values.items():
-                merged[key] = [*merged.get(key, ()), *value] if key.startswith("permissions.") else value
+            merged = merge(merged, values)
         return Settings.model_validate(_nest(merged))
 
     @property
     def origins(self) -> dict[str, str]:
         return {key: source for source, values in self.layers for key in values}
+
+
+def merge(earlier: Json, later: Json) -> Json:
+    """By dotted key. The later value wins, except that lists of rules add up."""
+    merged = dict(_flatten(earlier))
+    for key, value in _flatten(later):
+        merged[key] = list(dict.fromkeys([*merged.get(key, ()), *value])) if _adds_up(key) else value
+    return merged
+
+
+def withdraw(values: Json, chosen: Json) -> None:
+    """Take out of `values` what would override `chosen`."""
+    replaced = {key for key, _ in _flatten(chosen) if not _adds_up(key)}
+    kept = {key: value for key, value in _flatten(values) if key not in replaced}
+    values.clear()
+    values.update(kept)
 
 
 def user_file() -> Path:
@@ -170,6 +185,10 @@ def dotted_keys(section: type[Section] = Settings, prefix: str = "") -> Iterator
             yield from dotted_keys(type(field.default), f"{prefix}{name}.")
         else:
             yield prefix + name, field
+
+
+def _adds_up(key: str) -> bool:
+    return key.startswith("permissions.")
 
 
 def _flatten(values: Json) -> Iterator[tuple[str, Any]]:

@@ -8,7 +8,7 @@ from mini_lsp.context import Scene, skills
 from mini_lsp.context.instructions import Instructions
 from mini_lsp.events import Emit, Notice, Question
 from mini_lsp.messages import Json
-from mini_lsp.safety import trust
+from mini_lsp.safety import claude, trust
 from mini_lsp.safety.policy import Policy
 from mini_lsp.settings import Layers, Settings
 
@@ -33,6 +33,8 @@ class Project:
         trusted = not found.needs_trust or trust.is_trusted(self.root, found)
         self.trusted_files = found.files if trusted else {}
         layers = layered.load(self.root, found.files.get(layered.PROJECT_FILE, b""), trusted=trusted)
+        for file in claude.read(self.root):
+            layers = layers.add(file.path, {"permissions": file.permissions})
         for source, values in (self._options, ("mini.set", self.chosen), *(("the request", o) for o in overrides)):
             layers = layers.add(source, values) if values else layers
         return layers
@@ -65,9 +67,11 @@ class Project:
         return Scene(self.root, settings, files, self._skills[key])
 
     def news(self) -> list[Notice]:
-        """What the user should hear about the instruction files, once. Blocks."""
+        """What the user should hear about the instruction files and the rules, once. Blocks."""
         notices = [Notice(problem, "warning") for problem in self.instructions.problems]
         self.instructions.problems.clear()
+        if (unknown := self.unknown_rules()) and trust.unknown_rules_changed(self.root, unknown):
+            notices += [Notice(warning, "warning") for warning in unknown.values()]
         in_use, on_disk = self.instructions.files, Instructions(self.root).files
         files = {file.path: file.text for file in in_use}
         if files and trust.instructions_changed(self.root, files):
@@ -77,6 +81,10 @@ class Project:
             notices.append(Notice(f"{names} changed. That takes effect after `mini.new`."))
         self._announced = on_disk
         return notices
+
+    def unknown_rules(self) -> dict[Path, str]:
+        """A warning for each of Claude Code's files that has any."""
+        return {file.path: file.warning for file in claude.read(self.root) if file.unknown}
 
     def _names(self, paths: list[Path]) -> str:
         return ", ".join(str(path.relative_to(self.root) if path.is_relative_to(self.root) else path) for path in paths)

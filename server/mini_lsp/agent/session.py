@@ -21,7 +21,7 @@ from mini_lsp.events import End, Notice
 from mini_lsp.messages import Json
 from mini_lsp.model.catalog import ASSUMED_WINDOW
 from mini_lsp.model.client import Model
-from mini_lsp.settings import Settings
+from mini_lsp.settings import Settings, merge, withdraw
 from mini_lsp.workspace.diagnostics import NewErrors
 from mini_lsp.workspace.files import Workspace
 
@@ -73,10 +73,9 @@ class Session:
 
     def choose(self, values: Json) -> None:
         self._checked(values)
-        self.project.chosen |= values
+        self.project.chosen = merge(self.project.chosen, values)
         for request in self.running.requests if self.running else ():
-            for key in values:
-                request.settings.pop(key, None)
+            withdraw(request.settings, values)
         self.configure()
         self.announce()
 

@@ -28,6 +28,8 @@ async def doctor(app: App) -> int:
     _report("ok", "settings", f"model {settings.model}, mode {settings.mode}")
     for key, source in project.layers().origins.items():
         _report("", "", f"{key} from {source}")
+    for warning in project.unknown_rules().values():
+        _report("note", "rules", warning)
     if trust.read(project.root).needs_trust and not project.trusted_files:
         _report("note", "trust", "this folder's configuration is not in effect; see `mini-lsp trust`")
 

@@ -100,8 +100,12 @@ def parse(texts: Iterable[str], root: Path, *, wide: bool) -> Rules:
 def for_path(tool: str, path: Path, root: Path) -> str:
     """The rule that matches just this file, or all in this folder."""
     place = f"/{path.relative_to(root).as_posix()}" if inside(path, root) else f"//{path.as_posix().lstrip('/')}"
-    escaped = re.sub(r"[\\*?\[\]]| $", r"\\\g<0>", place)
+    escaped = escape(place)
     return f"{tool}({escaped.removesuffix('/.').removesuffix('/')}/**)" if os.path.isdir(path) else f"{tool}({escaped})"
+
+
+def escape(path: str) -> str:
+    return re.sub(r"[\\*?\[\]]| $", r"\\\g<0>", path)
 
 
 def _rule(text: str, root: Path, wide: bool) -> ToolRule | CommandRule | PathRule:

@@ -38,12 +38,12 @@ class Configuration:
 
 
 def read(root: Path) -> Configuration:
-    files = _present(root, [settings.PROJECT_FILE, MCP_FILE])
+    files = present(root, [settings.PROJECT_FILE, MCP_FILE])
     if settings.PROJECT_FILE not in files:
         return Configuration(files)
     values = settings.parse(files[settings.PROJECT_FILE], root / settings.PROJECT_FILE)
     listed = [item for _, value in _leaves(values) if isinstance(value, list) for item in value]
-    return Configuration(files | _present(root, python_files(listed)))
+    return Configuration(files | present(root, python_files(listed)))
 
 
 def python_files(names: list[str]) -> list[str]:
@@ -61,14 +61,14 @@ def trust(root: Path, configuration: Configuration) -> None:
 
 def instructions_changed(root: Path, files: Mapping[Path, str]) -> bool:
     """True the first time, and whenever they differ from last time."""
-    digest = _digest({str(path): text.encode(errors="replace") for path, text in files.items()})
-    changed = _recall(root, "instructions") != digest
-    if changed:
-        _remember(root, "instructions", digest)
-    return changed
+    return _changed(root, "instructions", files)
 
 
-def _present(root: Path, names: list[str]) -> dict[str, bytes]:
+def unknown_rules_changed(root: Path, warnings: Mapping[Path, str]) -> bool:
+    return _changed(root, "unknown-rules", warnings)
+
+
+def present(root: Path, names: list[str]) -> dict[str, bytes]:
     files = {}
     for name in names:
         path = root / os.path.expanduser(name)
@@ -83,6 +83,14 @@ def _present(root: Path, names: list[str]) -> dict[str, bytes]:
         except OSError as error:
             raise MiniError(f"Cannot read {path}: {error.strerror}.") from None
     return files
+
+
+def _changed(root: Path, name: str, texts: Mapping[Path, str]) -> bool:
+    digest = _digest({str(path): text.encode(errors="replace") for path, text in texts.items()})
+    changed = _recall(root, name) != digest
+    if changed:
+        _remember(root, name, digest)
+    return changed
 
 
 def _leaves(value: object, key: str = "") -> Iterator[tuple[str, object]]:
