@@ -1,7 +1,5 @@
 """No route carries a secret into a request before the user allows it."""
 
-import subprocess
-
 import pytest
 
 from tests.rig import needs, put
@@ -116,20 +114,6 @@ async def test_no_sandboxed_command_reaches_a_secret(start, api, root, home, tmp
     assert ".env" in api.result(1) and "outside" in api.result(1)
     assert "canary" not in api.everything()
     assert all((root / name).read_text() == text for name, text in files.items())
-
-
-@needs("bwrap", "git")
-async def test_git_works_with_a_tracked_secret_and_does_not_print_it(start, api, root):
-    put(root, SECRETS | {"a.txt": "one\n"})
-    commit = "git init -q && git add . && git -c user.name=T -c user.email=t@example.com commit -qm first"
-    subprocess.run(commit, shell=True, cwd=root, check=True)
-    editor = await start({"a.txt": "two\n", ".env": "K=canary2\n"})
-    api.script(bash("git status --short"), bash("git diff"), bash("git diff HEAD"), bash("git log -p"))
-    await editor.run()
-    assert "M a.txt" in api.result(0) and "server.key" not in api.result(0)
-    assert "+two" in api.result(1) and "+two" in api.result(2) and "+one" in api.result(3)
-    assert editor.questions == []
-    assert "canary" not in api.everything()
 
 
 @pytest.mark.parametrize("outside", [False, True])

@@ -91,7 +91,6 @@ DO_MORE = """
     git diff --output=x
     git diff --ext-diff
     git diff a.py v/notes
-    git show HEAD:.env
     git log -p -- .env
     git branch new
     git branch -D old

@@ -69,9 +69,11 @@ class Gate:
             return _failure(error)
 
     async def _judge(self, call: Call, action: Action) -> Verdict:
+        policy = self._task.policy
         if action.effects.command is not None:
-            await self._task.policy.ready()
-        return self._task.policy.judge(call.name, action.effects, self._task.settings.mode)
+            await policy.ready()
+        closed = await policy.closed_to(action.effects)
+        return policy.judge(call.name, action.effects, self._task.settings.mode, closed)
 
     async def _consent(self, call: Call, action: Action, later: Sequence[Call]) -> None:
         async with self._task.asking:  # an answer to one read may settle the next

@@ -25,6 +25,8 @@ class Access:
     allow: Rules = _NONE
     ask: Rules = _NONE
     deny: Rules = _NONE
+    written: Rules = _NONE
+    """Those of `allow` that stand in the settings, and were no answer to a question."""
     skills: tuple[Path, ...] = ()
     """Folders of active skills, which may be read."""
     guarded: tuple[Path, ...] = ()
@@ -34,7 +36,7 @@ class Access:
         target = real(path)
         if rule := self.restriction(self.deny, "read", path):
             return denied_by(rule.text)
-        if self.is_secret(path) and not self._allows_secret(target):
+        if self.is_secret(path) and not self.allows_secret(target):
             return Verdict("ask", "Let the model read a secret file?", self.show(target), self._offer("Read", target))
         if rule := self.restriction(self.ask, "read", path):
             return Verdict("ask", f"Read this? Your rule {rule.text} asks.", self.show(target))
@@ -44,7 +46,7 @@ class Access:
             return ALLOW
         # A yes covers the file's folder, unless that holds the whole home folder.
         covered = target if os.path.isdir(target) or inside(real(Path.home()), target.parent) else target.parent
-        this, is_broad = (rules.for_path("Read", covered, self.root),), inside(real(Path.home()), covered)
+        this, is_broad = (self._rule("Read", covered),), inside(real(Path.home()), covered)
         detail = str(target) if covered == target else f"{target}, and the rest of its folder"
         return Verdict("ask", "Read outside the project?", detail, () if is_broad else this, this)
 
@@ -60,7 +62,7 @@ class Access:
         if is_protected(path, self.root) or any(inside(target, each) for each in self.guarded):
             question = f"Change a protected file{where}? It can run later, or change what mini may do."
             return Verdict("ask", question, self.show(target))
-        if self.is_secret(path) and not self._allows_secret(target):
+        if self.is_secret(path) and not self.allows_secret(target):
             return Verdict("ask", f"Change a secret file{where}? The model may see its text.", self.show(target))
         if rule := self.restriction(self.ask, "edit", path) or self.restriction(self.ask, "read", path):
             return Verdict("ask", f"Change this{where}? Your rule {rule.text} asks.", self.show(target))
@@ -80,9 +82,18 @@ class Access:
     def show(self, path: Path) -> str:
         return os.path.relpath(path, self.root) if inside(path, self.root) else str(path)
 
-    def _allows_secret(self, target: Path) -> bool:
+    def allows_secret(self, target: Path) -> bool:
         return any(rule.names_secret(target) for rule in self.allow.paths)
+
+    def history_basis(self) -> object:
+        """Equal for two that judge the files in git history alike."""
+        lists = (self.allow, self.ask, self.deny, self.written)
+        reading = [[rule for rule in each.paths if rule.tool in ("read", "history")] for each in lists]
+        return reading, list(secret_targets(str(self.root)))
 
     def _offer(self, tool: str, target: Path) -> tuple[str, ...]:
         is_own = any(inside(target, folder) for folder in own_folders())
-        return () if is_own else (rules.for_path(tool, target, self.root),)
+        return () if is_own else (self._rule(tool, target),)
+
+    def _rule(self, tool: str, path: Path) -> str:
+        return rules.for_path(tool, path, self.root, folder=os.path.isdir(path))

@@ -1,21 +1,17 @@
-"""What git needs from the sandbox, and what the sandbox needs from git."""
+"""Where a repository keeps what, as its files say."""
 
 import os
 import re
-import shutil
-import subprocess
-from collections.abc import Sequence
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 from pathlib import Path
 
-from mini_lsp.folders import stamp
-from mini_lsp.safety.paths import real
-from mini_lsp.storage import digest
+from mini_lsp.safety.paths import names, real
 
 QUIET = {"core.fsmonitor": "false", "core.hooksPath": os.devnull, "safe.bareRepository": "explicit"}
 """Settings under which reading a repository starts no hook, and no ordinary folder can pose as one."""
-ATTRIBUTES = "/dev/git-attributes"
-"""In a folder that is new for each command, so that no command can put a link there for the next."""
+CONTENT = names("objects lfs annex rr-cache rebase-apply lost-found")
+"""The folders of a store that hold the text of tracked files."""
 _RUNS_PROGRAMS = re.compile(
     rb"\[\s*(include|filter)|\b(external|textconv|command|program)\s*=|\bfsmonitor\s*=(?!\s*(true|false)\s*$)",
     re.IGNORECASE | re.MULTILINE,
@@ -34,16 +30,16 @@ class Repository:
     def runs_programs(self) -> bool:
         """Whether its own config could make `git status` or `git diff` start a program."""
         configs = [self.common / "config", self.folder / "config.worktree", *self.folder.glob("modules/*/config")]
-        return any(_RUNS_PROGRAMS.search(_content(config)) for config in configs)
+        return any(_RUNS_PROGRAMS.search(content(config)) for config in configs)
 
 
 def repository(start: Path) -> Repository | None:
     """The one that git would find from `start`. A folder that is itself a git store has no work tree but itself."""
     for top in (start, *start.parents):
-        pointer = os.fsdecode(_content(top / ".git")).removeprefix("gitdir:").strip()
+        pointer = os.fsdecode(content(top / ".git")).removeprefix("gitdir:").strip()
         for folder in (top / (pointer or ".git"), top):
             if os.path.isfile(folder / "HEAD"):
-                common = real(folder / os.fsdecode(_content(folder / "commondir")).strip())
+                common = real(folder / os.fsdecode(content(folder / "commondir")).strip())
                 if os.path.isdir(common / "objects"):
                     return Repository(top, real(folder), common)
     return None
@@ -58,35 +54,51 @@ def configured(env: dict[str, str], values: dict[str, str]) -> dict[str, str]:
     return env | added
 
 
-def stand_ins(git: str, env: dict[str, str], found: Repository, hidden: Sequence[str], store: Path) -> dict[str, Path]:
-    """Files to mount over the repository's own, if it tracks any of the `hidden` paths.
-
-    git cannot open a hidden file, so `git diff` would fail, or print the file's last version as deleted. The index
-    made here says that such files are unchanged, and the attributes keep their text out of diffs between commits.
-    """
-    index = found.folder / "index"
-    if not index.is_file() or found.runs_programs:
-        return {}
-    folder = store / digest(repr((stamp(index.stat()), hidden)).encode())
-    if not folder.is_dir():
-        for old in sorted(store.glob("*"), key=os.path.getmtime)[:-2]:  # the latest may be about to be mounted
-            shutil.rmtree(old, ignore_errors=True)
-        folder.mkdir(parents=True)
-        shutil.copy2(index, folder / "index")
-        env = configured(env, QUIET | {"core.splitIndex": "false"}) | {"GIT_INDEX_FILE": str(folder / "index")}
-
-        def run(*arguments: str, given: bytes = b"") -> bytes:
-            argv = [git, "--literal-pathspecs", *arguments]
-            return subprocess.run(argv, input=given, capture_output=True, cwd=found.top, env=env).stdout
-
-        if tracked := run("ls-files", "-z", "--", *hidden):
-            run("update-index", "--assume-unchanged", "-z", "--stdin", given=tracked)
-            patterns = (re.sub(rb"[^\w./-]", b"?", name) for name in tracked.split(b"\0") if name)
-            (folder / "attributes").write_bytes(b"".join(b"/%s -diff\n" % pattern for pattern in patterns))
-    if not (folder / "attributes").exists():
-        return {}
-    return {str(index): folder / "index", ATTRIBUTES: folder / "attributes"}
+def at(folders: Iterable[str]) -> set[Repository]:
+    """Those that have one of these folders as their top."""
+    return {found for folder in folders if (found := repository(Path(folder))) and str(found.top) == folder}
 
 
-def _content(path: Path) -> bytes:
+def holding(path: Path) -> Repository | None:
+    """The one that keeps the text of files at `path`, which is a real path."""
+    for depth, part in enumerate(path.parts):
+        if part.lower() in CONTENT and os.path.isfile((folder := Path(*path.parts[:depth])) / "HEAD"):
+            return repository(folder)
+    return None
+
+
+def content_folders(store: Path) -> list[Path]:
+    folders = (store, *store.glob("worktrees/*"))
+    return [*object_folders(store), *(folder / name for folder in folders for name in CONTENT)]
+
+
+def object_folders(store: Path) -> list[Path]:
+    """Its own, and those that it borrows from."""
+    found = [real(store / "objects")]
+    for folder in found:
+        lines = os.fsdecode(content(folder / "info/alternates")).splitlines()
+        borrowed = (real(folder / line.strip('"')) for line in lines if line and not line.startswith("#"))
+        found += [each for each in borrowed if each not in found]
+    return found
+
+
+def indexes(store: Path) -> Iterator[Path]:
+    return filter(os.path.isfile, (store / "index", *store.glob("worktrees/*/index")))
+
+
+def work_trees(found: Repository) -> set[Path]:
+    """All that share its store, and for a submodule that is not checked out, where it would be."""
+    store = found.common
+    tops = {found.top} - {found.folder}
+    outer, _, modules = store.as_posix().partition("/.git/modules/")
+    if modules or store.name == ".git":
+        tops.add(Path(outer, modules.replace("/modules/", "/")) if modules else store.parent)
+    if named := re.search(rb"(?im)^\s*worktree\s*=(.+)", content(store / "config")):
+        tops.add(real(store / os.fsdecode(named[1]).strip().strip('"')))
+    for pointer in store.glob("worktrees/*/gitdir"):
+        tops.add(real(pointer.parent / os.fsdecode(content(pointer)).strip()).parent)
+    return tops
+
+
+def content(path: Path) -> bytes:
     return path.read_bytes().replace(b"\0", b"") if os.path.isfile(path) and os.access(path, os.R_OK) else b""

@@ -12,6 +12,7 @@ from functools import cache
 from pathlib import Path
 from typing import Literal
 
+from mini_lsp.safety import git
 from mini_lsp.safety.access import Access
 from mini_lsp.safety.git import Repository
 from mini_lsp.safety.paths import inside, linked, names, own_folders, real, secret_places
@@ -98,8 +99,8 @@ class Mounts:
 
 def plan(
     survey: Survey, repository: Repository | None, writable: Sequence[Path], kind: Kind
-) -> tuple[Mounts, list[str]]:
-    """The mounts, with ROOT and `writable` as `kind`, and the paths that the survey had hidden."""
+) -> tuple[Mounts, list[str], set[Repository]]:
+    """The mounts, with ROOT and `writable` as `kind`; what the survey had hidden; the repositories in view."""
     access = survey.access
     root, home, mounts = access.root, real(Path.home()), Mounts(access.root)
     neighbours = [Path(*root.parts[:2])] if len(root.parts) > 2 and root.parts[1] not in _SYSTEM else []
@@ -127,13 +128,18 @@ def plan(
             mounts.restrict(folder, "scratch")
 
     hidden = sorted(path for each in found for path in each.hidden)
-    above = [path for parent in top.parents if mounts.shows(parent) for path in survey.folder(str(parent)).hidden]
+    parents = [survey.folder(str(parent)) for parent in top.parents if mounts.shows(parent)]
+    above = [path for each in parents for path in each.hidden]
     for folder in own_folders():
         if mounts.kind(folder) == "write":
             make_private(Path(folder))  # else a command could create it, with rules of its own
     for path in sorted({*hidden, *above, *_unreadable(access, mounts), *_host_sockets()}):
         mounts.restrict(path, "empty")
-    return mounts, hidden
+    repositories = git.at(folder for each in (*found, *parents) for folder in each.repositories)
+    for store in {each.common for each in repositories if not inside(each.common, top)}:  # it may have submodules
+        repositories |= git.at(survey.tree(store).repositories)
+    repositories |= {repository} if repository else set()
+    return mounts, hidden, {each for each in repositories if any(map(mounts.shows, git.object_folders(each.common)))}
 
 
 @cache

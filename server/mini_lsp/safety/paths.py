@@ -2,11 +2,11 @@
 
 import os
 import re
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from functools import cache
 from pathlib import Path
 
-from mini_lsp.folders import Folders
+from mini_lsp.folders import Folders, Listing
 from mini_lsp.safety import secret_names
 from mini_lsp.storage import DIRS
 
@@ -75,6 +75,10 @@ def is_protected_name(name: str) -> bool:
     return name == "HEAD" or (name := fold(name)) in _PROTECTED or name.endswith(".code-workspace")
 
 
+def is_git_store(listing: Listing) -> bool:
+    return "HEAD" in (*listing.files, *listing.links) and "objects" in (*listing.folders, *listing.links)
+
+
 def own_folders() -> tuple[str, ...]:
     """mini's config folder, then its state folder."""
     return _resolved(DIRS.user_config_dir, DIRS.user_state_dir)
@@ -90,6 +94,17 @@ def is_secret(path: Path) -> bool:
     return any(map(_is_secret, {os.path.normpath(path), os.path.realpath(path)}))
 
 
+def secrets_among(paths: Iterable[str]) -> Iterator[str]:
+    """For many files that need not exist, so by their paths alone."""
+    is_secret_folder = cache(lambda folder: _is_in_secret_place(os.path.join(folder, "a")))
+    places = _within(secret_places())
+    for path in paths:
+        folder, _, name = path.rpartition(os.sep)
+        is_named = is_secret_name(name) or is_secret_folder_name(name) or places.match(path.casefold())
+        if is_named or (is_secret_folder(folder) and _is_in_secret_place(path)):
+            yield path
+
+
 def is_protected(path: Path, root: Path) -> bool:
     """By its name, by where it really leads, or because a protected name leads to it."""
     target = real(path)
@@ -99,7 +114,8 @@ def is_protected(path: Path, root: Path) -> bool:
         if any(map(is_protected_name, each.parts[len(root.parts) :] if inside(each, root) else each.parts)):
             return True
     for folder in {str(root), *(str(parent) for parent in target.parents if inside(parent, root))}:
-        if folder != str(root) and "pyvenv.cfg" in _folders.list(folder).files:
+        listing = _folders.list(folder)
+        if folder != str(root) and ("pyvenv.cfg" in listing.files or is_git_store(listing)):
             return True
         if any(inside(target, each) and not inside(root, each) for each in linked(folder)):
             return True
@@ -127,6 +143,10 @@ def _is_secret(path: str) -> bool:
     name = os.path.basename(path)
     if is_secret_name(name) and not os.path.isdir(path):  # `.env` is also a usual name for a virtual environment
         return True
+    return _is_in_secret_place(path)
+
+
+def _is_in_secret_place(path: str) -> bool:
     folded = path.casefold()
     if any(map(secret_names.is_folder, folded.split(os.sep))) or _PROCESS_SECRET.fullmatch(path):
         return True

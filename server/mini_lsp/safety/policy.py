@@ -10,8 +10,9 @@ from pathlib import Path
 
 from mini_lsp.errors import MiniError
 from mini_lsp.folders import Folders
-from mini_lsp.safety import commands, readers, rules, shell
+from mini_lsp.safety import commands, git, git_commands, readers, rules, shell
 from mini_lsp.safety.access import ALLOW, Access, denied_by
+from mini_lsp.safety.closed import Closed
 from mini_lsp.safety.effects import Effects, Verdict
 from mini_lsp.safety.paths import inside, real
 from mini_lsp.safety.programs import analyse
@@ -32,7 +33,7 @@ class Policy:
         self._root = root
         self._folders = folders
         self._log = Log(project_folder(root) / "rules.jsonl", logging.getLogger(__name__).warning)
-        self._sandbox = Sandbox(root)
+        self._sandbox = Sandbox(root, folders)
         self._settings = Settings.model_construct()
         self._stored: list[str] = []
         self._session: list[str] = []
@@ -51,11 +52,31 @@ class Policy:
             await asyncio.to_thread(lambda: (shell.grammar(), self._sandbox.problem))
             self._ready = True
 
-    def judge(self, tool: str, effects: Effects, mode: Mode) -> Verdict:
+    async def closed_to(self, effects: Effects) -> list[Closed]:
+        """The git stores that the call plainly needs, and may not read yet."""
+        access, stores = self._access, self._sandbox.stores
+        paths = [path for path in (*effects.reads, *effects.writes) if "\0" not in str(path)]
+        named = set(filter(None, (git.holding(real(path)) for path in paths)))
+        if effects.command is not None and "git" in effects.command and "\0" not in effects.command:
+            confined = not (effects.outside or self.sandbox_problem)
+            needed = git_commands.needed(analyse(effects.command), self._root, confined=confined)
+            named |= {each for each in needed if not confined or self._is_in_view(each)}
+        closed: dict[Path, Closed] = {}
+        for repository in sorted(named, key=lambda each: each.top):
+            hidden, submodules = await asyncio.to_thread(self._around, repository)
+            for each in (repository, *submodules):
+                found = await asyncio.wrap_future(stores.check(each, access, hidden))
+                # Much of git works without a submodule, so a deny rule there only keeps that one hidden.
+                if found and (each is repository or not found.denied):
+                    closed[found.store] = found
+        return list(closed.values())
+
+    def judge(self, tool: str, effects: Effects, mode: Mode, closed: Sequence[Closed] = ()) -> Verdict:
         """Deny if any part of the call is denied; else ask about every part that needs it."""
         if any("\0" in str(path) for path in (*effects.reads, *effects.writes)):
             return Verdict("deny", "A path cannot hold a NUL character.")
         verdicts = list(self._verdicts(tool, effects, mode))
+        verdicts += [each.verdict(effects.command or self._access.show(each.store)) for each in closed]
         if refusal := next((verdict for verdict in verdicts if verdict.kind == "deny"), None):
             return refusal
         if not (questions := [verdict for verdict in verdicts if verdict.kind == "ask"]):
@@ -71,7 +92,11 @@ class Policy:
 
     def may_read(self, path: Path) -> bool:
         """Whether it can be read with no question."""
-        return not self._access.deny.for_tool("read") and self._access.read(path).kind == "allow"
+        access = self._access
+        if access.deny.for_tool("read") or access.read(path).kind != "allow":
+            return False
+        repository = git.holding(real(path))
+        return repository is None or self._sandbox.stores.is_open(repository.common, access)
 
     def denies_read(self, path: Path) -> bool:
         return bool(self._access.restriction(self._access.deny, "read", path))
@@ -169,6 +194,20 @@ class Policy:
             if not is_allowed or access.restriction(access.ask, "delete", path):
                 yield Verdict("ask", "Delete this? The editor cannot undo it.", access.show(path))
 
+    def _is_in_view(self, repository: git.Repository) -> bool:
+        own = self._sandbox.repository()
+        is_ours = own and (inside(repository.common, own.common) or inside(repository.top, own.top))
+        return bool(is_ours) or self._access.read(repository.top).kind == "allow"
+
+    def _around(self, repository: git.Repository) -> tuple[list[str], list[git.Repository]]:
+        """The hidden files of its work tree, and the submodules that git would look into. Blocks."""
+        if not (inside(repository.top, self._root) or repository == self._sandbox.repository()):
+            return [], []
+        found = self._surveyed().tree(repository.top)
+        within = sorted(git.at(found.repositories), key=lambda each: each.top)
+        modules = repository.folder / "modules"
+        return found.hidden, [each for each in within if inside(each.common, modules) and each.top != each.folder]
+
     def _below(self, folder: Path) -> Iterator[str]:
         if not os.path.islink(folder):
             listing = self._folders.list(str(folder))
@@ -181,6 +220,7 @@ class Policy:
         self._access = replace(
             self._access,
             allow=rules.parse([*lists.allow, *stored, *self._session], self._root, wide=False),
+            written=rules.parse(lists.allow, self._root, wide=False),
             ask=rules.parse(lists.ask, self._root, wide=True),
             deny=rules.parse(lists.deny, self._root, wide=True),
             guarded=self._paths([*code, *(settings.skills.dirs or ())]),

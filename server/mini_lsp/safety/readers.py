@@ -26,7 +26,7 @@ _READERS = {
 """Each with its options that write, run a program, follow links or take names from a file."""
 _GIT_NAMES = names("status ls-files rev-parse")
 _GIT_CONTENT = names("diff log show blame")
-_GIT_REFUSED = "-O -X --output --ext-diff --textconv --text --binary --no-index --show-signature --help --submodule"
+_GIT_REFUSED = "-O -X --output --ext-diff --textconv --no-index --show-signature --help --submodule"
 
 
 def only_reads(command: Command) -> bool:
@@ -79,8 +79,6 @@ def named_paths(command: Command, places: list[Path]) -> list[Path] | None:
             for text in texts:
                 value = text.partition("=")[2] if text.startswith("-") else ""
                 found += [place / each for each in (text, value) if each and os.path.lexists(place / each)]
-                if program == "git" and not text.startswith("--"):  # as in HEAD:.env, the file may be in history alone
-                    found.append(place / text.rpartition(":")[2].lstrip("/"))
     return [path for path in found if str(path) != os.devnull]
 
 
@@ -101,7 +99,7 @@ def _git_only_reads(args: list[str]) -> bool:
     if not args or args[0] not in _GIT_NAMES | _GIT_CONTENT:
         return False
     options = [arg[:2] if arg[:2] in ("-S", "-G") and args[0] != "blame" else arg for arg in args]
-    return not _has_option(options, _GIT_REFUSED + (" -S" if args[0] == "blame" else " -a"))
+    return not _has_option(options, _GIT_REFUSED + (" -S" if args[0] == "blame" else ""))
 
 
 def _has_option(args: list[str], options: str) -> bool:

@@ -18,6 +18,7 @@ _PATH_TOOLS = {
     **dict.fromkeys(("read", "grep", "glob"), "read"),
     **dict.fromkeys(("edit", "write", "multiedit", "move"), "edit"),
     "delete": "delete",
+    "history": "history",
 }
 _GAP = "\0"
 """Joins words for matching. No word can hold it, so a quoted space never passes for the gap between two."""
@@ -97,11 +98,11 @@ def parse(texts: Iterable[str], root: Path, *, wide: bool) -> Rules:
     )
 
 
-def for_path(tool: str, path: Path, root: Path) -> str:
+def for_path(tool: str, path: Path, root: Path, *, folder: bool = False) -> str:
     """The rule that matches just this file, or all in this folder."""
     place = f"/{path.relative_to(root).as_posix()}" if inside(path, root) else f"//{path.as_posix().lstrip('/')}"
     escaped = escape(place)
-    return f"{tool}({escaped.removesuffix('/.').removesuffix('/')}/**)" if os.path.isdir(path) else f"{tool}({escaped})"
+    return f"{tool}({escaped.removesuffix('/.').removesuffix('/')}/**)" if folder else f"{tool}({escaped})"
 
 
 def escape(path: str) -> str:
@@ -125,7 +126,8 @@ def _rule(text: str, root: Path, wide: bool) -> ToolRule | CommandRule | PathRul
     except ValueError as error:
         raise MiniError(f"`{text}` is not a rule: {error}.") from None
     raise MiniError(
-        f"`{text}` is not a rule: only Bash, Outside, Read, Edit and Delete take a pattern. Write `{match[1]}`."
+        f"`{text}` is not a rule: only Bash, Outside, Read, Edit, Delete and History take a pattern. "
+        f"Write `{match[1]}`."
     )
 
 

@@ -13,9 +13,12 @@ from functools import cached_property
 from pathlib import Path
 
 from mini_lsp.errors import MiniError
-from mini_lsp.safety import git, mounts
+from mini_lsp.folders import Folders
+from mini_lsp.safety import git, mounts, stand_in
+from mini_lsp.safety.closed import Closed
 from mini_lsp.safety.credentials import child_environment
 from mini_lsp.safety.paths import inside, real
+from mini_lsp.safety.stores import Stores
 from mini_lsp.safety.survey import Survey, is_locked
 
 _ISOLATION = ("--unshare-all", "--die-with-parent", "--cap-drop", "ALL")
@@ -50,11 +53,20 @@ class Launch:
     """What the command cannot see in ROOT."""
     protected: Mapping[str, str] | None = None
     """The protected paths that exist at its start, if it is confined and could create more."""
+    closed: tuple[Closed, ...] = ()
+    """The git stores that it cannot read."""
+
+    def closed_note(self, *, ok: bool) -> str:
+        """Lines for its result. Any program may have missed a store, except a reader that went well."""
+        only_read = ok and self.protected is None and ".git" not in self.argv[-1]
+        return "" if only_read else "".join(f"\n{each.note}" for each in self.closed[:3])
 
 
 class Sandbox:
-    def __init__(self, root: Path) -> None:
+    def __init__(self, root: Path, folders: Folders) -> None:
         self._root = root
+        self._git = self._find("git") or os.devnull
+        self.stores = Stores(folders, self._git)
         self._lock = threading.Lock()
         self._temporary: tempfile.TemporaryDirectory[str] | None = None
 
@@ -91,23 +103,30 @@ class Sandbox:
         if readers is not None:
             env = git.configured(env, git.QUIET) | {"GIT_ALLOW_PROTOCOL": "", "RIPGREP_CONFIG_PATH": ""}
             env |= {"PATH": self._path} if any(self._is_shadowed(program) for program in readers) else {}
-        repository = git.repository(self._root)
-        if repository and repository.top != self._root and inside(real(Path.home()), repository.top):
-            repository = None  # one for dotfiles, which must not bring the home folder into view
         with self._lock:
             folder = self._folder()
-            table, hidden = mounts.plan(survey, repository, writable, "write" if readers is None else "read")
+            table, hidden, repositories = mounts.plan(
+                survey, self.repository(), writable, "write" if readers is None else "read"
+            )
+            closed = self.stores.closed(sorted(repositories, key=lambda each: each.top), survey.access, hidden)
+            for each in closed:
+                table.restrict(str(each.store), "read")  # else a command could disguise a bare one for the next
+                for path in git.content_folders(each.store):
+                    table.restrict(str(path), "empty")
             first, last = table.arguments(folder / "tmp")
-            within = [path for path in hidden if repository and inside(path, repository.top)]
-            if repository and within and (program := self._find("git")):
-                for path, copy in git.stand_ins(program, plain.env, repository, within, folder / "git").items():
-                    first += ["--ro-bind", str(copy), path]
+            for repository in repositories:
+                index, within = repository.folder / "index", [path for path in hidden if inside(path, repository.top)]
+                if table.shows(index) and (made := stand_in.index(self._git, repository, within, folder / "git")):
+                    first += ["--ro-bind", str(made), str(index)]
             existing = survey.protected() if readers is None else None
-        if git.ATTRIBUTES in first:
-            env = git.configured(env, {"core.attributesFile": git.ATTRIBUTES})
         argv = [self._bwrap or "bwrap", *_ISOLATION, *first, *last, "--chdir", str(self._root), "--", *plain.argv]
         shown = tuple(survey.access.show(Path(path)) for path in hidden if inside(path, self._root))
-        return Launch(argv, env, True, shown, existing)
+        return Launch(argv, env, True, shown, existing, tuple(closed))
+
+    def repository(self) -> git.Repository | None:
+        """ROOT's, unless it is one for dotfiles, which must not bring the home folder into view."""
+        found = git.repository(self._root)
+        return None if found and found.top != self._root and inside(real(Path.home()), found.top) else found
 
     def close(self) -> None:
         if self._temporary:

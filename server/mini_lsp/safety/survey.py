@@ -8,7 +8,15 @@ from pathlib import Path
 
 from mini_lsp.folders import Folders, Listing
 from mini_lsp.safety.access import Access
-from mini_lsp.safety.paths import DEPENDENCIES, fold, inside, is_protected_name, is_secret_folder_name, is_secret_name
+from mini_lsp.safety.paths import (
+    DEPENDENCIES,
+    fold,
+    inside,
+    is_git_store,
+    is_protected_name,
+    is_secret_folder_name,
+    is_secret_name,
+)
 
 _PACKAGES = ("node_modules", "site-packages", "dist-packages")
 """Their keys are other people's test data, and they hold most of a project's folders."""
@@ -23,6 +31,8 @@ class Findings:
     read_only: list[str] = field(default_factory=list)
     protected: list[str] = field(default_factory=list)
     """The outermost protected files, folders and links."""
+    repositories: list[str] = field(default_factory=list)
+    """The folders that have a `.git`, or look like a git store."""
     below: list[str] = field(default_factory=list)
     """The folders to look in next."""
 
@@ -40,6 +50,7 @@ class Survey:
             total.hidden += found.hidden
             total.read_only += found.read_only
             total.protected += found.protected
+            total.repositories += found.repositories
             total.below += found.below
         return total
 
@@ -91,6 +102,9 @@ class Survey:
             return Findings(hidden=[folder])
         parts = folder.removeprefix(str(access.root)).split(os.sep)
         is_open = inside(folder, access.root) and not any(map(is_protected_name, parts))
+        is_store = is_git_store(listing)
+        if ".git" in (*listing.files, *listing.links, *listing.folders) or (is_store and parts[-1] != ".git"):
+            found.repositories.append(folder)
         for names, is_folder in ((listing.files, False), (listing.links, False), (listing.folders, True)):
             for name in names:
                 path = os.path.join(folder, name)
@@ -102,7 +116,11 @@ class Survey:
                 is_ruled = any(among.for_path("read", path, folder=is_folder) for among in (access.deny, access.ask))
                 if (is_suspect or is_ruled) and access.read(Path(path)).kind != "allow":
                     found.hidden.append(path)
-                elif is_folder and parts[-1] not in _PACKAGES and (parts[-1], name) != (".git", "objects"):
+                elif (
+                    is_folder
+                    and parts[-1] not in _PACKAGES
+                    and not (name == "objects" and is_store and ".git" in parts)
+                ):
                     found.below.append(path)
         if is_open and "pyvenv.cfg" in listing.files and folder != str(access.root):
             found.read_only.append(folder)

@@ -51,7 +51,8 @@ async def _run(args: Bash, scope: Scope, jobs: Jobs) -> Output:
     launch = await asyncio.to_thread(scope.policy.launch, args.command, outside=args.outside)
     newcomers = Newcomers(scope, launch)
     if args.background:
-        return await jobs.add(await Process.start(launch.argv, launch.env, workspace.root, None), newcomers)
+        started = await jobs.add(await Process.start(launch.argv, launch.env, workspace.root, None), newcomers)
+        return Output(started.text + launch.closed_note(ok=False))
 
     async with workspace.snapshots.watching(args.command, enabled=scope.settings.snapshots):
         process = await Process.start(launch.argv, launch.env, workspace.root, scope.show)
@@ -70,6 +71,7 @@ async def _run(args: Bash, scope: Scope, jobs: Jobs) -> Output:
     if not ok and launch.confined and (launch.hidden or BLOCKED.search(text)):
         hidden = "".join(f"{name}, " for name in launch.hidden[:10])
         text += SANDBOXED.format(hidden=hidden)
+    text += launch.closed_note(ok=ok)
     if unsaved:
         text += f"\n[The command saw the disk, not the user's unsaved changes in: {unsaved}]"
     return Output(text.lstrip("\n"), ok)
