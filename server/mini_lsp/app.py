@@ -98,6 +98,7 @@ class App:
         if self._servers:
             await self._servers.close()
         self._project.policy.close()
+        self.session.changes.watching.close()
 
     async def _tools(self, scene: Scene) -> list[Tool[Any]]:
         tools = [*self._looking, *self._acting, *[self._skill] * any(found.offered for found in scene.skills.values())]

@@ -116,3 +116,8 @@ class Question:
 class Answer:
     option: str = "no"
     reason: str = ""
+    by: Literal["user", "dismissal", "absence"] = "user"
+    """A no that the user did not give, because they closed the question or nobody could be asked, destroys nothing."""
+
+
+DISMISSED = Answer(by="dismissal")

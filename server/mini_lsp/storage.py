@@ -25,6 +25,15 @@ def project_folder(root: Path) -> Path:
     return DIRS.user_state_path / "projects" / f"{root.name[:40]}-{digest(os.fsencode(root))[:12]}"
 
 
+def journal_path(root: Path) -> Path:
+    return project_folder(root) / "journal.db"
+
+
+def has_journal(root: Path) -> bool:
+    """In either format."""
+    return os.path.exists(journal_path(root)) or any(project_folder(root).glob("conversations/*/journal.jsonl"))
+
+
 def make_private(folder: Path) -> None:
     """Create `folder`, and any missing above it, for the user alone."""
     if not folder.is_dir():

@@ -32,7 +32,8 @@ async def test_a_resumed_conversation_has_the_same_prefix_whatever_has_changed(s
     await editor.run("Two")
 
     assert extends(api.requests[-2], api.requests[-1])
-    assert [event["type"] for event in editor.events[:5]] == ["reset", "prompt", "text", "call", "result"]
+    replayed = [event["type"] for event in editor.events if event["type"] != "changes"]
+    assert replayed[:5] == ["reset", "prompt", "text", "call", "result"]
 
 
 async def test_after_a_kill_the_open_call_is_answered_and_not_run_again(start, api, root):

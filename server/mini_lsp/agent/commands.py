@@ -1,14 +1,16 @@
 """The commands and queries of docs/protocol.md, as JSON in and out. Every front end goes through these."""
 
 import asyncio
+import os
 from collections.abc import Awaitable, Callable
-from contextlib import nullcontext, suppress
+from contextlib import suppress
 from dataclasses import asdict, replace
-from pathlib import Path
 from typing import Any, get_args
 
 from mini_lsp.agent.request import Request
 from mini_lsp.agent.session import Session
+from mini_lsp.changes.revert import Revert
+from mini_lsp.changes.review import FileReview
 from mini_lsp.context import ContextBuilder
 from mini_lsp.errors import MiniError
 from mini_lsp.events import Answer, End
@@ -19,7 +21,6 @@ from mini_lsp.safety.paths import real
 from mini_lsp.settings import Effort, Mode
 from mini_lsp.text import fenced
 from mini_lsp.workspace.editor import path_of
-from mini_lsp.workspace.review import Review
 
 Command = Callable[[Session, Any], Awaitable[Any]]
 PRESETS = {"chat": ContextBuilder.for_chat, "react": ContextBuilder.for_react, "skill": ContextBuilder.for_skill}
@@ -74,14 +75,18 @@ async def choose(session: Session, values: Any) -> Json:
 
 
 async def revert(session: Session, argument: Any) -> Json:
-    path, hunk = _place(argument)
-    async with session.idle() if path is None else nullcontext():
-        result = await Review(session.workspace).revert(path, hunk, session.questions.ask)
-    return {"text": result.text, **asdict(result)}
+    name, hunk = _place(session, argument)
+    reverting = Revert(session.changes, session.questions.ask)
+    if name is None:
+        async with session.idle():
+            result = await reverting.last_task()
+    else:
+        result = await reverting.file(name, hunk)
+    return {"text": result.text, "reverted": result.reverted, "left": result.left}
 
 
 async def keep(session: Session, argument: Any) -> None:
-    await Review(session.workspace).keep(*_place(argument))
+    await session.review.keep(*_place(session, argument))
 
 
 async def new(session: Session, _: Any) -> None:
@@ -174,38 +179,43 @@ async def files(session: Session, params: Any) -> list[str]:
     return await asyncio.to_thread(search)
 
 
-async def changes(session: Session, _: Any) -> list[Json]:
-    review, workspace = Review(session.workspace), session.workspace
-    return [
-        {
-            "uri": workspace.editor.uri(workspace.root / file.name),
-            "path": file.name,
-            "kind": file.kind,
-            "hunks": [
-                {"id": key, "line": hunk.start, "count": hunk.end - hunk.start, "removed": "".join(hunk.lines)}
-                for key, hunk in file.hunks.items()
-                if key not in review.kept
-            ],
-        }
-        for file in await review.files()
-        if file.ids - review.kept
-    ]
+async def changes(session: Session, params: Any) -> list[Json]:
+    workspace = session.workspace
+
+    def listed(files: list[FileReview]) -> list[Json]:
+        return [
+            {
+                "uri": workspace.editor.uri(workspace.root / file.name),
+                "path": file.name,
+                "kind": file.kind,
+                "hunks": [
+                    {"id": hunk.id, "line": hunk.start, "count": hunk.end - hunk.start, "removed": hunk.removed}
+                    for hunk in file.hunks
+                ],
+            }
+            for file in files
+        ]
+
+    return await asyncio.to_thread(listed, await session.review.files(_place(session, params)[0]))
 
 
 async def original(session: Session, params: Any) -> str:
-    path, _ = _place(params)
-    if path is None:
+    name, _ = _place(session, params)
+    if name is None:
         raise MiniError("Name the file: {uri}.")
-    found = await Review(session.workspace).files(path)
-    return (found[0].original if found else await session.workspace.read(path)) or ""
+    return await session.review.original(name)
 
 
-def _place(argument: Any) -> tuple[Path | None, str | None]:
+def _place(session: Session, argument: Any) -> tuple[str | None, str | None]:
+    """A file's name and a hunk's id. A link that mini changed stands for itself, and any other for its target."""
     if not argument:
         return None, None
     if not (isinstance(argument, dict) and (path := path_of(str(argument.get("uri"))))):
         raise MiniError("The argument is nothing for the whole task, {uri} for a file, or {uri, hunk}.")
-    return real(path), argument.get("hunk")
+    name = session.workspace.name(real(path.parent) / path.name)
+    if os.path.islink(path) and not session.review.lists(name):
+        name = session.workspace.name(real(path))
+    return name, argument.get("hunk")
 
 
 COMMANDS: dict[str, Command] = {

@@ -2,18 +2,16 @@
 
 import asyncio
 from collections.abc import Iterator
-from contextlib import suppress
 from dataclasses import dataclass, field
 
 from mini_lsp import events
+from mini_lsp.changes.project import ProjectChanges
 from mini_lsp.context import ContextBuilder, Scene
 from mini_lsp.conversation.store import Opened, Store
-from mini_lsp.errors import MiniError
 from mini_lsp.messages import Json, block_text
 from mini_lsp.settings import Settings
 from mini_lsp.storage import Warn
 from mini_lsp.text import shorten
-from mini_lsp.workspace.files import Workspace
 from mini_lsp.workspace.sights import REMEMBERED, Sight, Sights
 
 
@@ -28,7 +26,8 @@ class InUse:
 
 
 class Conversations:
-    def __init__(self, workspace: Workspace, warn: Warn) -> None:
+    def __init__(self, changes: ProjectChanges, warn: Warn) -> None:
+        workspace, self._changes = changes.workspace, changes
         self.store = Store(workspace.root, warn)
         self.current: dict[str, InUse] = {}
         self._workspace, self._emit = workspace, workspace.editor.emit
@@ -46,16 +45,17 @@ class Conversations:
 
     async def resume(self, name: str | None, settings: Settings) -> str:
         name = name or await asyncio.to_thread(self.store.latest)
+        await self._changes.recover()
         self._release(name)
         opened, records = await asyncio.to_thread(self.store.open, name)
         self._adopt(used := InUse(opened, _shape(settings)))
         # Taking its last edits as seen makes the next step tell the model which of them are no longer there.
-        for file, key in list(opened.journal.last_texts().items())[-REMEMBERED:]:
-            with suppress(MiniError):
-                path, text = self._workspace.root / file, opened.journal.text(key)
-                used.sights.add(Sight(path, text, unseen=-1))
-                if (buffer := self._workspace.editor.buffers.get(path)) and buffer.text == text:
-                    self._workspace.saving.expect(path)  # the server died before it was saved
+        written = await asyncio.to_thread(self._changes.journal.last_written, name, REMEMBERED)
+        for file, text in written.items():
+            path = self._workspace.root / file
+            used.sights.add(Sight(path, text, unseen=-1))
+            if (buffer := self._workspace.editor.buffers.get(path)) and buffer.text == text:
+                self._workspace.saving.expect(path)  # the server died before it was saved
         self._emit(events.Reset(opened.conversation.id))
         for event in _replay(records):
             self._emit(event)
@@ -65,29 +65,24 @@ class Conversations:
     async def forget(self, name: str) -> None:
         if self._release(name):
             self._emit(events.Reset(None))
-            self._emit(events.Changes())
         await asyncio.to_thread(self.store.delete, name)
+        await asyncio.to_thread(self._changes.journal.forget, name)
 
     def clear(self) -> None:
         for used in list(self.current.values()):
             self._release(used.opened.conversation.id)
         self._emit(events.Reset(None))
-        self._emit(events.Changes())
 
     def _adopt(self, used: InUse) -> None:
         if earlier := self.current.get(used.opened.kind):
             self._release(earlier.opened.conversation.id)
         self.current[used.opened.kind] = used
-        if used.opened.kind == "run":
-            self._workspace.journal = used.opened.journal
 
     def _release(self, name: str) -> bool:
         for kind, used in self.current.items():
             if used.opened.conversation.id == name:
                 used.opened.lock.close()
                 del self.current[kind]
-                if kind == "run":
-                    self._workspace.journal = None
                 return True
         return False
 

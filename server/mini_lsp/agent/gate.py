@@ -40,7 +40,9 @@ class Gate:
                 )
             if call.fault:
                 raise MiniError(f"{call.fault} Send the call again.")
-            scope = Scope(task.workspace, task.policy, task.settings, task.sights, show, task.questions.ask)
+            scope = Scope(
+                task.workspace, task.changes, task.policy, task.settings, task.sights, show, task.questions.ask
+            )
             return await tool.declare(tool.arguments.model_validate(call.input), scope)
         except ValidationError as error:
             return Output(f"The arguments of {call.name} are wrong. {explain(error)}", ok=False)

@@ -5,7 +5,7 @@ from collections.abc import Callable
 from dataclasses import replace
 
 from mini_lsp.errors import MiniError
-from mini_lsp.events import Answer, Answered, Question
+from mini_lsp.events import DISMISSED, Answer, Answered, Question
 from mini_lsp.safety.credentials import scrub
 from mini_lsp.text import visible
 from mini_lsp.workspace.editor import Editor
@@ -39,8 +39,8 @@ class Questions:
                 self.open = None
                 self._editor.emit(Answered(self._number))
                 self._changed()
-        answer = done.pop().result() if done else Answer()
-        return answer if answer.option in dict(question.options) else Answer()
+        answer = done.pop().result() if done else DISMISSED
+        return answer if answer.option in dict(question.options) else DISMISSED
 
     def answer(self, answer: Answer) -> None:
         if self._by_command is None or self._by_command.done():

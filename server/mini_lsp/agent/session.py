@@ -16,6 +16,9 @@ from mini_lsp.agent.questions import Questions
 from mini_lsp.agent.request import Request, without_comment
 from mini_lsp.agent.stage import Stage
 from mini_lsp.agent.task import Budget, Task
+from mini_lsp.changes.project import ProjectChanges
+from mini_lsp.changes.review import Review
+from mini_lsp.changes.task import TaskChanges
 from mini_lsp.errors import MiniError
 from mini_lsp.events import End, Notice
 from mini_lsp.messages import Json
@@ -54,7 +57,9 @@ class Session:
         self.stage, self.project, self.workspace, self.emit = stage, stage.project, workspace, workspace.editor.emit
         self.model = Model()
         self.questions = Questions(workspace.editor, self.announce)
-        self.conversations = Conversations(workspace, stage.warn)
+        self.changes = ProjectChanges(workspace, stage.warn)
+        self.review = Review(self.changes)
+        self.conversations = Conversations(self.changes, stage.warn)
         self.settings = Settings()
         """Those in force when they were last read."""
         self.running: Run | None = None
@@ -149,7 +154,6 @@ class Session:
 
     def _start(self, kind: str, requests: list[Request], job: Callable[[Run], Awaitable[End]]) -> Run:
         run = self.running = Run(kind, requests)
-        self.workspace.changed = set()
         run.working = asyncio.ensure_future(job(run))
         run.ended = asyncio.create_task(self._end(run))
         self.announce()
@@ -188,6 +192,7 @@ class Session:
             tools={name: tool for name, tool in tools.items() if name in frozen},
             instructions=self.project.instructions,
             workspace=self.workspace,
+            changes=TaskChanges(self.changes, used.opened.conversation.id),
             sights=used.sights,
             policy=policy,
             questions=self.questions,
@@ -198,21 +203,20 @@ class Session:
             inbox=run.inbox,
             budget=run.budget,
         )
-        used.opened.journal.begin()
         return run.task
 
     async def _perform(self, run: Run) -> End:
         task = await self._prepare(run)
         await deliver(task, run.requests[0], steering=False)
         if task.tools and task.settings.snapshots and task.settings.mode != "plan":
-            self.workspace.snapshots.prepare()
+            self.changes.watching.prepare()
         while (end := await work(task)).status == "done":
             for request in run.requests:
                 if request.comment and request.path and request not in run.inbox:
                     remove = partial(without_comment, request.comment, request.range.start.line if request.range else 0)
                     request.comment = None
                     with suppress(MiniError):
-                        await self.workspace.apply({request.path: remove})
+                        await task.changes.apply({request.path: remove})
             if not run.inbox:
                 break
         return end
@@ -233,15 +237,14 @@ class Session:
                 run.task.conversation.close_calls()
                 for request in run.inbox:
                     run.task.conversation.request(request.prompt, steering=True)
-            await self.workspace.settle()
-            await self.workspace.saving.after_task()
+                await run.task.changes.finish()
         except (MiniError, OSError) as error:
             self.emit(Notice(f"Not all of the changes are saved. {error}", "warning"))
         finally:
             self.running = None
         with suppress(MiniError):
             self.configure()
-        changed = sorted(map(self.workspace.name, self.workspace.changed))
+        changed = sorted(run.task.changes.changed) if run.task else []
         end = replace(
             end, changed=changed, conversation=run.task.conversation.id if run.task else None, usage=run.budget.usage
         )

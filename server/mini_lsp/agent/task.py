@@ -8,6 +8,7 @@ from typing import Any
 
 from mini_lsp.agent.questions import Questions
 from mini_lsp.agent.request import Request
+from mini_lsp.changes.task import TaskChanges
 from mini_lsp.context import ContextBuilder, Scene
 from mini_lsp.context.instructions import Instructions
 from mini_lsp.conversation.history import Conversation
@@ -70,6 +71,7 @@ class Task:
     tools: Mapping[str, Tool[Any]]
     instructions: Instructions
     workspace: Workspace
+    changes: TaskChanges
     sights: Sights
     policy: Policy
     questions: Questions

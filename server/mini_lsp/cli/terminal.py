@@ -3,32 +3,35 @@
 import asyncio
 import codecs
 import os
-import secrets
 import shlex
 import shutil
 import sys
 from pathlib import Path
 
 from mini_lsp.cli.display import Display
-from mini_lsp.events import Answer, Event, Question
+from mini_lsp.events import DISMISSED, Answer, Event, Question
+from mini_lsp.workspace.disk import overwrite
 from mini_lsp.workspace.editor import Editor, NotApplied, Outdated
 
 
 class Terminal(Editor):
-    def __init__(self, display: Display) -> None:
+    def __init__(self, display: Display, *, agrees: bool = False) -> None:
+        """`agrees` answers each question with yes."""
         super().__init__()
-        self._display = display
+        self._display, self._agrees = display, agrees
         self._typed: asyncio.Future[str] | None = None
 
     def emit(self, event: Event) -> None:
         self._display.show(event)
 
     async def ask(self, number: int, question: Question) -> Answer:
+        if self._agrees:
+            return Answer("yes")
         if not (sys.stdin.isatty() and sys.stderr.isatty()):
             flags = " ".join(f"--allow {shlex.quote(rule)}" for rule in question.rules)
             remedy = f"To allow it, pass {flags}" if flags else "Only a yes in a terminal or an editor allows it."
             self._display.line(f"No terminal, so no: {question.title} {remedy}", "yellow")
-            return Answer(reason="There is no terminal to ask in.")
+            return Answer(reason="There is no terminal to ask in.", by="absence")
         self._display.line(question.title, "bold yellow")
         self._display.diff(question.detail) if question.format == "diff" else self._display.line(question.detail)
         choices = "   ".join(f"[{key[0]}] {label}" for key, label in question.options)
@@ -36,6 +39,8 @@ class Terminal(Editor):
         if self._typed is None or self._typed.done():  # a read cannot be cancelled, so one that timed out is taken over
             self._typed = asyncio.ensure_future(asyncio.to_thread(sys.stdin.readline))
         typed = (await asyncio.shield(self._typed)).strip()
+        if not typed:
+            return DISMISSED
         return next((Answer(key) for key, _ in question.options if typed.lower() in (key, key[0])), Answer("no", typed))
 
     async def edit(self, path: Path, old: str, new: str, *, create: bool) -> str:
@@ -54,18 +59,13 @@ class Terminal(Editor):
 
 
 def _replace(path: Path, old: str | None, new: str) -> None:
-    """Through a second file, so that a full disk or a crash leaves the old text whole."""
     before = path.read_bytes() if path.exists() else None
     if (None if before is None else before.decode("utf-8-sig", "replace")) != old:
         raise Outdated
     if before is not None and not os.access(path, os.W_OK):
         raise NotApplied(f"{path} is read-only.")
-    path.parent.mkdir(parents=True, exist_ok=True)
-    draft = path.with_name(f".mini-{secrets.token_hex(4)}")
-    try:
-        draft.write_bytes(codecs.BOM_UTF8 * (before or b"").startswith(codecs.BOM_UTF8) + new.encode())
-        if before is not None:
-            shutil.copymode(path, draft)
-        draft.replace(path)
-    finally:
-        draft.unlink(missing_ok=True)
+    data = codecs.BOM_UTF8 * (before or b"").startswith(codecs.BOM_UTF8) + new.encode()
+    if before is None:
+        path.parent.mkdir(parents=True, exist_ok=True)
+        path.touch(exist_ok=False)
+    overwrite(path, data)

@@ -1,4 +1,4 @@
-"""A project's conversations on disk: a folder each, with a log, a journal, and a lock while it is in use."""
+"""A project's conversations on disk: a folder each, with a log, and a lock while it is in use."""
 
 import json
 import re
@@ -15,7 +15,6 @@ from mini_lsp.messages import Json, Prefix
 from mini_lsp.safety.credentials import scrub
 from mini_lsp.storage import Log, Warn, make_private, project_folder
 from mini_lsp.text import one_line
-from mini_lsp.workspace.journal import Journal
 
 LOG = "log.jsonl"
 
@@ -23,7 +22,6 @@ LOG = "log.jsonl"
 @dataclass(frozen=True)
 class Opened:
     conversation: Conversation
-    journal: Journal
     kind: str
     """`run` or `chat`."""
     lock: ExitStack
@@ -33,7 +31,7 @@ class Store:
     """Its methods block on the disk."""
 
     def __init__(self, root: Path, warn: Warn) -> None:
-        self._root, self._warn = root, warn
+        self._warn = warn
         self._folder = project_folder(root) / "conversations"
 
     def create(self, prefix: Prefix, kind: str, title: str) -> Opened:
@@ -41,9 +39,7 @@ class Store:
         lock, log = _lock(folder) or ExitStack(), Log(folder / LOG, self._warn)
         title = one_line(scrub(title), 120)
         log.append({"kind": "start", "use": kind, "title": title, "system": prefix.system, "tools": prefix.tools})
-        return Opened(
-            Conversation(folder.name, prefix, log.append), Journal(folder, self._root, self._warn), kind, lock
-        )
+        return Opened(Conversation(folder.name, prefix, log.append), kind, lock)
 
     def latest(self) -> str:
         for found in self.listing():
@@ -66,7 +62,7 @@ class Store:
                 raise MiniError(f"Conversation {name} has lost its first record, and cannot be resumed.")
             prefix = Prefix(tuple((source, text) for source, text in start["system"]), tuple(start["tools"]))
             conversation = Conversation(folder.name, prefix, log.append, records)
-            return Opened(conversation, Journal(folder, self._root, self._warn), start["use"], lock.pop_all()), records
+            return Opened(conversation, start["use"], lock.pop_all()), records
 
     def listing(self) -> list[Json]:
         found = []

@@ -11,7 +11,7 @@ from lsprotocol import types
 
 from mini_lsp import events
 from mini_lsp.errors import MiniError
-from mini_lsp.events import Answer, Question
+from mini_lsp.events import DISMISSED, Answer, Question
 from mini_lsp.lsp.progress import Progress
 from mini_lsp.lsp.transcript import Transcript
 from mini_lsp.lsp.wire import Protocol, dig
@@ -92,7 +92,7 @@ class Screen:
             with suppress(MiniError):
                 answer = await self._protocol.call("mini/ask", {**params, "options": options}, None)
                 return Answer(str(dig(answer, "option")), str(dig(answer, "reason") or ""))
-            return Answer()
+            return DISMISSED
         self.transcript.question(question)
         message = f"mini: {question.title}\n{question.detail}".strip()
         try:
@@ -102,7 +102,7 @@ class Screen:
                 "actions": [{"title": label} for _, label in question.options],
             }
             chosen = dig(await self._protocol.call(types.WINDOW_SHOW_MESSAGE_REQUEST, params, None), "title")
-            return Answer(next((key for key, label in question.options if label == chosen), "no"))
+            return next((Answer(key) for key, label in question.options if label == chosen), DISMISSED)
         except MiniError:
             line = f"{question.title} {question.detail} (answer by code action)"
             with self.standing(line, f"{message}\nAnswer with a code action."):

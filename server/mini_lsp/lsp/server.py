@@ -25,6 +25,7 @@ from mini_lsp.lsp.wire import Protocol, Stdio, dig
 from mini_lsp.messages import Json
 from mini_lsp.offload import import_large
 from mini_lsp.safety.paths import real
+from mini_lsp.storage import has_journal
 from mini_lsp.text import Encoding
 from mini_lsp.workspace.editor import path_of
 
@@ -62,7 +63,7 @@ class Server:
         self.stop = asyncio.Event()
         handlers: dict[str, Any] = {
             types.INITIALIZE: self.initialize,
-            types.INITIALIZED: lambda params: None,
+            types.INITIALIZED: self.initialized,
             types.SHUTDOWN: self.shutdown,
             types.TEXT_DOCUMENT_DID_OPEN: self.did_open,
             types.TEXT_DOCUMENT_DID_CHANGE: lambda params: self.editor.documents.did_change(params),
@@ -88,6 +89,14 @@ class Server:
         # On Windows signal 0 would kill it, and the pid of an editor in another container means nothing here.
         if sys.platform != "win32" and (pid := params.get("processId")) and _exists(pid):
             self.editor.screen.spawn(self._outlive_no_editor(pid))
+
+    async def initialized(self, _: Json) -> None:
+        """What mini changed before is still there to review and to revert."""
+        if self._root is not None and has_journal(self._root):
+            with suppress(MiniError):  # the first command reports it
+                changes = (await self._load()).session.changes
+                await changes.ready()
+                changes.announce()
 
     async def shutdown(self, _: None = None) -> None:
         app, self._app = self._app, None
@@ -145,7 +154,7 @@ class Server:
                 and dig(params, "context.triggerKind") == types.CodeActionTriggerKind.Invoked
             ):
                 screen.spawn(self.execute("mini/warm", None))
-            if session and not screen.rich and session.workspace.journal and session.workspace.journal.latest():
+            if session and not screen.rich and session.changes.may_revert:
                 commands.append(actions.command("revert the last task", "revert"))
         if screen.transcript:
             commands.append(actions.command("show the transcript", "transcript"))

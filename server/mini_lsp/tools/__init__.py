@@ -8,6 +8,7 @@ from typing import Any, Generic, TypeVar
 
 from pydantic import BaseModel, ConfigDict
 
+from mini_lsp.changes.task import TaskChanges
 from mini_lsp.events import Answer, Question
 from mini_lsp.messages import Block, Json
 from mini_lsp.safety.effects import Effects
@@ -29,6 +30,7 @@ class Scope:
     """What a call works with."""
 
     workspace: Workspace
+    changes: TaskChanges
     policy: Policy
     settings: Settings
     sights: Sights

@@ -1,8 +1,10 @@
 import asyncio
 import re
+from contextlib import nullcontext
 
 from pydantic import Field
 
+from mini_lsp.changes.task import JOBS
 from mini_lsp.errors import MiniError
 from mini_lsp.safety.effects import Effects
 from mini_lsp.tools import Action, Arguments, Output, Scope, Tool
@@ -46,15 +48,19 @@ def tool(jobs: Jobs) -> Tool[Bash]:
 
 async def _run(args: Bash, scope: Scope, jobs: Jobs) -> Output:
     workspace, limit = scope.workspace, min(args.timeout, LONGEST)
-    await workspace.saving.before_command(scope.settings.question_timeout)
+    await scope.changes.before_command(scope.settings.question_timeout)
     unsaved = ", ".join(map(workspace.name, await workspace.unsaved()))
     launch = await asyncio.to_thread(scope.policy.launch, args.command, outside=args.outside)
+    only_reads = launch.confined and launch.protected is None
     newcomers = Newcomers(scope, launch)
     if args.background:
+        if not only_reads:
+            await scope.changes.cannot_follow(JOBS)
         started = await jobs.add(await Process.start(launch.argv, launch.env, workspace.root, None), newcomers)
         return Output(started.text + launch.closed_note(ok=False))
 
-    async with workspace.snapshots.watching(args.command, enabled=scope.settings.snapshots):
+    watching = scope.changes.command(args.command, snapshots=scope.settings.snapshots)
+    async with nullcontext() if only_reads else watching:
         process = await Process.start(launch.argv, launch.env, workspace.root, scope.show)
         try:
             finished = await process.wait(limit)
@@ -72,6 +78,8 @@ async def _run(args: Bash, scope: Scope, jobs: Jobs) -> Output:
         hidden = "".join(f"{name}, " for name in launch.hidden[:10])
         text += SANDBOXED.format(hidden=hidden)
     text += launch.closed_note(ok=ok)
+    for remark in await scope.changes.after_command():
+        text += f"\n[{remark}]"
     if unsaved:
         text += f"\n[The command saw the disk, not the user's unsaved changes in: {unsaved}]"
     return Output(text.lstrip("\n"), ok)

@@ -7,7 +7,7 @@ from mini_lsp.offload import compute
 from mini_lsp.safety.effects import Effects
 from mini_lsp.tools import Action, Output, Scope
 from mini_lsp.workspace.diff import Change, unified
-from mini_lsp.workspace.files import Transform
+from mini_lsp.workspace.editing import Transform
 
 
 def changing(
@@ -26,10 +26,10 @@ def changing(
         return await compute(size, "".join, (unified(workspace.name(c.path), c.before, c.after) for c in changes))
 
     async def preview() -> str:
-        return await diff(await workspace.preview(transforms))
+        return await diff(await scope.changes.preview(transforms))
 
     async def run() -> Output:
-        changes = await workspace.apply(transforms)
+        changes = await scope.changes.apply(transforms)
         for change in changes:
             scope.sights.wrote(change, whole=whole)
         return Output(report(changes), diff=await diff(changes))

@@ -14,23 +14,23 @@ class Delete(Arguments):
 async def declare(args: Delete, scope: Scope) -> Action:
     workspace = scope.workspace
     path = workspace.resolve(args.path)
-    name, text = workspace.name(path), None
+    name, version = workspace.name(path), None
     if real(path).is_relative_to(workspace.root):
         with suppress(MiniError):  # `run` reports it, once the gate has had its say
-            await workspace.snapshots.recorded()
-            text = await workspace.read(path)
-    own = text is not None and workspace.journal is not None and workspace.journal.made(real(path), text)
+            version = await scope.changes.look(real(path))
+    own = version is not None and await scope.changes.is_own(real(path), version)
+    text = version.text if version else None
 
     async def preview() -> str:
-        workspace.removable(path)
-        return unified(name, await workspace.read(path), None)
+        scope.changes.removable(path)
+        return unified(name, text, None)
 
     async def run() -> Output:
-        await workspace.delete(path, text)
+        await scope.changes.delete(path, version)
         scope.sights.moved(real(path), None)
         return Output(f"Deleted {name}.", diff=unified(name, text, None))
 
     return Action(f"Delete {name}", Effects(writes=(path,), deletes=() if own else (path,)), run, preview)
 
 
-TOOL = Tool("delete", "Delete a text file.", Delete, declare)
+TOOL = Tool("delete", "Delete a file.", Delete, declare)

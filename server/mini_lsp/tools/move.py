@@ -14,7 +14,7 @@ async def declare(args: Move, scope: Scope) -> Action:
     names = f"{workspace.name(path)} to {workspace.name(to)}"
 
     async def run() -> Output:
-        await workspace.move(path, to)
+        await scope.changes.move(path, to)
         scope.sights.moved(real(path), real(to))
         return Output(f"Moved {names}.")
 

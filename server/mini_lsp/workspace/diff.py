@@ -6,9 +6,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from mini_lsp.text import line_ending, split_lines
-
-EXACT_BELOW = 10**8
-"""The best alignment needs a bit for each pair of lines; above this a good one is found in linear memory."""
+from mini_lsp.workspace.align import Flags, differing, runs, slide
 
 
 @dataclass(frozen=True)
@@ -31,25 +29,21 @@ class Hunk:
 
 
 def hunks(old: list[str], new: list[str]) -> list[Hunk]:
-    head = _shared(old, new)
-    tail = _shared(old[head:][::-1], new[head:][::-1])
-    a, b = old[head : len(old) - tail], new[head : len(new) - tail]
-    if set(a).isdisjoint(b):
-        return [Hunk(head, head + len(a), b, head)] if a or b else []
+    removed, added = differing(old, new)
+    slide(old, removed, added)
+    slide(new, added, removed)
+    return paired(removed, added, new)
 
-    from rapidfuzz.distance import Indel, Levenshtein
 
-    alignment = Indel.editops(a, b) if len(a) * len(b) < EXACT_BELOW else Levenshtein.editops(a, b, score_hint=1)
-    found, i, j = [], 0, 0
-    for block in alignment.as_matching_blocks():
-        if (block.a, block.b) != (i, j):
-            found.append(Hunk(head + i, head + block.a, b[j : block.b], head + j))
-        i, j = block.a + block.size, block.b + block.size
+def paired(removed: Flags, added: Flags, new: list[str]) -> list[Hunk]:
+    """Runs that follow the same number of unchanged lines are one hunk."""
+    sizes = [{unchanged: end - start for start, end, unchanged in runs(flags)} for flags in (removed, added)]
+    found, gone, come = [], 0, 0
+    for unchanged in sorted(sizes[0].keys() | sizes[1].keys()):
+        start, at = unchanged + gone, unchanged + come
+        gone, come = gone + sizes[0].get(unchanged, 0), come + sizes[1].get(unchanged, 0)
+        found.append(Hunk(start, unchanged + gone, new[at : unchanged + come], at))
     return found
-
-
-def _shared(a: list[str], b: list[str]) -> int:
-    return next((i for i, (x, y) in enumerate(zip(a, b, strict=False)) if x != y), min(len(a), len(b)))
 
 
 def patch(lines: list[str], changes: Iterable[Hunk], start: int = 0, end: int | None = None) -> list[str]:
@@ -67,7 +61,7 @@ def merge(base: str, loser: str, winner: str, *, keep_both: bool = False) -> tup
         return (loser if base == winner else winner), []
     lines = split_lines(base)
     sides = [(hunk, False) for hunk in hunks(lines, split_lines(loser))]
-    sides += [(part, True) for hunk in hunks(lines, split_lines(winner)) for part in _by_line(hunk)]
+    sides += [(part, True) for hunk in hunks(lines, split_lines(winner)) for part in by_line(hunk)]
     merged, overlaps, alone, dropped = [], [], [], []
     for start, end, group in _overlapping(sorted(sides)):
         lost, won = ([hunk for hunk, wins in group if wins == side] for side in (False, True))
@@ -95,7 +89,7 @@ def merge(base: str, loser: str, winner: str, *, keep_both: bool = False) -> tup
     return "".join(line if line.endswith(("\n", "\r")) else line + ending for line in above) + last, sorted(overlaps)
 
 
-def _by_line(hunk: Hunk) -> list[Hunk]:
+def by_line(hunk: Hunk) -> list[Hunk]:
     """So that a line changed beside the other side's hunk is not taken for an overlap with it."""
     if hunk.end - hunk.start != len(hunk.lines):
         return [hunk]

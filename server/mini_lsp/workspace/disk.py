@@ -1,6 +1,7 @@
 """Reading the disk without hanging on it."""
 
 import codecs
+import io
 import os
 import stat
 from dataclasses import dataclass
@@ -13,7 +14,7 @@ from mini_lsp.safety.git import repository
 from mini_lsp.text import decode
 
 SIZE_LIMIT = 64 * 2**20
-UTF16 = (codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)
+UTF16 = {codecs.BOM_UTF16_LE: "utf-16-le", codecs.BOM_UTF16_BE: "utf-16-be"}
 
 
 class NotText(MiniError):
@@ -62,12 +63,39 @@ def load(path: Path) -> Disk:
 
 def as_text(data: bytes, path: Path) -> tuple[str, str]:
     """A file's text, and its encoding."""
-    if b"\0" in data and not data.startswith(UTF16):
+    if b"\0" in data and data[:2] not in UTF16:
         raise NotText(f"{path} is a binary file of {len(data):,} bytes.")
     try:
         return data.decode("utf-8-sig"), "utf-8-sig" if data.startswith(codecs.BOM_UTF8) else "utf-8"
     except UnicodeDecodeError:  # only UTF-8 is sure to survive an edit, so `utf8` must not rest on a guess
-        return decode(data, path), "utf-16" if data.startswith(UTF16) else "cp1252"
+        return decode(data, path), UTF16.get(data[:2], "cp1252")
+
+
+def as_bytes(text: str, encoding: str) -> bytes:
+    """The inverse of `as_text`."""
+    try:
+        return ("\ufeff" + text if encoding in UTF16.values() else text).encode(encoding)
+    except UnicodeEncodeError as error:
+        raise MiniError(f"{error.object[error.start]!r} is not in the file's encoding, {encoding}") from None
+
+
+def overwrite(path: Path, data: bytes) -> None:
+    """In place, so that it stays the same file, with its other names, its owner and its attributes."""
+    with open(path, "r+b", buffering=0) as file:
+        size = file.seek(0, os.SEEK_END)
+        try:
+            _write_all(file, data[size:])  # first what needs room, so that a full disk leaves the old text whole
+        except OSError:
+            file.truncate(size)
+            raise
+        file.seek(0)
+        _write_all(file, data[:size])
+        file.truncate(len(data))
+
+
+def _write_all(file: io.FileIO, data: bytes) -> None:
+    while data:
+        data = data[file.write(data) :]
 
 
 def branch(root: Path) -> str:

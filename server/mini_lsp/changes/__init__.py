@@ -1,0 +1,1 @@
+"""What mini changes in a project: change sets, the journal, snapshots, the review and revert."""

@@ -1,0 +1,99 @@
+"""Which paths of a project a snapshot follows. Blocks."""
+
+from collections.abc import Collection
+from dataclasses import dataclass, field
+from pathlib import Path
+
+from mini_lsp.folders import Folders, Listing
+from mini_lsp.safety.paths import DEPENDENCIES
+from mini_lsp.storage import digest
+from mini_lsp.workspace.tree import Tree
+
+MAX_FILES = 50_000
+MAX_IGNORED = 10_000
+MAX_IN_IGNORED_FOLDER = 2_000
+FOLDERS_GLANCED_AT = 200
+REPOSITORIES = (".git", ".hg", ".jj", ".svn")
+
+
+class TooMany(Exception):
+    pass
+
+
+@dataclass
+class Coverage:
+    names: set[str] = field(default_factory=set)
+    """Files, links and folders, relative to ROOT."""
+    ignored: set[str] = field(default_factory=set)
+    """More of the same, which git ignores."""
+    unfollowed: dict[str, str] = field(default_factory=dict)
+    """Repositories and large ignored folders, each with a hash of the names near its top."""
+
+
+def cover(root: Path, tree: Tree, folders: Folders, unfollowed: Collection[str] = ()) -> Coverage:
+    """What was `unfollowed` stays so, or all in it would seem new."""
+    found, walked, skipped, below = Coverage(), set(), ("\0",), []
+    for folder in tree.walk(root):
+        listing, name = folders.list(folder.path), folder.prefix.removesuffix("/")
+        walked.add(name)
+        if folder.prefix.startswith(skipped):
+            continue
+        if name and (_is_cache(name, listing) or name in unfollowed or _last(name) in REPOSITORIES):
+            skipped = (folder.prefix,)  # the walk finishes one folder before it begins the next
+            walked.discard(name)
+            continue
+        found.names.update(folder.prefix + each for each in (*folder.files, *listing.links))
+        if not folder.whole:
+            found.ignored.update(folder.prefix + each for each in set(listing.files).difference(folder.files))
+        below += [folder.prefix + each for each in listing.folders]
+        if len(found.names) + len(below) > MAX_FILES:
+            raise TooMany(f"the project has over {MAX_FILES:,} files")
+
+    for name in sorted(below):
+        if name in walked:
+            found.names.add(name)
+        else:
+            _cover_ignored(root, folders, name, found, follow=name not in unfollowed)
+    return found
+
+
+def is_dependency(name: str) -> bool:
+    return not DEPENDENCIES.isdisjoint(name.split("/"))
+
+
+def is_repository(name: str) -> bool:
+    return _last(name) in REPOSITORIES
+
+
+def _cover_ignored(root: Path, folders: Folders, top: str, found: Coverage, *, follow: bool) -> None:
+    if is_repository(top):
+        found.unfollowed[top] = ""
+        return
+    follow = follow and not is_dependency(top)
+    room = min(MAX_IN_IGNORED_FOLDER, MAX_IGNORED - len(found.ignored)) if follow else -1
+    names: list[str] = []
+    repositories: list[str] = []
+    waiting = [top]
+    for count, folder in enumerate(waiting):
+        if len(names) > room and count >= FOLDERS_GLANCED_AT:
+            break
+        listing = folders.list(f"{root}/{folder}/")
+        if is_repository(folder):
+            repositories.append(folder)
+        elif not _is_cache(folder, listing):
+            names += [folder, *(f"{folder}/{each}" for each in (*listing.files, *listing.links))]
+            waiting += [f"{folder}/{each}" for each in listing.folders]
+    if names and len(names) > room:
+        found.unfollowed[top] = digest(ascii(names).encode())
+    else:
+        found.ignored.update(names)
+        found.unfollowed |= dict.fromkeys(repositories, "")
+
+
+def _is_cache(name: str, listing: Listing) -> bool:
+    """Tools mark their caches with this file, for backups to skip. Python does not."""
+    return _last(name) == "__pycache__" or "CACHEDIR.TAG" in listing.files
+
+
+def _last(name: str) -> str:
+    return name.rpartition("/")[2]

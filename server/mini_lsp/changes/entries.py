@@ -1,0 +1,127 @@
+"""What mini has done to one path, in a task or in the review, folded into one record."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+
+from mini_lsp.changes import marks as marking
+from mini_lsp.changes.marks import Mark, Marks
+from mini_lsp.changes.sets import FileChange, Source
+from mini_lsp.changes.versions import UNCOPIED, Version, identical, is_text, same_content
+
+
+@dataclass(frozen=True)
+class Entry:
+    before: Version | None
+    """Where there are marks they hold the old text, and this has only the mode and the encoding."""
+    after: Version | None
+    marks: Marks | None = None
+    """In the text of `after`. None where it was not text all along, so that it goes back whole or not at all."""
+    deleted: bool = False
+    """For an entry with marks, whose `after` is then the file's last text."""
+    origin: str | None = None
+    """Where it was moved from."""
+    doubt: str = ""
+    by_command: bool = False
+    ignored: bool = False
+    branch: str = ""
+    head: str = ""
+    """The commit that was checked out."""
+
+    @property
+    def text(self) -> str:
+        return self.after.text if self.after else ""
+
+    @property
+    def present(self) -> Version | None:
+        return None if self.deleted else self.after
+
+    def without(self, marks: Sequence[Mark] | None = None) -> Version | None:
+        """The file with these marks taken back, and all else that mini did to its content. By default, all marks."""
+        if self.marks is None:
+            return self.before
+        assert self.after
+        text = marking.undo(self.text, self.marks if marks is None else marks)
+        if self.before is None:
+            return replace(self.after, text=text) if text else None  # what is left of a new file is the user's
+        return replace(self.before, text=text)
+
+    @property
+    def untouched(self) -> list[Mark]:
+        return [mark for mark in self.marks or () if not mark.touched]
+
+    @property
+    def changes_content(self) -> bool:
+        return not identical(self.without(), self.present)
+
+    @property
+    def is_void(self) -> bool:
+        if self.marks and not self.deleted:
+            return False
+        return not self.changes_content and not (self.origin and self.present)
+
+
+ONLY_MOVED = Entry(UNCOPIED, UNCOPIED)
+
+
+def caught_up(entry: Entry | None, now: Version | None) -> Entry:
+    """The entry once the user has made the file `now`. What they replaced or deleted whole is theirs from then on."""
+    if entry is None:
+        return _unchanged(now)
+    if entry.marks is None and same_content(entry.after, now):
+        return replace(entry, before=_in_users_form(entry, now), after=now)
+    if entry.marks is not None and now is None and entry.deleted:
+        return entry
+    if entry.marks is not None and now is not None and is_text(now):
+        marks = marking.follow(entry.marks, entry.text, now.text)
+        return replace(entry, before=_in_users_form(entry, now), after=now, marks=marks, deleted=False)
+    return replace(_unchanged(now), origin=entry.origin if now else None, branch=entry.branch, head=entry.head)
+
+
+def folded(entry: Entry | None, change: FileChange, source: Source) -> Entry:
+    """The entry once mini has made `change` too."""
+    entry, after = caught_up(entry, change.before), change.after
+    if source == "formatter":
+        if entry.marks is None or after is None:
+            return entry
+        return replace(entry, after=after, marks=marking.follow(entry.marks, entry.text, after.text, by_formatter=True))
+    if source != "revert":
+        entry = replace(
+            entry,
+            doubt=entry.doubt or change.doubt,
+            by_command=entry.by_command or source == "command",
+            ignored=change.ignored and (entry.ignored or entry.is_void),
+        )
+    if entry.marks is None:
+        return replace(entry, after=after)
+    if after is None:
+        return replace(entry, deleted=True)
+    if is_text(after):
+        return replace(entry, after=after, marks=marking.add(entry.marks, entry.text, after.text), deleted=False)
+    return replace(entry, before=entry.without(entry.untouched), after=after, marks=None, deleted=False)
+
+
+def is_overtaken(entry: Entry, now: Version | None) -> bool:
+    """Whether someone has replaced or deleted the whole file since, so that mini's change cannot be taken back."""
+    if not entry.changes_content or same_content(entry.present, now) or same_content(entry.without(), now):
+        return False
+    if entry.deleted:
+        return not same_content(entry.after, now)  # else the delete was undone, or never happened
+    return entry.marks is None or not is_text(now)
+
+
+def _unchanged(now: Version | None) -> Entry:
+    if now is None:
+        return Entry(None, Version("text"), (), deleted=True)
+    return Entry(replace(now, text=""), now, ()) if is_text(now) else Entry(now, now)
+
+
+def _in_users_form(entry: Entry, now: Version | None) -> Version | None:
+    """A mode or an encoding that the user has set since is not mini's to take back."""
+    before, after = entry.before, entry.after
+    if before is None or after is None or now is None or after.mode is None or now.mode is None:
+        return before
+    if now.mode != after.mode and before.mode is not None:
+        before = replace(before, mode=now.mode)
+    if now.encoding != after.encoding and entry.marks is not None:
+        before = replace(before, encoding=now.encoding)
+    return before

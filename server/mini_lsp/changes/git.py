@@ -1,0 +1,117 @@
+"""What git knows that the review needs: which commit is checked out, and what later ones hold. Blocks."""
+
+import os
+import shutil
+import subprocess
+from collections.abc import Iterable
+from functools import cached_property, lru_cache
+from pathlib import Path
+
+from mini_lsp.safety.credentials import child_environment
+from mini_lsp.safety.git import QUIET, Repository, configured, repository
+from mini_lsp.safety.paths import inside, real
+from mini_lsp.workspace.disk import stamp_of
+
+TIMEOUT = 60
+
+
+class Git:
+    def __init__(self, root: Path) -> None:
+        self._root = root
+        self._heads: dict[Repository, tuple[object, str]] = {}
+        self._tracked: tuple[object, frozenset[str]] = (None, frozenset())
+        self.changed = lru_cache(8)(self._changed)
+
+    def repositories(self, names: Iterable[str]) -> dict[str, Repository | None]:
+        """The repository of each file. Only a folder with a `.git` can have another than the folder above it."""
+        by_folder: dict[str, Repository | None] = {"": repository(self._root)}
+
+        def of(folder: str) -> Repository | None:
+            if folder not in by_folder:
+                is_top = os.path.lexists(f"{self._root}/{folder}/.git")
+                by_folder[folder] = repository(self._root / folder) if is_top else of(folder.rpartition("/")[0])
+            return by_folder[folder]
+
+        return {name: of(name.rpartition("/")[0]) for name in names}
+
+    def head(self, found: Repository | None) -> str:
+        """Empty where there is no commit."""
+        if found is None:
+            return ""
+        pointers = [found.folder / "HEAD", found.common / "packed-refs", found.common / "reftable/tables.list"]
+        try:
+            pointers.append(found.common / os.fsdecode(pointers[0].read_bytes()).removeprefix("ref:").strip())
+            stamps = list(map(stamp_of, pointers))
+        except (OSError, ValueError):
+            return ""
+        if self._heads.get(found, (None, ""))[0] != stamps:
+            self._heads[found] = (
+                stamps,
+                (self._run(found, "rev-parse", "--verify", "-q", "HEAD") or b"").decode().strip(),
+            )
+        return self._heads[found][1]
+
+    def heads(self) -> dict[str, str]:
+        """Of ROOT's repository, and of each other that has been asked about."""
+        known = {repository(self._root), *list(self._heads)}
+        return {str(found.top): self.head(found) for found in known if found}
+
+    def path_in(self, found: Repository, name: str) -> str:
+        return (self._root / name).relative_to(found.top).as_posix()
+
+    def contents(self, found: Repository, commit: str, paths: list[str]) -> dict[str, bytes]:
+        """Of those files that the commit has."""
+        paths = [path for path in paths if "\n" not in path]
+        asked = b"".join(os.fsencode(f"{commit}:{path}\n") for path in paths)
+        output, at, result = self._run(found, "cat-file", "--batch", given=asked), 0, {}
+        for path in paths if output else ():
+            assert output
+            end = output.index(b"\n", at)
+            size, at = output[at:end].rpartition(b" ")[2], end + 1
+            if size.isdigit():
+                result[path] = output[at : at + int(size)]
+                at += int(size) + 1
+        return result
+
+    def tracked_though_ignored(self) -> frozenset[str]:
+        """Relative to ROOT."""
+        if (found := repository(self._root)) is None:
+            return frozenset()
+        stamps = stamp_of(found.folder / "index"), stamp_of(self._root / ".gitignore")
+        if self._tracked[0] != stamps:
+            listed = self._run(found, "-C", str(self._root), "ls-files", "-zci", "--exclude-standard")
+            self._tracked = stamps, _names(listed or b"")
+        return self._tracked[1]
+
+    def _changed(self, found: Repository, old: str, new: str) -> frozenset[str]:
+        """The paths that differ between two commits; all of the new one's, if the old one is not known."""
+        listed = self._run(found, "diff-tree", "-r", "-z", "--name-only", old, new) if old else None
+        if listed is None:
+            listed = self._run(found, "ls-tree", "-r", "-z", "--name-only", new)
+        return _names(listed or b"")
+
+    def _run(self, found: Repository, *arguments: str, given: bytes = b"") -> bytes | None:
+        """None if it fails. No protocol is allowed, or a partial clone would fetch through a program of its choice."""
+        if self._program is None:
+            return None
+        env = {name: value for name, value in child_environment().items() if not name.startswith("GIT_")}
+        env = configured(env, QUIET) | {"GIT_ALLOW_PROTOCOL": "", "GIT_OPTIONAL_LOCKS": "0"}
+        try:
+            done = subprocess.run(
+                [self._program, *arguments], input=given, capture_output=True, cwd=found.top, env=env, timeout=TIMEOUT
+            )
+        except (OSError, subprocess.TimeoutExpired):
+            return None
+        return None if done.returncode else done.stdout
+
+    @cached_property
+    def _program(self) -> str | None:
+        """Never one of the project's."""
+        folders = [
+            folder for folder in os.get_exec_path() if os.path.isabs(folder) and not inside(real(folder), self._root)
+        ]
+        return shutil.which("git", path=os.pathsep.join(folders))
+
+
+def _names(listed: bytes) -> frozenset[str]:
+    return frozenset(os.fsdecode(listed).split("\0")) - {""}

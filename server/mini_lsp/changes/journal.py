@@ -1,0 +1,296 @@
+"""What each task changed, and what still waits for the user's review. Its methods block."""
+
+import json
+import os
+import time
+from collections import defaultdict
+from collections.abc import Callable, Collection, Mapping, Sequence
+from contextlib import suppress
+from dataclasses import astuple, dataclass, replace
+from pathlib import Path
+from typing import Any, Literal
+
+from mini_lsp.changes import marks as marking
+from mini_lsp.changes.blobs import Damaged
+from mini_lsp.changes.entries import ONLY_MOVED, Entry, caught_up, folded
+from mini_lsp.changes.git import Git
+from mini_lsp.changes.marks import Mark
+from mini_lsp.changes.sets import ChangeSet, FileChange, Gap, Move, Source
+from mini_lsp.changes.store import REVIEW, Store
+from mini_lsp.changes.versions import Version, is_text, look, of_bytes
+from mini_lsp.messages import Json
+from mini_lsp.safety.git import Repository
+from mini_lsp.storage import Warn, journal_path
+from mini_lsp.workspace.disk import branch
+
+Look = Callable[[str, Entry], Version | None]
+"""What the user has now, at an entry's name."""
+
+
+@dataclass(frozen=True)
+class TaskId:
+    id: str
+    conversation: str
+
+
+@dataclass(frozen=True)
+class PastTask:
+    key: TaskId
+    gaps: list[Gap]
+    tried: bool
+    """A revert of it has begun before."""
+
+
+@dataclass(frozen=True)
+class Receipt:
+    """What `withdraw` needs: the entries' rows before a change set, and their revisions after it."""
+
+    names: list[bytes]
+    rows: list[Any]
+    revisions: list[Any]
+    task: str
+
+
+class Journal:
+    def __init__(self, root: Path, warn: Warn) -> None:
+        self.root, self.git, self.store = root, Git(root), Store(journal_path(root), warn)
+
+    def record(self, task: TaskId | None, changes: ChangeSet) -> None:
+        """Folds a change set into the review, and into the task's entries."""
+        before = {file.name: file.before for file in changes.files}
+        self.drop_committed(before, lambda name, _: before[name])
+        on_branch = branch(self.root) if changes.branch is None else changes.branch
+        heads = self._heads([*before, *(move.to for move in changes.moves)], changes.heads)
+        with self.store.transaction():
+            if task:
+                self._note(task, changes)
+            scopes = (task.id, REVIEW) if task else (REVIEW,)
+            for scope in scopes:
+                for file in changes.files:
+                    self._fold(scope, file, changes.source, on_branch, heads[file.name])
+                for move in changes.moves:
+                    self._move(scope, move, on_branch, heads[move.to])
+            for move in changes.moves:  # earlier tasks' changes go with the file
+                renamed = "UPDATE OR IGNORE entries SET name = ? WHERE name = ? AND task NOT IN (?, ?)"
+                self.store.run(renamed, os.fsencode(move.to), os.fsencode(move.name), scopes[0], REVIEW)
+
+    def record_ahead(self, task: TaskId, changes: ChangeSet) -> Receipt:
+        """For a change that is about to be made, so that no crash can come between the two."""
+        names = [os.fsencode(file.name) for file in changes.files]
+        with self.store.transaction():
+            rows = self._rows("*", task.id, names)
+            self.record(task, changes)
+            return Receipt(names, rows, self._rows("revision", task.id, names), task.id)
+
+    def withdraw(self, receipt: Receipt) -> None:
+        """The change was not made. If the entries have moved on meanwhile, it will look undone, which is as good."""
+        with self.store.transaction():
+            if self._rows("revision", receipt.task, receipt.names) == receipt.revisions:
+                for (revision,) in receipt.revisions:
+                    self.store.run("DELETE FROM entries WHERE revision = ?", revision)
+                for row in receipt.rows:
+                    self.store.run("INSERT INTO entries VALUES (?, ?, ?, ?, ?, ?, ?)", *row)
+
+    def begin(self, task: TaskId, work: Json | None) -> None:
+        """Notes work whose change set is known only afterwards, for the next server to finish if this one dies."""
+        with self.store.transaction():
+            self._note(task, ChangeSet("tool"))
+            self.store.run("UPDATE tasks SET unfinished = ? WHERE id = ?", work and json.dumps(work), task.id)
+
+    def finish(self, task: TaskId, changes: ChangeSet) -> None:
+        """Records the work that `begin` noted, unless another server has."""
+        with self.store.transaction():
+            if self.store.run("SELECT 1 FROM tasks WHERE id = ? AND unfinished IS NOT NULL", task.id):
+                self.store.run("UPDATE tasks SET unfinished = NULL WHERE id = ?", task.id)
+                if changes.files or changes.moves or changes.gaps:
+                    self.record(task, changes)
+
+    def unfinished(self) -> list[tuple[TaskId, Json]]:
+        rows = self._read("SELECT id, conversation, unfinished FROM tasks WHERE unfinished IS NOT NULL ORDER BY time")
+        return [(TaskId(task, conversation), json.loads(work)) for task, conversation, work in rows]
+
+    def latest(self) -> PastTask | None:
+        """The task that a revert would take back: the last that changed something, or may have."""
+        rows = self._read(
+            """SELECT id, conversation, gaps, state FROM tasks WHERE state != 'closed' AND (
+                   reviewed OR gaps != '[]' OR unfinished IS NOT NULL OR EXISTS (SELECT 1 FROM entries WHERE task = id))
+               ORDER BY time DESC LIMIT 1"""
+        )
+        for task, conversation, gaps, state in rows:
+            return PastTask(TaskId(task, conversation), [Gap(*gap) for gap in json.loads(gaps)], state == "tried")
+        return None
+
+    def set_state(self, task: str, state: Literal["tried", "closed"]) -> None:
+        with self.store.transaction():
+            self.store.run("UPDATE tasks SET state = ?, reviewed = 1 WHERE id = ?", state, task)
+            if state == "closed":
+                self.store.run("DELETE FROM entries WHERE task = ?", task)
+
+    def revisions(self, scope: str, only: str | None = None) -> dict[str, int]:
+        """The names that have an entry, each with a number that changes when the entry does."""
+        if only is None:
+            rows = self._read("SELECT name, revision FROM entries WHERE task = ?", scope)
+        else:
+            rows = self._read(
+                "SELECT name, revision FROM entries WHERE task = ? AND name = ?", scope, os.fsencode(only)
+            )
+        return {os.fsdecode(name): revision for name, revision in sorted(rows)}
+
+    def entry(self, scope: str, name: str) -> Entry | None:
+        with self.store.transaction(write=False):
+            return self.store.get(scope, name)
+
+    def settle(self, name: str, marks: Sequence[Mark] | None = None, text: str = "") -> None:
+        """The user has kept or reverted these marks in `text`, or else the whole file. No revert looks there again."""
+        with self.store.transaction():
+            for (scope,) in self.store.run("SELECT task FROM entries WHERE name = ?", os.fsencode(name)):
+                entry = None if marks is None else self._readable(scope, name)
+                if entry and marks is not None and entry.marks is not None:
+                    entry = replace(entry, marks=marking.outside(entry.marks, entry.text, marks, text))
+                self.store.put(scope, name, entry)
+                self.store.run("UPDATE tasks SET reviewed = 1 WHERE id = ?", scope)
+
+    def settle_all(self) -> None:
+        if self.store.exists:
+            with self.store.transaction():
+                self.store.run("DELETE FROM entries")
+                self.store.run("UPDATE tasks SET state = 'closed'")
+
+    def drop_committed(self, names: Collection[str] | None, now: Look) -> None:
+        """Takes out of the review what has been committed since it was recorded."""
+        recorded: dict[str, str] = {}
+        for name in [None] if names is None else names:
+            where, values = ("", ()) if name is None else (" AND name = ?", (os.fsencode(name),))
+            rows = self._read(f"SELECT name, head FROM entries WHERE task = ?{where}", REVIEW, *values)
+            recorded |= {os.fsdecode(found): head for found, head in rows}
+        by_repository: defaultdict[Repository, list[str]] = defaultdict(list)
+        for name, found in self.git.repositories(recorded).items():
+            if found:
+                by_repository[found].append(name)
+        for found, members in by_repository.items():
+            head = self.git.head(found)
+            if head and (behind := {name: recorded[name] for name in members if recorded[name] != head}):
+                self._catch_up_with(found, head, behind, now)
+
+    def committed(self, heads: Mapping[str, str]) -> set[str]:
+        """Those of the files that a commit has changed, since the one that `heads` gives for each."""
+        repositories = self.git.repositories(heads)
+        now = {found: self.git.head(found) for found in set(repositories.values())}
+        return {
+            name
+            for name, found in repositories.items()
+            if found and heads[name] and now[found] not in ("", heads[name])
+            if self.git.path_in(found, name) in self.git.changed(found, heads[name], now[found])
+        }
+
+    def last_to_change(self, name: str) -> TaskId | None:
+        query = "SELECT id, conversation FROM entries JOIN tasks ON id = task WHERE name = ? ORDER BY time DESC LIMIT 1"
+        return next((TaskId(*row) for row in self._read(query, os.fsencode(name))), None)
+
+    def note_written(self, conversation: str, name: str, version: Version | None) -> None:
+        key = None if version is None else self.store.keep(version, name) or ""
+        self.store.run("REPLACE INTO written VALUES (?, ?, ?)", conversation, os.fsencode(name), key)
+
+    def last_written(self, conversation: str, limit: int) -> dict[str, str | None]:
+        """The files that its tools changed last, each with the text that they left; None for no file."""
+        rows = self._read(
+            "SELECT name, key FROM written WHERE conversation = ? ORDER BY rowid DESC LIMIT ?", conversation, limit
+        )
+        texts: dict[str, str | None] = {}
+        for name, key in reversed(rows):
+            with suppress(Damaged), self.store.transaction(write=False):
+                texts[os.fsdecode(name)] = None if key is None else self.store.text(key)
+        return texts
+
+    def forget(self, conversation: str) -> None:
+        """What the review still needs stays."""
+        if self.store.exists:
+            with self.store.transaction():
+                tasks = "SELECT id FROM tasks WHERE conversation = ?"
+                self.store.run(f"DELETE FROM entries WHERE task IN ({tasks})", conversation)
+                for table in ("tasks", "written", "imported"):
+                    self.store.run(f"DELETE FROM {table} WHERE conversation = ?", conversation)
+            self.store.sweep()
+
+    def outside_changes(self) -> object:
+        """Differs once another process has written the journal, or has made a commit."""
+        return self._read("PRAGMA data_version"), self.git.heads()
+
+    def _read(self, statement: str, *values: object) -> list[Any]:
+        if not self.store.exists:
+            return []
+        with self.store.transaction(write=False):
+            return self.store.run(statement, *values)
+
+    def _rows(self, columns: str, task: str, names: list[bytes]) -> list[Any]:
+        query = f"SELECT {columns} FROM entries WHERE task IN (?, ?) AND name = ? ORDER BY task"
+        return [row for name in names for row in self.store.run(query, task, REVIEW, name)]
+
+    def _readable(self, scope: str, name: str) -> Entry | None:
+        try:
+            return self.store.get(scope, name)
+        except Damaged:
+            return None
+
+    def _heads(self, names: list[str], earlier: Mapping[str, str]) -> dict[str, str]:
+        repositories = self.git.repositories(names)
+        heads = {found: self.git.head(found) for found in set(repositories.values())}
+        return {
+            name: earlier.get(str(found.top), heads[found]) if found else "" for name, found in repositories.items()
+        }
+
+    def _note(self, task: TaskId, changes: ChangeSet) -> None:
+        self.store.run(
+            "INSERT OR IGNORE INTO tasks (id, conversation, time) VALUES (?, ?, ?)", *astuple(task), time.time_ns()
+        )
+        if changes.source in ("revert", "formatter"):
+            return
+        [(stored,)] = self.store.run("SELECT gaps FROM tasks WHERE id = ?", task.id)
+        gaps = dict.fromkeys([*map(tuple, json.loads(stored)), *map(astuple, changes.gaps)])
+        self.store.run("UPDATE tasks SET state = 'open', gaps = ? WHERE id = ?", json.dumps(list(gaps)), task.id)
+        for file in changes.files if changes.source == "tool" else ():
+            if file.after is None or is_text(file.after):
+                self.note_written(task.conversation, file.name, file.after)
+
+    def _fold(self, scope: str, file: FileChange, source: Source, on_branch: str, head: str) -> None:
+        earlier = self._readable(scope, file.name)
+        if earlier or not (source == "formatter" or (file.ignored and scope == REVIEW)):
+            entry = folded(earlier, file, source)
+            if earlier is None:
+                entry = replace(entry, branch=on_branch, head=head)
+            self.store.put(scope, file.name, entry)
+
+    def _move(self, scope: str, move: Move, on_branch: str, head: str) -> None:
+        if self._readable(scope, move.to):  # mini had deleted what was there, so now it has rewritten it
+            moved = look(self.root / move.to, {})
+            self._fold(scope, FileChange(move.name, moved, None), "tool", on_branch, head)
+            self._fold(scope, FileChange(move.to, None, moved), "tool", on_branch, head)
+            return
+        entry = self._readable(scope, move.name) or replace(ONLY_MOVED, branch=on_branch, head=head)
+        origin = entry.origin or (None if entry.before is None else move.name)
+        self.store.put(scope, move.to, replace(entry, origin=None if origin == move.to else origin))
+        self.store.put(scope, move.name, None)
+
+    def _catch_up_with(self, found: Repository, head: str, behind: dict[str, str], now: Look) -> None:
+        """`behind` has each file's earlier commit."""
+        paths = {name: self.git.path_in(found, name) for name in behind}
+        changed = {name for name, old in behind.items() if paths[name] in self.git.changed(found, old, head)}
+        contents = self.git.contents(found, head, [paths[name] for name in changed])
+        with self.store.transaction():
+            for name in behind:
+                entry = self._readable(REVIEW, name)
+                if entry and name in changed:
+                    entry = _uncommitted(entry, now(name, entry), contents.get(paths[name]))
+                self.store.put(REVIEW, name, entry and replace(entry, head=head))
+
+
+def _uncommitted(entry: Entry, now: Version | None, committed: bytes | None) -> Entry | None:
+    """A hunk is committed as mini wrote it, or as the user has changed it since."""
+    if committed is None or entry.marks is None or entry.after is None:
+        return None
+    text = of_bytes(committed, None).text
+    current = caught_up(entry, now)
+    pending = {mark.id for mark in marking.absent_from(current.marks or (), current.text, text)}
+    done = {mark.id for mark in current.marks or ()} - pending
+    marks = tuple(mark for mark in marking.absent_from(entry.marks, entry.text, text) if mark.id not in done)
+    return replace(entry, before=replace(entry.after, text=""), marks=marks, origin=None)

@@ -1,0 +1,193 @@
+"""Open buffers that lack what a command wrote to their files.
+
+One with unsaved text could not be saved, since its file is newer. So the command's change is made again as an edit,
+and the file gets back the bytes and the time that the editor knows.
+"""
+
+import asyncio
+import os
+from contextlib import suppress
+from dataclasses import dataclass, replace
+from pathlib import Path
+
+from mini_lsp.changes import versions
+from mini_lsp.changes.sets import FileChange
+from mini_lsp.changes.versions import Version, is_text, same_content
+from mini_lsp.errors import MiniError
+from mini_lsp.events import Changes, Notice
+from mini_lsp.folders import Stamp
+from mini_lsp.text import line_ending
+from mini_lsp.workspace.buffer import Buffer
+from mini_lsp.workspace.diff import merge
+from mini_lsp.workspace.disk import stamp_of
+from mini_lsp.workspace.editing import Editing
+from mini_lsp.workspace.files import Workspace
+
+POLL = 0.1
+
+
+@dataclass(frozen=True)
+class Lag:
+    known: Version
+    """The file as the editor last read or wrote it."""
+    time: int
+    """When it was last modified then."""
+    written: Version | None
+    stamp: Stamp | None
+    """Of the file as the command left it."""
+    edited: bool = False
+    """mini has edited the buffer since, which gave it the command's change without a reload."""
+
+    @property
+    def can_merge(self) -> bool:
+        known, written = self.known, self.written
+        if written is None or not is_text(written):
+            return False
+        return known.encoding == written.encoding and line_ending(known.text) == line_ending(written.text)
+
+
+class Lagging:
+    def __init__(self, workspace: Workspace, editing: Editing) -> None:
+        self._workspace, self._editor, self._editing = workspace, workspace.editor, editing
+        self._at_start: dict[Path, Stamp | None] = {}
+        self._lags: dict[Path, Lag] = {}
+        self._turn = asyncio.Lock()
+        self._watcher: asyncio.Task[None] | None = None
+
+    def command_starts(self) -> None:
+        self._at_start = {path: stamp_of(path) for path in self._editor.buffers}
+        self._lags = {path: lag for path, lag in self._lags.items() if self.has(path)}
+
+    def written(self) -> list[Path]:
+        """The open files that have been written since the command started."""
+        return [path for path, stamp in self._at_start.items() if stamp_of(path) != stamp]
+
+    def note(self, change: FileChange) -> None:
+        """The command has made this change."""
+        path = self._workspace.root / change.name
+        buffer, earlier = self._editor.buffers.get(path), self._lags.get(path)
+        if buffer and earlier and _knows(buffer, earlier.known):
+            self._lags[path] = replace(earlier, written=change.after, stamp=stamp_of(path))
+        elif buffer and change.before and not same_content(change.before, change.after):
+            self._lags[path] = Lag(change.before, self._known_time(path, buffer), change.after, stamp_of(path))
+        if self._lags and (self._watcher is None or self._watcher.done()):
+            self._watcher = asyncio.create_task(self._watch())
+
+    def note_edit(self, path: Path) -> None:
+        if path in self._lags:
+            self._lags[path] = replace(self._lags[path], edited=True)
+
+    def has(self, path: Path) -> bool:
+        """Whether the disk has a command's change, which this file's buffer lacks."""
+        buffer, lag = self._editor.buffers.get(path), self._lags.get(path)
+        return bool(buffer and lag and _knows(buffer, lag.known) and stamp_of(path) == lag.stamp)
+
+    async def command_ended(self) -> list[str]:
+        """Once its changes are noted. A file that it wrote without changing would be a conflict to the editor too."""
+        for path in self.written():
+            buffer = self._editor.buffers.get(path)
+            if buffer and buffer.text != buffer.clean and path not in self._lags:
+                stamp, on_disk = stamp_of(path), await asyncio.to_thread(versions.look, path, {})
+                if on_disk and _knows(buffer, on_disk) and stamp == stamp_of(path):
+                    with suppress(OSError):
+                        _set_time(path, self._known_time(path, buffer))
+        return await self.catch_up()
+
+    async def catch_up(self) -> list[str]:
+        """Returns what the model should know."""
+        remarks = []
+        async with self._turn:
+            for path in list(self._lags):
+                if self.has(path):
+                    with suppress(MiniError):
+                        await self.reload(path)
+                if not self.has(path):
+                    self._lags.pop(path, None)
+                elif self._is_unsaved(path) and self._lags[path].can_merge:
+                    remarks += await self._editing.finish(self._merge(path, self._lags.pop(path)))
+        return remarks
+
+    async def reload(self, path: Path) -> None:
+        """After the file has changed on disk, where the editor can and the buffer has no unsaved text."""
+        if path in self._editor.buffers and os.path.exists(path):
+            if self.reloads and not self._is_unsaved(path):
+                await self._editor.request("reload", {"uris": [self._editor.uri(path)]})
+            await self._workspace.view(path)
+
+    async def reload_unknown(self, paths: list[Path]) -> None:
+        """A buffer that differed from its file when the server started may be stale, and only the editor knows."""
+        uris = [buffer.uri for path in paths if (buffer := self._editor.buffers.get(path)) and buffer.clean is None]
+        if uris and self.reloads:
+            await self._editor.request("reload", {"uris": uris})
+
+    async def put_back(self, path: Path, version: Version) -> None:
+        """Writes the file. A buffer that will not be reloaded, and that knew this text, sees no change at all."""
+        buffer, time = self._editor.buffers.get(path), None
+        if buffer and (self._is_unsaved(path) or not self.reloads) and _knows(buffer, version):
+            time = self._lags[path].time if path in self._lags else (buffer.disk.stamp or (None,))[0]
+        await self._write(path, version, time)
+
+    @property
+    def reloads(self) -> bool:
+        return "reload" in self._editor.features
+
+    async def _write(self, path: Path, version: Version, time: int | None) -> None:
+        def write() -> None:
+            versions.write(path, version)
+            if time:
+                _set_time(path, time)
+
+        await asyncio.to_thread(write)
+        with suppress(MiniError):  # it may not be text
+            await self.reload(path)
+
+    def _is_unsaved(self, path: Path) -> bool:
+        buffer = self._editor.buffers.get(path)
+        return buffer is not None and buffer.text != buffer.clean
+
+    def _known_time(self, path: Path, buffer: Buffer) -> int:
+        stamps = self._at_start.get(path) or buffer.disk.stamp, buffer.saved_at
+        return max((stamp[0] for stamp in stamps if stamp), default=0)
+
+    async def _watch(self) -> None:
+        """In an editor that does not reload, the user may begin to type in such a buffer at any time."""
+        while waiting := [path for path, lag in self._lags.items() if lag.can_merge and path in self._editor.buffers]:
+            await asyncio.sleep(POLL)
+            if any(map(self._is_unsaved, waiting)):
+                for remark in await self.catch_up():
+                    self._editor.emit(Notice(remark, "warning"))
+
+    async def _merge(self, path: Path, lag: Lag) -> list[str]:
+        assert lag.written
+        name, theirs, overlaps = self._workspace.name(path), lag.written.text, list[int]()
+
+        def merged(text: str | None) -> str:
+            result, overlaps[:] = merge(lag.known.text, theirs, text or "")
+            return result
+
+        try:
+            change = await self._editing.edit(path, merged)
+            buffer = self._editor.buffers.get(path)
+            if not (buffer and _knows(buffer, lag.known) and stamp_of(path) == lag.stamp):
+                return []  # the user has saved or reloaded it
+            if change.before == change.after and not (overlaps or lag.edited):  # the editor had reloaded it after all
+                buffer.clean, buffer.disk = theirs, replace(buffer.disk, stamp=lag.stamp)
+                return []
+            await self._write(path, replace(lag.known, mode=lag.written.mode), lag.time)
+            self._workspace.saving.expect(path)
+        except (MiniError, OSError) as error:
+            return [f"A command changed {name} under the user's unsaved text, and the two were not merged: {error}"]
+        self._editor.emit(Changes())
+        lines = ", ".join(str(line + 1) for line in overlaps[:20])
+        return [f"In {name} the user's unsaved text stays in place of the command's, at line {lines}."] if lines else []
+
+
+def _knows(buffer: Buffer, version: Version) -> bool:
+    """Whether that is the file as the buffer last read or wrote it. Neovim gives every text a final newline."""
+    if buffer.clean is None or not is_text(version):
+        return False
+    return buffer.clean in (version.text, version.text + line_ending(version.text))
+
+
+def _set_time(path: Path, time: int) -> None:
+    os.utime(path, ns=(time, time))

@@ -1,0 +1,237 @@
+"""Where mini's hunks are in a text, and how they follow it as mini, the user and formatters change it."""
+
+import random
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, field, replace
+from functools import lru_cache
+
+from mini_lsp.text import line_ending, split_lines, to_lf
+from mini_lsp.workspace.diff import Hunk, by_line, hunks, patch
+
+MOST_HUNKS = 1000
+"""Of one change to one file. Nobody reviews more, so beyond it neighbours are joined."""
+WIDEST_JOIN = 3
+"""Hunks that only so many lines without a word divide are one piece of work, and no half of it would run."""
+
+
+@dataclass(frozen=True)
+class Mark:
+    """The text's lines from `start` up to `end` stand where `removed` stood."""
+
+    start: int
+    end: int
+    removed: str
+    touched: bool = False
+    """The user has typed in it."""
+    id: str = field(default_factory=lambda: f"{random.getrandbits(48):012x}")
+
+
+Marks = tuple[Mark, ...]
+
+
+@dataclass
+class _Group:
+    """Marks and hunks that meet, with their lines in the old text, and where those begin in the new."""
+
+    start: int
+    end: int
+    at: int
+    marks: list[Mark] = field(default_factory=list)
+    hunks: list[Hunk] = field(default_factory=list)
+
+    @property
+    def new_end(self) -> int:
+        return self.at + self.end - self.start + sum(len(h.lines) - (h.end - h.start) for h in self.hunks)
+
+    @property
+    def touched(self) -> bool:
+        return any(mark.touched for mark in self.marks)
+
+    def removed(self, old: list[str]) -> list[str]:
+        return patch(old, map(_undoing, self.marks), self.start, self.end)
+
+
+def add(marks: Marks, old_text: str, new_text: str) -> Marks:
+    """The marks once mini has changed the text."""
+    old, new, found = _lines(old_text), _lines(new_text), _difference(old_text, new_text)
+    result: list[Mark] = []
+    for group in _groups(marks, found, join_neighbours=True):
+        if not group.hunks:
+            result += _shifted(group)
+            continue
+        removed, written = group.removed(old), new[group.at : group.new_end]
+        if removed == written:
+            continue
+        if group.touched or not group.marks:
+            result.append(Mark(group.at, group.new_end, "".join(removed), group.touched))
+            continue
+        for hunk in _joined(hunks(removed, written), written):  # the new change may take back part of the old
+            start = group.at + hunk.at
+            result.append(Mark(start, start + len(hunk.lines), "".join(removed[hunk.start : hunk.end])))
+    return tuple(result)
+
+
+def follow(marks: Marks, old_text: str, new_text: str, *, by_formatter: bool = False) -> Marks:
+    """The marks once someone else has changed the text. A formatter's work on mini's lines stays mini's."""
+    if not marks or old_text == new_text:
+        return marks
+    old, old_bare, new_bare = _lines(old_text), _bare(old_text), _bare(new_text)
+    result: list[Mark] = []
+    for group in _groups(marks, _bare_difference(old_text, new_text), join_neighbours=False):
+        if not group.hunks:
+            result += _shifted(group)
+        elif group.marks:
+            removed = "".join(group.removed(old))
+            mark = Mark(group.at, group.new_end, removed, group.touched, group.marks[0].id)
+            written, current = old_bare[group.start : group.end], new_bare[mark.start : mark.end]
+            if current != _bare(removed):
+                result += [mark] if by_formatter else _after_typing(mark, written, current)
+    return _in_form_of(result, old_text, new_text)
+
+
+def undo(text: str, marks: Sequence[Mark]) -> str:
+    """`text` with these marks taken back."""
+    if not marks:
+        return text
+    *above, last = patch(_lines(text), map(_undoing, marks)) or [""]
+    ending = line_ending(text)  # for what was a last line, and no longer is
+    return "".join(line if line.endswith(("\n", "\r")) else line + ending for line in above) + last
+
+
+def written(text: str, mark: Mark) -> str:
+    return "".join(_lines(text)[mark.start : mark.end])
+
+
+def outside(marks: Marks, text: str, others: Sequence[Mark], other_text: str) -> Marks:
+    """The marks that lie outside all of `others`, which are marks in another version of the text."""
+    spans = [replace(other, removed="\0") for other in others]  # which no typing can seem to have taken back
+    spans = list(follow(tuple(spans), other_text, text, by_formatter=True))
+
+    def overlap(a: Mark, b: Mark) -> bool:
+        if a.start == a.end or b.start == b.end:
+            return a.start <= b.end and b.start <= a.end
+        return a.start < b.end and b.start < a.end
+
+    return tuple(mark for mark in marks if not any(overlap(mark, span) for span in spans))
+
+
+def absent_from(marks: Marks, text: str, other_text: str) -> Marks:
+    """The marks whose lines are not in `other_text` as they are in `text`."""
+    groups = _groups(marks, _bare_difference(text, other_text), join_neighbours=False)
+    return tuple(mark for group in groups for mark in group.marks if _is_changed(mark, group.hunks))
+
+
+def _is_changed(mark: Mark, changes: list[Hunk]) -> bool:
+    if mark.start == mark.end:
+        return bool(changes)
+    return any(hunk.start < mark.end and mark.start < hunk.end for hunk in changes)
+
+
+def _after_typing(mark: Mark, written: list[str], current: list[str]) -> list[Mark]:
+    """The user has changed lines in the mark, or added some at its edge."""
+    removed = _bare(mark.removed)
+    is_back = bool(removed) and _find(removed, current) is not None
+    if is_back and set(written).difference(removed).isdisjoint(current):
+        return []  # undone
+    if (at := _find(written, current)) is not None:
+        return [replace(mark, start=mark.start + at, end=mark.start + at + len(written))]
+    return [replace(mark, touched=True)]
+
+
+def _find(part: list[str], whole: list[str]) -> int | None:
+    if not part:
+        return 0
+    text = "\n".join(["", *whole, ""])
+    index = text.find("\n".join(["", *part, ""]))
+    return text.count("\n", 0, index) if index >= 0 else None
+
+
+def _in_form_of(marks: list[Mark], old_text: str, new_text: str) -> Marks:
+    """Line endings and the final newline belong to the whole file, so what was removed follows a change of them."""
+    ending = line_ending(new_text)
+    if "\n" in old_text and "\n" in new_text and line_ending(old_text) != ending:
+        marks = [replace(mark, removed=to_lf(mark.removed).replace("\n", ending)) for mark in marks]
+    is_last = marks and marks[-1].removed and marks[-1].start < marks[-1].end == len(_lines(new_text))
+    if is_last and old_text.endswith("\n") != new_text.endswith("\n"):
+        bare = marks[-1].removed.removesuffix("\n").removesuffix("\r")
+        marks[-1] = replace(marks[-1], removed=bare + ending if new_text.endswith("\n") else bare)
+    return tuple(marks)
+
+
+def _groups(marks: Marks, changes: Sequence[Hunk], *, join_neighbours: bool) -> Iterator[_Group]:
+    """Things meet if they overlap, or if one adds lines at the other's edge. Neighbours are one hunk to git."""
+    items: list[Mark | Hunk] = sorted([*marks, *changes], key=lambda item: (item.start, item.end))
+    group: _Group | None = None
+    shift = 0
+    for item in items:
+        if group is None or not _meets(group, item, join_neighbours):
+            if group:
+                yield group
+            group = _Group(item.start, item.end, item.start + shift)
+        group.end = max(group.end, item.end)
+        if isinstance(item, Mark):
+            group.marks.append(item)
+        else:
+            group.hunks.append(item)
+            shift += len(item.lines) - (item.end - item.start)
+    if group:
+        yield group
+
+
+def _meets(group: _Group, item: Mark | Hunk, join_neighbours: bool) -> bool:
+    if item.start != group.end:
+        return item.start < group.end
+    if isinstance(item, Hunk):
+        return bool(group.marks) and (item.start == item.end or (join_neighbours and not group.touched))
+    is_insertion = bool(group.hunks) and group.hunks[-1].start == item.start
+    return is_insertion or (join_neighbours and bool(group.hunks) and not (group.touched or item.touched))
+
+
+def _shifted(group: _Group) -> list[Mark]:
+    if not (by := group.at - group.start):
+        return group.marks
+    return [Mark(mark.start + by, mark.end + by, mark.removed, mark.touched, mark.id) for mark in group.marks]
+
+
+def _undoing(mark: Mark) -> Hunk:
+    return Hunk(mark.start, mark.end, split_lines(mark.removed))
+
+
+def _joined(found: list[Hunk], new: list[str]) -> list[Hunk]:
+    batch = len(found) // MOST_HUNKS + 1
+    runs: list[list[Hunk]] = []
+    for hunk in found:
+        if runs and (len(runs[-1]) < batch or _only_layout(new[runs[-1][-1].at + len(runs[-1][-1].lines) : hunk.at])):
+            runs[-1].append(hunk)
+        else:
+            runs.append([hunk])
+    return [
+        Hunk(run[0].start, run[-1].end, new[run[0].at : run[-1].at + len(run[-1].lines)], run[0].at) for run in runs
+    ]
+
+
+def _only_layout(lines: list[str]) -> bool:
+    return len(lines) <= WIDEST_JOIN and not "".join(lines).strip(" \t\r\n()[]{},;")
+
+
+# One change is made to two sets of marks, the task's and the review's, so the last results are worth keeping.
+
+
+@lru_cache(2)
+def _lines(text: str) -> list[str]:
+    return split_lines(text)
+
+
+@lru_cache(1)
+def _difference(old_text: str, new_text: str) -> list[Hunk]:
+    return _joined(hunks(_lines(old_text), _lines(new_text)), _lines(new_text))
+
+
+@lru_cache(1)
+def _bare_difference(old_text: str, new_text: str) -> list[Hunk]:
+    return [part for hunk in hunks(_bare(old_text), _bare(new_text)) for part in by_line(hunk)]
+
+
+def _bare(text: str) -> list[str]:
+    """Lines without their endings, which editors change on their own."""
+    return to_lf(text).replace("\r", "\n").removesuffix("\n").split("\n") if text else []

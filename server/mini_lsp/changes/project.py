@@ -1,0 +1,84 @@
+"""A project's changes for as long as the server runs: the journal, and all that feeds it."""
+
+import asyncio
+import os
+import stat
+from contextlib import suppress
+from dataclasses import replace
+from pathlib import Path
+
+from mini_lsp import events
+from mini_lsp.changes import format1
+from mini_lsp.changes.findings import Command
+from mini_lsp.changes.journal import Journal
+from mini_lsp.changes.lagging import Lagging
+from mini_lsp.changes.sets import ChangeSet, FileChange, Move
+from mini_lsp.changes.versions import Version, status_of
+from mini_lsp.changes.watching import Watching
+from mini_lsp.errors import MiniError
+from mini_lsp.storage import Warn, project_folder
+from mini_lsp.workspace.diff import Change
+from mini_lsp.workspace.disk import load
+from mini_lsp.workspace.editing import Editing
+from mini_lsp.workspace.files import Workspace
+
+
+class ProjectChanges:
+    def __init__(self, workspace: Workspace, warn: Warn) -> None:
+        self.workspace, self._warn = workspace, warn
+        self.journal = Journal(workspace.root, warn)
+        self.editing = Editing(workspace)
+        self.watching = Watching(workspace, self.journal)
+        self.lagging = Lagging(workspace, self.editing)
+        self.may_revert = False
+        """Whether there was a task to revert at the last look."""
+        self._recovered = False
+        self._recovering = asyncio.Lock()
+        workspace.on_format.append(self._formatted)
+
+    async def ready(self) -> None:
+        """Returns once the journal has all that has happened so far."""
+        if not self._recovered:
+            await self.recover()
+        await self.watching.recorded()
+
+    async def recover(self) -> None:
+        """Takes in what an earlier release, or a server that died, has left."""
+        async with self._recovering:
+            self.may_revert = await asyncio.to_thread(self._recover)
+            self._recovered = True
+
+    async def unsaved(self, only: Path | None = None) -> dict[Path, str]:
+        """The buffers that count in place of their files: not one whose file has a command's change that it lacks."""
+        texts = await self.workspace.unsaved(only)
+        return {path: text for path, text in texts.items() if not self.lagging.has(path)}
+
+    def announce(self) -> None:
+        self.workspace.editor.emit(events.Changes())
+
+    def as_file_change(self, edit: Change) -> FileChange:
+        """Blocks. An edit leaves the file's mode and encoding as they are."""
+        buffer, status = self.workspace.editor.buffers.get(edit.path), status_of(edit.path)
+        encoding = (buffer.disk if buffer else load(edit.path)).encoding
+        form = Version("text", mode=stat.S_IMODE(status.st_mode) if status else None, encoding=encoding)
+        before = None if edit.before is None else replace(form, text=edit.before)
+        return FileChange(self.workspace.name(edit.path), before, replace(form, text=edit.after or ""))
+
+    async def _formatted(self, edit: Change) -> None:
+        def record() -> None:
+            change = self.as_file_change(edit)
+            self.journal.record(self.journal.last_to_change(change.name), ChangeSet("formatter", (change,)))
+
+        with suppress(MiniError):  # the formatter's lines then count as the user's
+            await asyncio.to_thread(record)
+
+    def _recover(self) -> bool:
+        root = self.workspace.root
+        format1.import_all(self.journal, project_folder(root) / "conversations", self._warn)
+        for task, work in self.journal.unfinished():
+            if "snapshot" in work:
+                self.watching.recover(task, Command(**work))
+            elif os.path.lexists(root / work["to"]) and not os.path.lexists(root / work["name"]):
+                self.journal.finish(task, ChangeSet("tool", moves=(Move(**work),)))
+        self.watching.discard_others()
+        return self.journal.latest() is not None

@@ -1,0 +1,132 @@
+"""All that mini changed and the user has not kept, reverted or committed."""
+
+import asyncio
+from collections.abc import Mapping
+from contextlib import suppress
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Literal
+
+from mini_lsp.changes.blobs import Damaged
+from mini_lsp.changes.entries import Entry, caught_up
+from mini_lsp.changes.marks import Mark
+from mini_lsp.changes.project import ProjectChanges
+from mini_lsp.changes.store import REVIEW
+from mini_lsp.changes.versions import Version, look, status_of
+from mini_lsp.errors import MiniError
+from mini_lsp.folders import settled, stamp
+
+POLL = 2
+WHOLE = "whole"
+"""The id of a deleted file's one hunk."""
+GONE = "That hunk has changed or is gone. Look at the changes again."
+
+
+@dataclass(frozen=True)
+class FileReview:
+    name: str
+    kind: Literal["created", "modified", "moved", "deleted"]
+    hunks: tuple[Mark, ...]
+
+
+class Review:
+    def __init__(self, project: ProjectChanges) -> None:
+        self._project, self._journal, self._root = project, project.journal, project.workspace.root
+        self._known: dict[str, tuple[object, FileReview | None]] = {}
+        self._turn = asyncio.Lock()
+        self._watcher: asyncio.Task[None] | None = None
+
+    async def files(self, only: str | None = None) -> list[FileReview]:
+        await self._project.ready()
+        self._watcher = self._watcher or asyncio.create_task(self._watch())
+        async with self._turn:
+            return await asyncio.to_thread(self._files, only, await self._project.unsaved())
+
+    def lists(self, name: str) -> bool:
+        """Whether the file was in the review when that was last asked for."""
+        return name in self._known
+
+    async def original(self, name: str) -> str:
+        """The file's text without mini's changes."""
+        await self._project.ready()
+        entry = await asyncio.to_thread(self._current, name, await self._project.unsaved())
+        version = entry.without()
+        return version.text if version else ""
+
+    async def keep(self, name: str | None, hunk: str | None) -> None:
+        await self._project.ready()
+        if name is None:
+            await asyncio.to_thread(self._journal.settle_all)
+            self._project.may_revert = False
+        else:
+            await asyncio.to_thread(self._keep, name, hunk, await self._project.unsaved())
+        self._project.announce()
+
+    def _files(self, only: str | None, unsaved: Mapping[Path, str]) -> list[FileReview]:
+        """Blocks. A file is compared again only if it or its entry has changed."""
+        self._journal.drop_committed(None if only is None else [only], lambda n, e: self._look(n, e, unsaved))
+        texts = {str(path): text for path, text in unsaved.items()}
+        known = {}
+        for name, revision in self._journal.revisions(REVIEW, only).items():
+            path = self._root / name
+            status = status_of(path)
+            state = revision, status and stamp(status), texts.get(str(path))
+            if name in self._known and self._known[name][0] == state:
+                known[name] = self._known[name]
+            else:
+                known[name] = state if status is None or settled(status) else None, self._review(name, unsaved)
+        self._known = known if only is None else self._known | known
+        return [review for _, review in known.values() if review]
+
+    def _review(self, name: str, unsaved: Mapping[Path, str]) -> FileReview | None:
+        try:
+            entry = self._current(name, unsaved)
+        except Damaged:
+            return FileReview(name, "modified", ())
+        original = entry.without([]) if entry.marks and not entry.deleted else entry.without()
+        if entry.is_void or all(version is None or version.kind == "folder" for version in (original, entry.present)):
+            return None
+        if entry.present is None:
+            return FileReview(
+                name, "deleted", (Mark(0, 0, original.text, id=WHOLE),) if original and original.text else ()
+            )
+        kind: Literal["created", "modified", "moved"] = "created" if entry.before is None else "modified"
+        return FileReview(name, "moved" if entry.origin else kind, entry.marks or ())
+
+    def _keep(self, name: str, hunk: str | None, unsaved: Mapping[Path, str]) -> None:
+        if hunk is None:
+            self._journal.settle(name)
+            return
+        entry = self._current(name, unsaved)
+        if (mark := chosen(entry, hunk)) is None:
+            self._journal.settle(name)
+        else:
+            self._journal.settle(name, [mark], entry.text)
+
+    def _current(self, name: str, unsaved: Mapping[Path, str]) -> Entry:
+        entry = self._journal.entry(REVIEW, name)
+        return caught_up(entry, self._look(name, entry, unsaved))
+
+    def _look(self, name: str, entry: Entry | None, unsaved: Mapping[Path, str]) -> Version | None:
+        return look(self._root / name, unsaved, entry.after if entry else None)
+
+    async def _watch(self) -> None:
+        """A commit, or a revert from the command line, changes the review behind the client's back."""
+        seen = None
+        while True:
+            with suppress(MiniError):
+                now = await asyncio.to_thread(self._journal.outside_changes)
+                if seen not in (None, now):
+                    self._project.announce()
+                seen = now
+            await asyncio.sleep(POLL)
+
+
+def chosen(entry: Entry, hunk: str) -> Mark | None:
+    """None where that hunk stands for the whole file, which it creates or deletes."""
+    if hunk == WHOLE and entry.present is None:
+        return None
+    for mark in entry.marks or ():
+        if mark.id == hunk:
+            return None if entry.before is None and len(entry.marks or ()) == 1 else mark
+    raise MiniError(GONE)

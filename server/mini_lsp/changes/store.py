@@ -1,0 +1,144 @@
+"""The journal's file: one SQLite database a project, which several servers may share. Its methods block."""
+
+import json
+import os
+import sqlite3
+import threading
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import fields
+from pathlib import Path
+from typing import Any
+
+from mini_lsp.changes.blobs import Blobs, pack, unpack
+from mini_lsp.changes.entries import Entry
+from mini_lsp.changes.marks import Mark
+from mini_lsp.changes.versions import Version
+from mini_lsp.errors import MiniError
+from mini_lsp.messages import Json
+from mini_lsp.storage import Warn, write_private
+
+FORMAT = 2
+SCHEMA = f"""
+    CREATE TABLE IF NOT EXISTS blobs (key TEXT PRIMARY KEY, name BLOB, base TEXT, depth INTEGER, data BLOB);
+    CREATE INDEX IF NOT EXISTS blobs_by_name ON blobs (name);
+    CREATE TABLE IF NOT EXISTS tasks (
+        id TEXT PRIMARY KEY, conversation TEXT, time INTEGER,
+        state TEXT DEFAULT 'open', reviewed INTEGER DEFAULT 0, gaps TEXT DEFAULT '[]', unfinished TEXT);
+    CREATE TABLE IF NOT EXISTS entries (
+        revision INTEGER PRIMARY KEY AUTOINCREMENT, task TEXT, name BLOB,
+        head TEXT, before TEXT, after TEXT, body BLOB, UNIQUE (task, name));
+    CREATE INDEX IF NOT EXISTS entries_by_name ON entries (name);
+    CREATE TABLE IF NOT EXISTS written (conversation TEXT, name BLOB, key TEXT, UNIQUE (conversation, name));
+    CREATE TABLE IF NOT EXISTS imported (conversation TEXT PRIMARY KEY);
+    PRAGMA user_version = {FORMAT};
+"""
+REVIEW = ""
+"""In place of a task's id: all that the user has not kept, reverted or committed."""
+
+
+class Unrecorded(MiniError):
+    """The journal cannot be read or written."""
+
+
+class Store:
+    def __init__(self, path: Path, warn: Warn) -> None:
+        self.path, self._warn = path, warn
+        self._lock = threading.RLock()
+        self._connection: sqlite3.Connection | None = None
+        self.blobs: Blobs
+
+    @property
+    def exists(self) -> bool:
+        return self._connection is not None or os.path.exists(self.path)
+
+    @contextmanager
+    def transaction(self, *, write: bool = True) -> Iterator[None]:
+        """All of it happens or none, however the process ends. One within another is part of that one."""
+        with self._lock:
+            try:
+                connection = self._connection or self._connect()
+                if connection.in_transaction:
+                    yield
+                    return
+                with connection:
+                    connection.execute("BEGIN IMMEDIATE" if write else "BEGIN")
+                    yield
+            except sqlite3.Error as error:
+                raise Unrecorded(
+                    f"mini cannot use its journal, so it could not undo a change: {error}. "
+                    f"Make room for {self.path}, or move it away if it is damaged."
+                ) from None
+
+    def run(self, statement: str, *values: object) -> list[Any]:
+        assert self._connection and self._connection.in_transaction
+        return self._connection.execute(statement, values).fetchall()
+
+    def get(self, task: str, name: str) -> Entry | None:
+        rows = self.run("SELECT body, before, after FROM entries WHERE task = ? AND name = ?", task, os.fsencode(name))
+        if not rows:
+            return None
+        body, before, after = json.loads(unpack(rows[0][0])), rows[0][1], rows[0][2]
+        body["before"], body["after"] = self._version(body["before"], before), self._version(body["after"], after)
+        body["marks"] = None if body["marks"] is None else tuple(Mark(*mark) for mark in body["marks"])
+        return Entry(**body)
+
+    def put(self, task: str, name: str, entry: Entry | None) -> None:
+        """An entry that says nothing is dropped."""
+        key = os.fsencode(name)
+        if entry is None or entry.is_void:
+            self.run("DELETE FROM entries WHERE task = ? AND name = ?", task, key)
+            return
+        before, after = self.keep(entry.before, name), self.keep(entry.after, name)
+        body = {field.name: getattr(entry, field.name) for field in fields(entry)}
+        body |= {"before": _form(entry.before), "after": _form(entry.after)}
+        body["marks"] = entry.marks and [(m.start, m.end, m.removed, m.touched, m.id) for m in entry.marks]
+        packed = pack(json.dumps(body, ensure_ascii=False).encode(errors="surrogatepass"))
+        self.run("REPLACE INTO entries VALUES (NULL, ?, ?, ?, ?, ?, ?)", task, key, entry.head, before, after, packed)
+
+    def keep(self, version: Version | None, name: str) -> str | None:
+        """Stores its content, if it has any, and returns the key."""
+        if version is None or not (version.text or version.data):
+            return None
+        return self.blobs.put(version.data or version.text.encode(errors="surrogatepass"), os.fsencode(name))
+
+    def text(self, key: str | None) -> str:
+        return self.blobs.get(key).decode(errors="surrogatepass") if key else ""
+
+    def sweep(self) -> None:
+        """Erases the contents that nothing refers to."""
+        with self.transaction():
+            used = "SELECT before FROM entries UNION SELECT after FROM entries UNION SELECT key FROM written"
+            self.blobs.keep_only(key for (key,) in self.run(used))
+        with self._lock:
+            assert self._connection
+            self._connection.execute("PRAGMA wal_checkpoint(TRUNCATE)")
+
+    def _version(self, form: Json | None, key: str | None) -> Version | None:
+        if form is None:
+            return None
+        if form["kind"] == "text":
+            return Version(text=self.text(key), **form)
+        return Version(data=self.blobs.get(key) if key else b"", **form)
+
+    def _connect(self) -> sqlite3.Connection:
+        place = str(self.path)
+        if not os.path.exists(place):
+            try:
+                write_private(self.path, b"", append=True)
+            except OSError as error:  # with no journal on disk, there is no earlier task to take for the last
+                self._warn(f"Cannot write {place}: {error.strerror}. Revert will not survive a restart.")
+                place = ":memory:"
+        connection = sqlite3.connect(place, timeout=30, isolation_level=None, check_same_thread=False)
+        connection.executescript("PRAGMA journal_mode = WAL; PRAGMA synchronous = NORMAL; PRAGMA secure_delete = ON")
+        (found,) = connection.execute("PRAGMA user_version").fetchone()
+        if found > FORMAT:
+            raise Unrecorded(f"{place} was written by a later mini-lsp. Upgrade to open it.")
+        if found < FORMAT:
+            connection.executescript(f"BEGIN IMMEDIATE; {SCHEMA} COMMIT;")
+        self._connection, self.blobs = connection, Blobs(connection)
+        return connection
+
+
+def _form(version: Version | None) -> Json | None:
+    return {"kind": version.kind, "mode": version.mode, "encoding": version.encoding} if version else None

@@ -1,0 +1,228 @@
+"""The one way for a task to change files: into the journal, then through the editor."""
+
+import asyncio
+import itertools
+import os
+import secrets
+from collections.abc import AsyncIterator, Callable, Mapping
+from contextlib import asynccontextmanager, suppress
+from dataclasses import asdict
+from functools import partial
+from pathlib import Path
+
+from mini_lsp.changes.entries import caught_up
+from mini_lsp.changes.findings import unrecorded
+from mini_lsp.changes.journal import TaskId
+from mini_lsp.changes.project import ProjectChanges
+from mini_lsp.changes.sets import ChangeSet, FileChange, Gap, Move
+from mini_lsp.changes.store import REVIEW
+from mini_lsp.changes.versions import FOLDER, Version, look, same_content
+from mini_lsp.errors import MiniError
+from mini_lsp.safety.credentials import hides_key
+from mini_lsp.safety.paths import real
+from mini_lsp.workspace.diff import Change
+from mini_lsp.workspace.editing import Transform, Withdraw
+from mini_lsp.workspace.editor import NotApplied
+from mini_lsp.workspace.files import File
+
+JOBS = Gap("whatever a background job changed, which mini does not follow", may_be_source=False)
+
+
+class TaskChanges:
+    def __init__(self, project: ProjectChanges, conversation: str) -> None:
+        self._project, self._workspace, self._journal = project, project.workspace, project.journal
+        self._editing = project.editing
+        self._key = TaskId(secrets.token_hex(8), conversation)
+        self.changed: set[str] = set()
+        """The names of the files that it has changed, less ignored output."""
+
+    async def preview(self, transforms: Mapping[Path, Transform]) -> list[Change]:
+        return [await self._editing.preview(real(path), _keeping_keys(each)) for path, each in transforms.items()]
+
+    async def apply(self, transforms: Mapping[Path, Transform]) -> list[Change]:
+        """Changes files through the editor, each in one undo step. If a transform fails, none is applied."""
+        await self._ready()
+        if len(transforms) > 1:
+            await self.preview(transforms)
+        changes: list[Change] = []
+        for path, transform in transforms.items():
+            try:
+                changes.append(await self._editing.finish(self._edit(self._inside(real(path)), transform)))
+            except MiniError as error:
+                if not changes:
+                    raise
+                done = ", ".join(self._name(change.path) for change in changes)
+                raise MiniError(f"{self._name(path)}: {error} Already changed: {done}.") from None
+        return changes
+
+    async def move(self, path: Path, to: Path) -> None:
+        await self._ready()
+        path, to = self.removable(path), self._inside(real(to.parent) / to.name)
+        has_text = to in self._workspace.editor.buffers and (await self._workspace.read(to) or "").strip()
+        if has_text or (os.path.lexists(to) and not _respelled(path, to)):
+            raise MiniError(f"{self._name(to)} already exists. Delete it first, or choose another name.")
+        await self._editing.finish(self._move(path, to))
+
+    async def look(self, path: Path) -> Version | None:
+        """The file as a delete would record it."""
+        await self._ready()
+        return await asyncio.to_thread(look, path, await self._workspace.unsaved())
+
+    async def is_own(self, path: Path, now: Version) -> bool:
+        """Whether mini created this file, and nobody else has changed it since."""
+        with suppress(MiniError):
+            if entry := await asyncio.to_thread(self._journal.entry, REVIEW, self._name(path)):
+                is_as_left = same_content(entry.present, now) and not any(mark.touched for mark in entry.marks or ())
+                return is_as_left and not entry.doubt and caught_up(entry, now).without() is None
+        return False
+
+    async def delete(self, path: Path, agreed: Version | None) -> None:
+        """No editor undoes a delete, so it needs the file as it was agreed to go, and records that first."""
+        path = self.removable(path)
+        now, buffer = await self.look(path), self._workspace.editor.buffers.get(path)
+        if now is None or not same_content(now, agreed):
+            raise MiniError(f"{self._name(path)} has just changed, so it was not deleted.")
+        try:
+            now.to_bytes()
+        except MiniError as error:
+            raise MiniError(f"{self._name(path)} was not deleted, as revert could not restore it: {error}.") from None
+        await self._editing.finish(
+            self._delete(path, now, File(now.text, buffer.clean if buffer else None, now.encoding))
+        )
+
+    def removable(self, path: Path) -> Path:
+        if os.path.islink(path) or os.path.isdir(path):
+            raise MiniError(f"{self._name(path)} is a folder or a link. Use bash for those.")
+        if not os.path.lexists(path):
+            raise MiniError(f"There is no file {self._name(path)} on disk.")
+        return self._inside(real(path))
+
+    async def before_command(self, timeout: float) -> None:
+        """Returns only when the disk holds all of mini's edits."""
+        await self._ready()
+        await self._workspace.saving.before_command(timeout)
+        self._project.lagging.command_starts()
+
+    @asynccontextmanager
+    async def command(self, text: str, *, snapshots: bool) -> AsyncIterator[None]:
+        """Records what changes meanwhile."""
+        if snapshots:
+            async with self._project.watching.command(self._key, text, self._found):
+                yield
+        else:
+            await self.cannot_follow(unrecorded("`snapshots` is off"))
+            yield
+
+    async def after_command(self) -> list[str]:
+        """Brings the command's changes to open buffers. Returns what the model should know."""
+        if not self._project.lagging.written():
+            return []
+        with suppress(MiniError):  # the user has been told
+            await self._project.ready()
+        return await self._project.lagging.command_ended()
+
+    async def cannot_follow(self, gap: Gap) -> None:
+        await asyncio.to_thread(self._journal.record, self._key, ChangeSet("command", gaps=(gap,)))
+        self._project.may_revert = True
+
+    async def finish(self) -> None:
+        """Lets what is under way arrive, as it may after a cancellation, and saves what is mini's alone."""
+        await self._editing.settle()
+        await self._project.watching.recorded()
+        await self._project.lagging.catch_up()
+        await self._workspace.saving.after_task()
+
+    async def _ready(self) -> None:
+        await self._project.ready()
+        await self._project.lagging.catch_up()
+
+    async def _edit(self, path: Path, transform: Transform) -> Change:
+        self._project.lagging.note_edit(path)
+        change = await self._editing.edit(
+            path, _keeping_keys(transform), partial(self._record_edit, self._folders(path))
+        )
+        if change.before != change.after:
+            self._note(self._name(path))
+        return change
+
+    async def _record_edit(self, folders: tuple[FileChange, ...], change: Change) -> Withdraw:
+        self._workspace.written[change.path] = hash(change.after)
+        return await self._record_ahead(lambda: ChangeSet("tool", (*folders, self._project.as_file_change(change))))
+
+    async def _record_ahead(self, changes: Callable[[], ChangeSet]) -> Withdraw:
+        receipt = await asyncio.to_thread(lambda: self._journal.record_ahead(self._key, changes()))
+
+        async def withdraw() -> None:
+            with suppress(MiniError):  # a change that was not made looks undone
+                await asyncio.to_thread(self._journal.withdraw, receipt)
+
+        return withdraw
+
+    async def _move(self, path: Path, to: Path) -> None:
+        move, folders = Move(self._name(path), self._name(to)), self._folders(to)
+        with suppress(MiniError):
+            self._workspace.written[to] = hash(await self._workspace.read(path))
+        if folders:
+            await self._record_ahead(lambda: ChangeSet("tool", folders))
+        await asyncio.to_thread(self._journal.begin, self._key, asdict(move))
+        try:
+            await self._editing.move(path, to)
+        except NotApplied:
+            await asyncio.to_thread(self._journal.finish, self._key, ChangeSet("tool"))
+            raise
+        await asyncio.to_thread(self._journal.finish, self._key, ChangeSet("tool", moves=(move,)))
+        self._note(move.name, move.to)
+
+    async def _delete(self, path: Path, version: Version, seen: File) -> None:
+        withdraw = await self._record_ahead(lambda: ChangeSet("tool", (FileChange(self._name(path), version, None),)))
+        try:
+            await self._editing.delete(path, seen)
+        except NotApplied:
+            await withdraw()
+            raise
+        self._note(self._name(path))
+
+    def _folders(self, path: Path) -> tuple[FileChange, ...]:
+        """Those that the editor will make for this file."""
+        missing = itertools.takewhile(lambda folder: not os.path.lexists(folder), path.parents)
+        return tuple(FileChange(self._name(folder), None, FOLDER) for folder in missing)
+
+    def _found(self, changes: ChangeSet) -> None:
+        for file in changes.files:
+            self._project.lagging.note(file)
+        files = [file for file in changes.files if not file.ignored]
+        if changes.files or changes.gaps:
+            self._note(
+                *(file.name for file in files if any(v and v.kind != "folder" for v in (file.before, file.after)))
+            )
+
+    def _note(self, *names: str) -> None:
+        self.changed.update(names)
+        self._project.may_revert = True
+        self._project.announce()
+
+    def _name(self, path: Path) -> str:
+        return self._workspace.name(path)
+
+    def _inside(self, path: Path) -> Path:
+        if not path.is_relative_to(self._workspace.root):
+            raise MiniError(f"{path} is outside the project, where mini writes nothing.")
+        return path
+
+
+def _keeping_keys(transform: Transform) -> Transform:
+    def checked(text: str | None) -> str:
+        new = transform(text)
+        if text and hides_key(text, new):
+            raise MiniError(
+                "The file holds mini's own key, which you see only as a placeholder, and this would put the "
+                "placeholder in its place. Use edit, around that text."
+            )
+        return new
+
+    return checked
+
+
+def _respelled(path: Path, to: Path) -> bool:
+    """Whether only the letter case differs, on a disk that ignores it."""
+    return path != to and str(path).casefold() == str(to).casefold() and os.path.samefile(path, to)

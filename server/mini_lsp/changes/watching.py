@@ -1,0 +1,179 @@
+"""Takes a snapshot before each command and records what differs afterwards, or after a kill."""
+
+import asyncio
+import os
+import secrets
+import sqlite3
+import time
+from collections.abc import AsyncIterator, Callable
+from contextlib import asynccontextmanager, suppress
+from dataclasses import asdict, replace
+from pathlib import Path
+
+from mini_lsp.changes.coverage import Coverage, TooMany, cover
+from mini_lsp.changes.findings import Command, change_set, unfollowed_gaps, unrecorded, words_of
+from mini_lsp.changes.journal import Journal, TaskId
+from mini_lsp.changes.sets import ChangeSet, Gap
+from mini_lsp.changes.snapshot import Difference, InUse, Snapshot
+from mini_lsp.changes.store import Unrecorded
+from mini_lsp.events import Notice
+from mini_lsp.safety.credentials import scrub
+from mini_lsp.storage import project_folder, write_private
+from mini_lsp.workspace.disk import branch
+from mini_lsp.workspace.files import Workspace
+
+SAVE_GRACE = 0.3
+"""Seconds. An editor tells of a save a little after it has written the file."""
+
+Found = Callable[[ChangeSet], None]
+
+
+class Watching:
+    def __init__(self, workspace: Workspace, journal: Journal) -> None:
+        self._workspace, self._journal, self._root = workspace, journal, workspace.root
+        self._file = project_folder(self._root) / "snapshots" / f"{secrets.token_hex(8)}.db"
+        self._snapshot: Snapshot | None = None
+        self._refreshing: asyncio.Task[str] | None = None
+        self._recording: asyncio.Task[None] | None = None
+        self._unwritten: tuple[TaskId, ChangeSet] | None = None
+        self._told = ""
+
+    def prepare(self) -> None:
+        """Takes the first, slow copy now, while the model thinks."""
+        self._refreshing = self._refreshing or asyncio.create_task(asyncio.to_thread(self._refresh))
+
+    @asynccontextmanager
+    async def command(self, task: TaskId, text: str, found: Found) -> AsyncIterator[None]:
+        """The look afterwards does not hold up the command's result; `recorded` waits for it."""
+        await self.recorded()
+        if self._refreshing:
+            await asyncio.shield(self._refreshing)
+        self._refreshing = refreshing = asyncio.create_task(asyncio.to_thread(self._refresh))
+        saves: dict[Path, str] = {}
+        self._workspace.editor.on_save.append(saves.__setitem__)
+        try:
+            if problem := await asyncio.shield(refreshing):
+                await self._go_without(task, problem)
+            command = None if problem else await asyncio.to_thread(self._begin, task, text)
+        except BaseException:
+            self._workspace.editor.on_save.remove(saves.__setitem__)
+            raise
+        try:
+            yield
+        finally:
+            command = command and replace(command, ended=time.time_ns())
+            self._recording = asyncio.create_task(self._record(task, command, saves, found))
+
+    async def recorded(self) -> None:
+        """Returns once the journal has the last command's changes, and raises while it cannot take them."""
+        if self._recording:
+            await asyncio.shield(self._recording)
+        if self._unwritten:
+            await asyncio.to_thread(self._journal.finish, *self._unwritten)
+            self._unwritten = None
+
+    def recover(self, task: TaskId, command: Command) -> None:
+        """Blocks. Records the command of a server that died."""
+        file = self._file.with_name(command.snapshot)
+        if file == self._file:
+            return
+        try:
+            os.stat(file)
+            snapshot = Snapshot(self._root, str(file))
+            try:
+                changes = change_set(command, *self._look(snapshot), {})
+            finally:
+                snapshot.close()
+        except InUse:
+            return
+        except (OSError, sqlite3.Error):
+            changes = ChangeSet("command", gaps=(unrecorded("the server stopped and its snapshot is gone"),))
+        self._journal.finish(task, changes)
+
+    def discard_others(self) -> None:
+        """Blocks. Deletes the snapshots of servers that died, once nothing is to be recovered from them."""
+        needed = {work.get("snapshot") for _, work in self._journal.unfinished()} | {self._file.name}
+        for file in self._file.parent.glob("*.db"):
+            with suppress(InUse, OSError):
+                if file.name not in needed and file.stat().st_size:  # an empty one is about to be locked
+                    with suppress(sqlite3.Error, ValueError):
+                        Snapshot(self._root, str(file)).close()
+                    file.unlink()
+
+    def close(self) -> None:
+        if not (self._unwritten or (self._recording and not self._recording.done())):
+            with suppress(OSError):
+                self._file.unlink()
+
+    def _refresh(self) -> str:
+        """Blocks. Returns why there is no snapshot, if there is none."""
+        if Path.home().resolve().is_relative_to(self._root):
+            return "the project is a home folder"
+        try:
+            coverage = self._cover()
+            self._snapshot = self._snapshot or self._create()
+            self._snapshot.refresh(coverage)
+        except TooMany as error:
+            return str(error)
+        except sqlite3.Error as error:
+            if self._snapshot:
+                self._snapshot.close()
+            self._snapshot = None
+            self.close()
+            return f"mini could not copy the project ({error})"
+        return ""
+
+    def _create(self) -> Snapshot:
+        try:
+            write_private(self._file, b"")
+        except OSError:
+            return Snapshot(self._root, "")  # SQLite's own temporary file
+        return Snapshot(self._root, str(self._file))
+
+    def _cover(self, snapshot: Snapshot | None = None) -> Coverage:
+        workspace = self._workspace
+        coverage = cover(self._root, workspace.tree, workspace.folders, snapshot.unfollowed if snapshot else ())
+        if coverage.ignored or len(coverage.unfollowed) > 1:  # one is the repository itself
+            coverage.names |= self._journal.git.tracked_though_ignored()
+        return coverage
+
+    async def _go_without(self, task: TaskId, problem: str) -> None:
+        await asyncio.to_thread(self._journal.record, task, ChangeSet("command", gaps=(unrecorded(problem),)))
+        if problem != self._told:
+            self._workspace.editor.emit(Notice(f"Revert will not cover what commands change: {problem}.", "warning"))
+        self._told = problem
+
+    def _begin(self, task: TaskId, text: str) -> Command:
+        heads = self._journal.git.heads()
+        command = Command(words_of(scrub(text)), time.time_ns(), branch(self._root), heads, self._file.name)
+        self._journal.begin(task, asdict(command))
+        return command
+
+    async def _record(self, task: TaskId, command: Command | None, saves: dict[Path, str], found: Found) -> None:
+        editor, snapshot = self._workspace.editor, self._snapshot
+        try:
+            if command is None or snapshot is None:
+                return
+            differences, gaps = await asyncio.to_thread(self._look, snapshot)
+            paths = [self._root / each.name for each in differences]
+            if any(path not in saves and path in editor.buffers and editor.buffers[path].typed_at for path in paths):
+                await asyncio.sleep(SAVE_GRACE)
+        finally:
+            editor.on_save.remove(saves.__setitem__)
+        saved = {self._workspace.name(path): text for path, text in saves.items()}
+        changes = await asyncio.to_thread(change_set, command, differences, gaps, saved)
+        try:
+            await asyncio.to_thread(self._journal.finish, task, changes)
+        except Unrecorded as error:
+            self._unwritten = task, changes
+            editor.emit(Notice(str(error), "warning"))
+        else:
+            found(changes)
+
+    def _look(self, snapshot: Snapshot) -> tuple[list[Difference], list[Gap]]:
+        """Blocks."""
+        try:
+            coverage = self._cover(snapshot)
+        except TooMany as error:
+            return list(snapshot.differences(snapshot.coverage())), [unrecorded(str(error))]
+        return list(snapshot.differences(coverage)), unfollowed_gaps(snapshot.unfollowed, coverage.unfollowed)
