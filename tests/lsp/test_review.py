@@ -123,6 +123,15 @@ async def test_an_undone_hunk_leaves_and_a_redone_one_returns(start, api):
     assert await review(editor) == {"f": [(1, 0, "two\n")]}
 
 
+async def test_undoing_the_last_edits_of_a_hunk_does_not_make_it_the_users(start, api):
+    editor = await start({"f": TEXT})
+    await task(editor, api, edit("f", "two", "2"), edit("f", "2\nthree", "II\nIII"), edit("f", "one", "I"))
+    editor.undo("f")
+    editor.undo("f")
+    assert (await editor.command("revert"))["text"] == "Reverted f."
+    assert editor.text("f") == TEXT
+
+
 async def test_an_expanded_import_is_one_hunk_and_reverts_to_the_import(start, api):
     rest = "".join(f"\n\ndef f{number}():\n    return {number}\n" for number in range(200))
     old, new = "from shop import a, b\n", "from shop import (\n    a,\n    b,\n)\n\n\nLIMIT = 1\n"

@@ -1,15 +1,18 @@
 """Where mini's hunks are in a text, and how they follow it as mini, the user and formatters change it."""
 
 import random
+from collections import Counter
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field, replace
 from functools import lru_cache
 
+from mini_lsp.storage import digest
 from mini_lsp.text import line_ending, split_lines, to_lf
 from mini_lsp.workspace.diff import Hunk, by_line, hunks, patch
 
 MOST_HUNKS = 1000
 """Of one change to one file. Nobody reviews more, so beyond it neighbours are joined."""
+EARLIER_FORMS = 20
 WIDEST_JOIN = 3
 """Hunks that only so many lines without a word divide are one piece of work, and no half of it would run."""
 
@@ -24,6 +27,8 @@ class Mark:
     touched: bool = False
     """The user has typed in it."""
     id: str = field(default_factory=lambda: f"{random.getrandbits(48):012x}")
+    earlier: Sequence[str] = ()
+    """A `_signature` of each form that mini gave it before this one, to which an undo leads back."""
 
 
 Marks = tuple[Mark, ...]
@@ -47,6 +52,10 @@ class _Group:
     def touched(self) -> bool:
         return any(mark.touched for mark in self.marks)
 
+    @property
+    def earlier(self) -> list[str]:
+        return [signature for mark in self.marks for signature in mark.earlier][-EARLIER_FORMS:]
+
     def removed(self, old: list[str]) -> list[str]:
         return patch(old, map(_undoing, self.marks), self.start, self.end)
 
@@ -65,9 +74,10 @@ def add(marks: Marks, old_text: str, new_text: str) -> Marks:
         if group.touched or not group.marks:
             result.append(Mark(group.at, group.new_end, "".join(removed), group.touched))
             continue
+        earlier = (*group.earlier, _signature("".join(removed), "".join(old[group.start : group.end])))
         for hunk in _joined(hunks(removed, written), written):  # the new change may take back part of the old
-            start = group.at + hunk.at
-            result.append(Mark(start, start + len(hunk.lines), "".join(removed[hunk.start : hunk.end])))
+            start, gone = group.at + hunk.at, "".join(removed[hunk.start : hunk.end])
+            result.append(Mark(start, start + len(hunk.lines), gone, earlier=earlier))
     return tuple(result)
 
 
@@ -82,7 +92,7 @@ def follow(marks: Marks, old_text: str, new_text: str, *, by_formatter: bool = F
             result += _shifted(group)
         elif group.marks:
             removed = "".join(group.removed(old))
-            mark = Mark(group.at, group.new_end, removed, group.touched, group.marks[0].id)
+            mark = Mark(group.at, group.new_end, removed, group.touched, group.marks[0].id, group.earlier)
             written, current = old_bare[group.start : group.end], new_bare[mark.start : mark.end]
             if current != _bare(removed):
                 result += [mark] if by_formatter else _after_typing(mark, written, current)
@@ -133,9 +143,17 @@ def _after_typing(mark: Mark, written: list[str], current: list[str]) -> list[Ma
     is_back = bool(removed) and _find(removed, current) is not None
     if is_back and set(written).difference(removed).isdisjoint(current):
         return []  # undone
+    if mark.earlier and _signature(mark.removed, "".join(line + "\n" for line in current)) in mark.earlier:
+        return [mark]
     if (at := _find(written, current)) is not None:
         return [replace(mark, start=mark.start + at, end=mark.start + at + len(written))]
     return [replace(mark, touched=True)]
+
+
+def _signature(removed: str, written: str) -> str:
+    """Of the lines that go and the lines that come, so that it is the same with any lines around them."""
+    old, new = Counter(_bare(removed)), Counter(_bare(written))
+    return digest(ascii([sorted((old - new).items()), sorted((new - old).items())]).encode())[:12]
 
 
 def _find(part: list[str], whole: list[str]) -> int | None:
@@ -190,7 +208,9 @@ def _meets(group: _Group, item: Mark | Hunk, join_neighbours: bool) -> bool:
 def _shifted(group: _Group) -> list[Mark]:
     if not (by := group.at - group.start):
         return group.marks
-    return [Mark(mark.start + by, mark.end + by, mark.removed, mark.touched, mark.id) for mark in group.marks]
+    return [
+        Mark(mark.start + by, mark.end + by, mark.removed, mark.touched, mark.id, mark.earlier) for mark in group.marks
+    ]
 
 
 def _undoing(mark: Mark) -> Hunk:

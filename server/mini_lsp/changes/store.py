@@ -92,7 +92,7 @@ class Store:
         before, after = self.keep(entry.before, name), self.keep(entry.after, name)
         body = {field.name: getattr(entry, field.name) for field in fields(entry)}
         body |= {"before": _form(entry.before), "after": _form(entry.after)}
-        body["marks"] = entry.marks and [(m.start, m.end, m.removed, m.touched, m.id) for m in entry.marks]
+        body["marks"] = entry.marks and [(m.start, m.end, m.removed, m.touched, m.id, m.earlier) for m in entry.marks]
         packed = pack(json.dumps(body, ensure_ascii=False).encode(errors="surrogatepass"))
         self.run("REPLACE INTO entries VALUES (NULL, ?, ?, ?, ?, ?, ?)", task, key, entry.head, before, after, packed)
 
