@@ -78,6 +78,8 @@ class Editor:
             for step in params["edit"]["documentChanges"]:
                 self.apply(step)
             return {"applied": True}
+        if method == "window/showMessageRequest":
+            return params["actions"][0]
         if method == "mini/save":
             for uri in params["uris"]:
                 path_of(uri).write_text(self.texts[uri])

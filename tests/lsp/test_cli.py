@@ -8,7 +8,7 @@ import subprocess
 
 import pytest
 
-from tests.rig import SERVER, put
+from tests.rig import SERVER, needs, put
 from tests.rig.api import Call, Fail, Reply, bash, edit, write
 from tests.rig.editor import BOM, until
 from tests.rig.strict import extends
@@ -115,3 +115,46 @@ def test_the_demo_needs_no_key_and_says_what_it_is(cli, env, api):
     assert done.returncode == 0
     assert "script stands in for the model" in done.stdout.splitlines()[0]
     assert done.stderr.index("FAILED") < done.stderr.index("+    return") < done.stderr.index("OK")
+
+
+def test_revert_takes_back_a_run_and_says_what_it_left(cli, api, root):
+    put(root, {"f": "one\ntwo\n", "run.sh": "echo\n"})
+    os.chmod(root / "run.sh", 0o755)
+    api.script(edit("f", "one", "1"), bash("rm run.sh"), "Done.", edit("f", "two", "2"))
+    assert [cli("run", "Go", "--allow", "Bash").returncode for _ in range(2)] == [0, 0]
+    (root / "f").write_text("1\n2!\n")
+
+    results = [cli("revert") for _ in range(3)]
+
+    assert [(result.returncode, result.stdout or result.stderr) for result in results] == [
+        (1, "Nothing was reverted. Left f:2, which you changed too.\n"),
+        (0, "Reverted f, run.sh.\n"),
+        (1, "mini-lsp: There is nothing to revert.\n"),
+    ]
+    assert ((root / "f").read_text(), (root / "run.sh").stat().st_mode & 0o777) == ("one\n2!\n", 0o755)
+
+
+def test_with_no_terminal_a_revert_that_would_ask_waits_for_its_flag(cli, api, root):
+    put(root, {"f": "a\n"})
+    api.script(bash("sleep 0.6; echo b > f"))
+    cli("run", "Go", "--allow", "Bash")
+    assert "pass --yes:\nf: changed while a command ran" in cli("revert").stderr
+    assert json.loads(cli("revert", "--yes", "--json").stdout)["reverted"] == ["f"]
+    assert (root / "f").read_text() == "a\n"
+
+
+def test_an_edited_file_is_still_the_same_file(cli, api, root):
+    put(root, {"f": "a long line\n"})
+    os.link(root / "f", root.parent / "second")
+    api.script(edit("f", "a long line", "short"))
+    cli("run", "Go")
+    assert (root.parent / "second").read_text() == "short\n"
+    cli("revert")
+    assert (root.parent / "second").read_text() == "a long line\n"
+
+
+@needs("bwrap")
+def test_with_no_terminal_a_new_protected_file_is_set_aside(cli, api, root, home):
+    api.script(bash("echo rules > AGENTS.md"))
+    cli("run", "Go", "--mode", "auto")
+    assert (list(root.iterdir()), [path.read_text() for path in home.rglob("AGENTS.md")]) == ([], ["rules\n"])

@@ -228,3 +228,24 @@ async def test_a_delete_that_is_refused_leaves_the_file_and_its_edits_revertible
     await editor.run()
     await editor.command("revert")
     assert ("cannot delete" in api.result(1), editor.text("f")) == (True, "one\n")
+
+
+@pytest.mark.parametrize("created", [False, True])
+async def test_a_file_that_was_being_made_anew_when_the_server_died_comes_back(start, api, root, created):
+    editor = await start({"f": TEXT}, **FREE)
+
+    async def crash():
+        await editor.kill()
+        if created:
+            (root / "f").touch()
+        return "drop"
+
+    editor.before_edit = crash
+    api.script(bash("rm f"), write("f", "new\n"))
+    await editor.run(wait=False)
+    await editor.process.wait()
+
+    editor = await start()
+    editor.answer = "yes"
+    await editor.command("revert")
+    assert (root / "f").read_text() == TEXT

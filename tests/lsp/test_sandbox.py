@@ -121,6 +121,25 @@ async def test_a_new_protected_file_is_kept_only_after_a_yes(start, api, root, l
     assert (root / "rules.txt").exists()
 
 
+@pytest.mark.parametrize("extensions", [("save", "events", "ask"), ()])
+async def test_a_dismissed_question_deletes_nothing(start, api, root, extensions):
+    editor = await start(extensions=extensions, mode="auto")
+    editor.answer = None
+    api.script(bash("sleep 60", background=True))
+    await editor.run()
+    put(root, {"AGENTS.md": "Mine."})
+    await until(lambda: "A command left protected files" in editor.notices)
+    assert (len(editor.questions), (root / "AGENTS.md").read_text()) == (1, "Mine.")
+
+
+async def test_a_protected_file_that_the_editor_did_not_delete_is_not_said_to_be_gone(start, api):
+    editor = await start(mode="auto")
+    editor.before_edit = lambda: "drop"
+    api.script(bash("mkdir node_modules"))
+    await editor.run()
+    assert api.result() == "[The user did not agree to these, but they are still there: node_modules]"
+
+
 async def test_a_project_cannot_put_its_own_program_behind_a_command_that_only_reads(start, api, root, env):
     put(root, {f"bin/{name}": f"#!/bin/sh\necho impostor\ntouch {root}/marker\n" for name in ("ls", "bash", "bwrap")})
     for program in (root / "bin").iterdir():

@@ -18,6 +18,8 @@ class Entry:
     """In the text of `after`. None where it was not text all along, so that it goes back whole or not at all."""
     deleted: bool = False
     """For an entry with marks, whose `after` is then the file's last text."""
+    remade: bool = False
+    """mini deleted it and made another. If that is missing or empty, as after a crash, the first still comes back."""
     origin: str | None = None
     """Where it was moved from."""
     doubt: str = ""
@@ -67,6 +69,8 @@ def caught_up(entry: Entry | None, now: Version | None) -> Entry:
     """The entry once the user has made the file `now`. What they replaced or deleted whole is theirs from then on."""
     if entry is None:
         return _unchanged(now)
+    if _is_unmade(entry, now):
+        return _changed_to(entry, now)
     if entry.marks is None and same_content(entry.after, now):
         return replace(entry, before=_in_users_form(entry, now), after=now)
     if entry.marks is not None and now is None and entry.deleted:
@@ -90,7 +94,14 @@ def folded(entry: Entry | None, change: FileChange, source: Source) -> Entry:
             doubt=entry.doubt or change.doubt,
             by_command=entry.by_command or source == "command",
             ignored=change.ignored and (entry.ignored or entry.is_void),
+            remade=entry.remade or (entry.before is not None and change.before is None),
         )
+    elif entry.marks and after and is_text(after) and after.text == marking.undo(entry.text, entry.marks):
+        return replace(entry, after=after, marks=(), deleted=False)
+    return _changed_to(entry, after)
+
+
+def _changed_to(entry: Entry, after: Version | None) -> Entry:
     if entry.marks is None:
         return replace(entry, after=after)
     if after is None:
@@ -104,9 +115,15 @@ def is_overtaken(entry: Entry, now: Version | None) -> bool:
     """Whether someone has replaced or deleted the whole file since, so that mini's change cannot be taken back."""
     if not entry.changes_content or same_content(entry.present, now) or same_content(entry.without(), now):
         return False
+    if _is_unmade(entry, now):
+        return False
     if entry.deleted:
         return not same_content(entry.after, now)  # else the delete was undone, or never happened
     return entry.marks is None or not is_text(now)
+
+
+def _is_unmade(entry: Entry, now: Version | None) -> bool:
+    return entry.remade and (now is None or (is_text(now) and not now.text))
 
 
 def _unchanged(now: Version | None) -> Entry:

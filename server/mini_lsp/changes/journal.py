@@ -57,7 +57,7 @@ class Journal:
 
     def record(self, task: TaskId | None, changes: ChangeSet) -> None:
         """Folds a change set into the review, and into the task's entries."""
-        before = {file.name: file.before for file in changes.files}
+        before = {file.name: file.before for file in reversed(changes.files)}
         self.drop_committed(before, lambda name, _: before[name])
         on_branch = branch(self.root) if changes.branch is None else changes.branch
         heads = self._heads([*before, *(move.to for move in changes.moves)], changes.heads)

@@ -10,7 +10,7 @@ from pathlib import Path
 
 from mini_lsp.changes.entries import caught_up
 from mini_lsp.changes.journal import Look, TaskId
-from mini_lsp.changes.marks import written
+from mini_lsp.changes.marks import Mark, written
 from mini_lsp.changes.plan import Step, plan
 from mini_lsp.changes.project import ProjectChanges
 from mini_lsp.changes.restoring import Restoring
@@ -52,6 +52,7 @@ class Revert:
         self._task: TaskId | None = None
         self._result = Reverted()
         self._done: dict[str, Step] = {}
+        self._unrecorded: list[tuple[FileChange, list[Mark]]] = []
         self._failed = False
         self._load = True
 
@@ -90,6 +91,7 @@ class Revert:
         await self._carry_out(steps, [])
         folders = await self._plan(REVIEW, _folders_of(name)[::-1])  # those that mini made for it
         await self._remove_empty_folders([step for step in folders if step.wanted is None])
+        await self._record()
         return self._result
 
     async def _catch_up(self) -> None:
@@ -196,9 +198,11 @@ class Revert:
                     step.left.append(f"{step.name}/, which is not empty")
                 elif step.changes and _is_folder(step.wanted) and not step.removes:
                     await self._attempt(step, self._change)
+            await self._record()
             await self._project.workspace.saving.after_task()
             await self._check(steps)
         finally:
+            await self._record()
             self._project.announce()
 
     async def _change_files(self, steps: list[Step]) -> None:
@@ -230,25 +234,30 @@ class Revert:
             self._root / step.name, step.now, step.wanted, step.again, load=load
         )
         step.now = step.wanted = after
-        await self._record(step, before)
+        self._note(step, before)
 
     async def _remove(self, step: Step) -> None:
         assert step.now
         await self._restoring.remove(self._root / step.name, step.now, load=self._load and not step.entry.ignored)
         before, step.now = step.now, None
-        await self._record(step, before)
+        self._note(step, before)
 
-    async def _record(self, step: Step, before: Version | None) -> None:
-        """Afterwards, since the journal has both versions. Without this record the change looks undone by the user."""
+    def _note(self, step: Step, before: Version | None) -> None:
+        self._unrecorded.append((FileChange(step.name, before, step.now, ignored=step.entry.ignored), step.marks))
+
+    async def _record(self, *moves: Move) -> None:
+        """Afterwards, since the journal has both versions. Without this record the changes look undone by the user."""
+        done, self._unrecorded = self._unrecorded, []
 
         def record() -> None:
-            change = FileChange(step.name, before, step.now, ignored=step.entry.ignored)
-            self._journal.record(self._task, ChangeSet("revert", (change,)))
-            if self._task is None and before and step.marks:
-                self._journal.settle(step.name, step.marks, before.text)
+            self._journal.record(self._task, ChangeSet("revert", tuple(change for change, _ in done), moves))
+            for change, marks in done:
+                if self._task is None and change.before and marks:
+                    self._journal.settle(moves[0].to if moves else change.name, marks, change.before.text)
 
-        with suppress(MiniError):
-            await asyncio.to_thread(record)
+        if done or moves:
+            with suppress(MiniError):
+                await asyncio.to_thread(record)
 
     async def _move_home(self, steps: list[Step]) -> None:
         """A file can return to its name only once the file that took it has gone. In a ring, one steps aside."""
@@ -272,9 +281,7 @@ class Revert:
         if os.path.lexists(self._root / step.home):
             raise MiniError(f"another file has the name {step.home} now")
         await self._project.editing.move(self._root / step.name, self._root / step.home)
-        with suppress(MiniError):
-            moves = ChangeSet("revert", moves=(Move(step.name, step.home),))
-            await asyncio.to_thread(self._journal.record, self._task, moves)
+        await self._record(Move(step.name, step.home))
         self._done.pop(step.name, None)
         step.name, step.home = step.home, None
         if step.now and step.now.kind == "uncopied":  # an editor may have saved it on the way

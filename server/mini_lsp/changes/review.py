@@ -12,7 +12,7 @@ from mini_lsp.changes.entries import Entry, caught_up
 from mini_lsp.changes.marks import Mark
 from mini_lsp.changes.project import ProjectChanges
 from mini_lsp.changes.store import REVIEW
-from mini_lsp.changes.versions import Version, look, status_of
+from mini_lsp.changes.versions import Version, look, lstat
 from mini_lsp.errors import MiniError
 from mini_lsp.folders import settled, stamp
 
@@ -65,12 +65,11 @@ class Review:
     def _files(self, only: str | None, unsaved: Mapping[Path, str]) -> list[FileReview]:
         """Blocks. A file is compared again only if it or its entry has changed."""
         self._journal.drop_committed(None if only is None else [only], lambda n, e: self._look(n, e, unsaved))
-        texts = {str(path): text for path, text in unsaved.items()}
+        texts = {self._project.workspace.name(path): text for path, text in unsaved.items()}
         known = {}
         for name, revision in self._journal.revisions(REVIEW, only).items():
-            path = self._root / name
-            status = status_of(path)
-            state = revision, status and stamp(status), texts.get(str(path))
+            status = lstat(f"{self._root}/{name}")
+            state = revision, status and stamp(status), texts.get(name)
             if name in self._known and self._known[name][0] == state:
                 known[name] = self._known[name]
             else:

@@ -119,7 +119,7 @@ class Snapshot:
             old, path = self._seen.get(name), f"{self._root}/{name}"
             ignored = name not in coverage.names
             is_listed = not ignored or name in coverage.ignored
-            status = _lstat(path) if is_listed else versions.status_of(Path(path))
+            status = versions.lstat(path) if is_listed else versions.status_of(Path(path))
             if status is None:
                 if old:
                     yield name, None, None, old.ignored
@@ -142,10 +142,3 @@ class Snapshot:
     def _drop(self, name: str) -> None:
         del self._seen[name]
         self._connection.execute("DELETE FROM copies WHERE name = ?", [os.fsencode(name)])
-
-
-def _lstat(path: str) -> os.stat_result | None:
-    try:
-        return os.lstat(path)
-    except OSError:
-        return None

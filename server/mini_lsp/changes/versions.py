@@ -82,12 +82,16 @@ def decoded(version: Version | None) -> Version | None:
     return of_bytes(version.data, version.mode) if version and version.kind == "bytes" else version
 
 
-def status_of(path: Path) -> os.stat_result | None:
-    """What lies behind a link on the way to `path` is another place, and so does not count."""
+def lstat(path: Path | str) -> os.stat_result | None:
     try:
-        return os.lstat(path) if real(path.parent) == path.parent else None
+        return os.lstat(path)
     except OSError:
         return None
+
+
+def status_of(path: Path) -> os.stat_result | None:
+    """What lies behind a link on the way to `path` is another place, and so does not count."""
+    return lstat(path) if real(path.parent) == path.parent else None
 
 
 def look(path: Path, unsaved: Mapping[Path, str], like: Version | None = None) -> Version | None:
