@@ -63,6 +63,19 @@ def test_a_deleted_crlf_file_comes_back_with_its_bytes(neovim, api, root):
     until(lambda: (root / "a.txt").exists() and (root / "a.txt").read_bytes() == b"a\r\nb", nvim.describe)
 
 
+def test_a_command_s_change_of_endings_bom_and_mode_is_reverted_in_an_open_file(neovim, api, root):
+    nvim = neovim({"a.txt": BOM + b"a\r\nb\r\n"}, visible=True, permissions={"allow": ["Bash"]})
+    mode = (root / "a.txt").stat().st_mode
+    api.script(bash("printf 'a\\nb' > a.txt; chmod 755 a.txt"))
+    nvim.run()
+    nvim.command("Mini revert")
+    nvim.said("Reverted a.txt.")
+    nvim.keys(":checktime<CR>")
+    assert ((root / "a.txt").read_bytes(), (root / "a.txt").stat().st_mode) == (BOM + b"a\r\nb\r\n", mode)
+    state = nvim.get("{ vim.fn.getline(1, '$'), vim.bo.fileformat, vim.bo.bomb, vim.bo.eol, vim.bo.modified }")
+    assert state == [["a", "b"], "dos", True, True, False]
+
+
 def test_a_character_outside_the_encoding_is_refused(neovim, api, root):
     nvim = neovim({"a.txt": b"caf\xe9 1\n"})
     api.script(edit("a.txt", "1", "1 €"), edit("a.txt", "1", "à 2"))

@@ -121,13 +121,6 @@ def test_the_model_hears_what_format_on_save_changed(neovim, api, root):
     assert (root / "a.txt").read_text() == "2\n"
 
 
-def test_a_buffer_that_changes_again_as_it_is_saved_is_no_conflict(neovim, api):
-    nvim = neovim({"a.txt": "one\n"}, init="vim.cmd [[autocmd BufWritePost a.txt call append('$', 'key')]]")
-    api.script(edit("a.txt", "one", "1"), bash("cat a.txt"))
-    nvim.run()
-    assert api.result().splitlines()[0] == "1"
-
-
 def test_a_save_that_fires_no_autocommand_is_no_conflict_but_a_newer_file_still_is(neovim, api, root):
     nvim = neovim({"a.txt": "one\n"})
     nvim.run()

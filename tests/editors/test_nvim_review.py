@@ -2,7 +2,7 @@
 
 from tests.editors.terminal import until
 from tests.rig import needs
-from tests.rig.api import Reply, edit, write
+from tests.rig.api import Reply, bash, edit, write
 
 pytestmark = needs("nvim")
 
@@ -114,3 +114,40 @@ def test_one_request_is_open_at_a_time_through_a_revert_of_many_files(neovim, ap
     nvim.said("Reverted")
     assert {name: (root / name).read_text() for name in files} == files
     assert (signs(nvim), nvim.get("most_open")) == ([], 1)
+
+
+def test_the_review_outlasts_a_second_task_and_neovim(neovim, api):
+    nvim = reviewing(neovim, api)
+    api.script(edit("b.txt", "b", "B"))
+    nvim.run()
+    nvim.command("Mini new")
+    nvim.said("A new conversation.")
+    again = neovim({"a.txt": nvim.get("vim.fn.readblob('a.txt')")})
+    until(lambda: signs(again) == [(2, "Changed"), (4, "Removed"), (8, "Added")], lambda: signs(again))
+
+
+def test_the_review_starts_the_server_if_it_must(neovim, api):
+    text = reviewing(neovim, api).get("vim.fn.readblob('a.txt')")
+    again = neovim({"a.txt": text}, init="vim.g.mini_lsp = { autostart = false }")
+    again.command("Mini review")
+    again.until("#vim.fn.getqflist() == 4")
+
+
+def test_reverting_a_hunk_that_the_user_typed_in_asks_first(neovim, api):
+    nvim = reviewing(neovim, api)
+    nvim.command("call setline(2, 'two, mine') | 2 | Mini revert hunk")
+    nvim.shows("From any window")
+    assert nvim.lines("a.txt")[1] == "two, mine"
+    nvim.command("Mini approve")
+    nvim.has("a.txt", [*TEXT[:4], *TEXT[5:8], "new", TEXT[8]])
+
+
+def test_a_file_that_is_not_text_is_listed_and_reverted(neovim, api, root):
+    nvim = neovim({"a.txt": ""}, permissions={"allow": ["Bash"]})
+    api.script(bash("head -c 9 /dev/zero > zeros"))
+    nvim.run()
+    nvim.command("Mini review")
+    assert [item["text"] for item in nvim.until("#vim.fn.getqflist() > 0 and vim.fn.getqflist()")] == ["created"]
+    nvim.command("Mini revert")
+    nvim.until("#vim.fn.getqflist() == 0")
+    assert not (root / "zeros").exists()

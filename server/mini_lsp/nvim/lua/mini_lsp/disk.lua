@@ -141,16 +141,12 @@ function M.write(buf, command)
   end)
 end
 
---- Saves a buffer unless its file changed meanwhile, and says whether the file now has the text that it had.
+--- Saves a buffer unless its file changed meanwhile, and says whether the file now has the buffer's text.
 function M.save(buf)
   if M.stale(buf) then
     return false
   end
-  local before = writes(buf)
-  if vim.bo[buf].modified then
-    pcall(M.write, buf, 'write ++p')
-  end
-  return not vim.bo[buf].modified or writes(buf) > before -- BufWritePost may have changed the buffer again
+  return not vim.bo[buf].modified or (pcall(M.write, buf, 'write ++p') and not vim.bo[buf].modified)
 end
 
 return M

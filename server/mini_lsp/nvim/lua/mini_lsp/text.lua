@@ -56,21 +56,27 @@ end
 --- Where two lists of strings differ, last place first, as `old_count` items after `old_skip` and the same for `new`.
 --- More than `most` places are joined into one, since each change costs the LSP clients a pass over the buffer.
 local function spans(old, new, most)
+  local head, tail, shortest = 0, 0, math.min(#old, #new)
+  while head < shortest and old[head + 1] == new[head + 1] do
+    head = head + 1
+  end
+  while head + tail < shortest and old[#old - tail] == new[#new - tail] do
+    tail = tail + 1
+  end
   local function as_lines(items)
-    return vim
-      .iter(items)
-      :map(function(item)
-        return item:gsub('\n', '\\n') .. '\n'
-      end)
-      :join('')
+    local lines = {}
+    for index = head + 1, #items - tail do
+      table.insert(lines, items[index] == '\n' and '\\n\n' or items[index] .. '\n')
+    end
+    return table.concat(lines)
   end
   local found = {}
   for _, hunk in ipairs(diff(as_lines(old), as_lines(new), { result_type = 'indices' })) do
     local old_start, old_count, new_start, new_count = unpack(hunk)
     table.insert(found, {
-      old_skip = old_start - math.min(old_count, 1),
+      old_skip = head + old_start - math.min(old_count, 1),
       old_count = old_count,
-      new_skip = new_start - math.min(new_count, 1),
+      new_skip = head + new_start - math.min(new_count, 1),
       new_count = new_count,
     })
   end
@@ -119,7 +125,7 @@ end
 --- The 'fileformat' that stores `text`. Where line endings are mixed, the carriage returns are part of the lines.
 local function format_for(text)
   if text:find('\n', 1, true) then
-    return ('x' .. text):find('[^\r]\n') and 'unix' or 'dos'
+    return (text:find('^\n') or text:find('[^\r]\n')) and 'unix' or 'dos'
   end
 end
 
