@@ -122,7 +122,7 @@ class Revert:
             if step.entry.by_command and path in unsaved and not (step.changes or step.left):
                 on_disk = await asyncio.to_thread(look, path, {})
                 if on_disk and identical(on_disk, step.entry.present):
-                    step.left.append(f"{step.name}: it changed on disk under your unsaved text")
+                    step.left.append(f"{step.name}: the file on disk has the change, though your unsaved text does not")
         return found
 
     async def _one_hunk(self, step: Step, hunk: str) -> list[Step]:
@@ -172,7 +172,7 @@ class Revert:
     async def _carry_out(self, steps: list[Step], gaps: list[Gap]) -> None:
         """First all comes back that can. Only then do new files go, which makes room for the rest."""
         self._load = sum(step.changes and not step.entry.ignored for step in steps) <= MOST_LOADED
-        in_the_way = {step.name for step in steps if step.removes or step.home}
+        in_the_way = {step.name for step in steps if (step.removes or step.home) and not _is_folder(step.now)}
         deepest_first = steps[::-1]
         free, blocked = list[Step](), list[Step]()
         for step in steps:

@@ -16,7 +16,7 @@ from mini_lsp.changes.journal import TaskId
 from mini_lsp.changes.project import ProjectChanges
 from mini_lsp.changes.sets import ChangeSet, FileChange, Gap, Move
 from mini_lsp.changes.store import REVIEW
-from mini_lsp.changes.versions import FOLDER, Version, look, same_content
+from mini_lsp.changes.versions import FOLDER, Version, look, lstat, same_content
 from mini_lsp.errors import MiniError
 from mini_lsp.safety.credentials import hides_key
 from mini_lsp.safety.paths import real
@@ -35,6 +35,7 @@ class TaskChanges:
         self._key = TaskId(secrets.token_hex(8), conversation)
         self.changed: set[str] = set()
         """The names of the files that it has changed, less ignored output."""
+        self._by_command: set[str] = set()
 
     async def preview(self, transforms: Mapping[Path, Transform]) -> list[Change]:
         return [await self._editing.preview(real(path), _keeping_keys(each)) for path, each in transforms.items()]
@@ -147,7 +148,11 @@ class TaskChanges:
 
     async def _record_edit(self, folders: tuple[FileChange, ...], change: Change) -> Withdraw:
         self._workspace.written[change.path] = hash(change.after)
-        return await self._record_ahead(lambda: ChangeSet("tool", (*folders, self._project.as_file_change(change))))
+        name, status, gaps = self._name(change.path), lstat(change.path), []
+        if name in self._by_command and status and status.st_nlink > 1:  # a revert will part them, not write through
+            gaps.append(Gap(f"any other name of the hard link {name} unchecked", may_be_source=False))
+        as_file = self._project.as_file_change
+        return await self._record_ahead(lambda: ChangeSet("tool", (*folders, as_file(change)), gaps=tuple(gaps)))
 
     async def _record_ahead(self, changes: Callable[[], ChangeSet]) -> Withdraw:
         receipt = await asyncio.to_thread(lambda: self._journal.record_ahead(self._key, changes()))
@@ -190,6 +195,7 @@ class TaskChanges:
     def _found(self, changes: ChangeSet) -> None:
         for file in changes.files:
             self._project.lagging.note(file)
+            self._by_command.add(file.name)
         files = [file for file in changes.files if not file.ignored]
         if changes.files or changes.gaps:
             self._note(
