@@ -91,11 +91,11 @@ class Journal:
                 for row in receipt.rows:
                     self.store.run("INSERT INTO entries VALUES (?, ?, ?, ?, ?, ?, ?)", *row)
 
-    def begin(self, task: TaskId, work: Json | None) -> None:
+    def begin(self, task: TaskId, work: Json) -> None:
         """Notes work whose change set is known only afterwards, for the next server to finish if this one dies."""
         with self.store.transaction():
-            self._note(task, ChangeSet("tool"))
-            self.store.run("UPDATE tasks SET unfinished = ? WHERE id = ?", work and json.dumps(work), task.id)
+            self._add(task)
+            self.store.run("UPDATE tasks SET unfinished = ? WHERE id = ?", json.dumps(work), task.id)
 
     def finish(self, task: TaskId, changes: ChangeSet) -> None:
         """Records the work that `begin` noted, unless another server has."""
@@ -239,10 +239,12 @@ class Journal:
             name: earlier.get(str(found.top), heads[found]) if found else "" for name, found in repositories.items()
         }
 
+    def _add(self, task: TaskId) -> None:
+        query = "INSERT OR IGNORE INTO tasks (id, conversation, time) VALUES (?, ?, ?)"
+        self.store.run(query, task.id, task.conversation, time.time_ns())
+
     def _note(self, task: TaskId, changes: ChangeSet) -> None:
-        self.store.run(
-            "INSERT OR IGNORE INTO tasks (id, conversation, time) VALUES (?, ?, ?)", *astuple(task), time.time_ns()
-        )
+        self._add(task)
         if changes.source in ("revert", "formatter"):
             return
         [(stored,)] = self.store.run("SELECT gaps FROM tasks WHERE id = ?", task.id)

@@ -4,15 +4,15 @@ import asyncio
 import os
 import stat
 from contextlib import suppress
-from dataclasses import replace
+from dataclasses import asdict, replace
 from pathlib import Path
 
 from mini_lsp import events
 from mini_lsp.changes import format1
 from mini_lsp.changes.findings import Command
-from mini_lsp.changes.journal import Journal
+from mini_lsp.changes.journal import Journal, TaskId
 from mini_lsp.changes.lagging import Lagging
-from mini_lsp.changes.sets import ChangeSet, FileChange, Move
+from mini_lsp.changes.sets import ChangeSet, FileChange, Move, Source
 from mini_lsp.changes.versions import Version, status_of
 from mini_lsp.changes.watching import Watching
 from mini_lsp.errors import MiniError
@@ -20,6 +20,7 @@ from mini_lsp.storage import Warn, project_folder
 from mini_lsp.workspace.diff import Change
 from mini_lsp.workspace.disk import load
 from mini_lsp.workspace.editing import Editing
+from mini_lsp.workspace.editor import NotApplied
 from mini_lsp.workspace.files import Workspace
 
 
@@ -52,6 +53,21 @@ class ProjectChanges:
         """The buffers that count in place of their files: not one whose file has a command's change that it lacks."""
         texts = await self.workspace.unsaved(only)
         return {path: text for path, text in texts.items() if not self.lagging.has(path)}
+
+    async def move(self, task: TaskId | None, move: Move, source: Source) -> None:
+        """The journal learns first that it may happen, and afterwards whether it did."""
+        root, moved = self.workspace.root, ChangeSet(source, moves=(move,))
+        if task is None:
+            await self.editing.move(root / move.name, root / move.to)
+            await asyncio.to_thread(self.journal.record, None, moved)
+            return
+        await asyncio.to_thread(self.journal.begin, task, asdict(move))
+        try:
+            await self.editing.move(root / move.name, root / move.to)
+        except NotApplied:
+            await asyncio.to_thread(self.journal.finish, task, ChangeSet(source))
+            raise
+        await asyncio.to_thread(self.journal.finish, task, moved)
 
     def announce(self) -> None:
         self.workspace.editor.emit(events.Changes())

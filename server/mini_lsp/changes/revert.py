@@ -245,17 +245,17 @@ class Revert:
     def _note(self, step: Step, before: Version | None) -> None:
         self._unrecorded.append((FileChange(step.name, before, step.now, ignored=step.entry.ignored), step.marks))
 
-    async def _record(self, *moves: Move) -> None:
+    async def _record(self) -> None:
         """Afterwards, since the journal has both versions. Without this record the changes look undone by the user."""
         done, self._unrecorded = self._unrecorded, []
 
         def record() -> None:
-            self._journal.record(self._task, ChangeSet("revert", tuple(change for change, _ in done), moves))
+            self._journal.record(self._task, ChangeSet("revert", tuple(change for change, _ in done)))
             for change, marks in done:
                 if self._task is None and change.before and marks:
-                    self._journal.settle(moves[0].to if moves else change.name, marks, change.before.text)
+                    self._journal.settle(change.name, marks, change.before.text)
 
-        if done or moves:
+        if done:
             with suppress(MiniError):
                 await asyncio.to_thread(record)
 
@@ -280,8 +280,8 @@ class Revert:
         assert step.home
         if os.path.lexists(self._root / step.home):
             raise MiniError(f"another file has the name {step.home} now")
-        await self._project.editing.move(self._root / step.name, self._root / step.home)
-        await self._record(Move(step.name, step.home))
+        await self._record()
+        await self._project.move(self._task, Move(step.name, step.home), "revert")
         self._done.pop(step.name, None)
         step.name, step.home = step.home, None
         if step.now and step.now.kind == "uncopied":  # an editor may have saved it on the way

@@ -6,7 +6,6 @@ import os
 import secrets
 from collections.abc import AsyncIterator, Callable, Mapping
 from contextlib import asynccontextmanager, suppress
-from dataclasses import asdict
 from functools import partial
 from pathlib import Path
 
@@ -169,13 +168,7 @@ class TaskChanges:
             self._workspace.written[to] = hash(await self._workspace.read(path))
         if folders:
             await self._record_ahead(lambda: ChangeSet("tool", folders))
-        await asyncio.to_thread(self._journal.begin, self._key, asdict(move))
-        try:
-            await self._editing.move(path, to)
-        except NotApplied:
-            await asyncio.to_thread(self._journal.finish, self._key, ChangeSet("tool"))
-            raise
-        await asyncio.to_thread(self._journal.finish, self._key, ChangeSet("tool", moves=(move,)))
+        await self._project.move(self._key, move, "tool")
         self._note(move.name, move.to)
 
     async def _delete(self, path: Path, version: Version, seen: File) -> None:
