@@ -1,6 +1,7 @@
 """Stands between a real editor and the real server, so that a test can give commands while the keyboard is busy.
 
 The editor runs this file as its server. It passes every message on, but for the answers to the test's own requests.
+Given no server, it passes them all to the test, which then is the server.
 """
 
 import json
@@ -30,18 +31,32 @@ def bodies(stream):
             yield stream.read(length)
 
 
-class Tap:
-    """The test's end. `program` is for the editor to start in place of `server`."""
+class StandIn:
+    """A `program` for the editor to start in place of `server`, and the test's end of its socket."""
 
-    def __init__(self, server, patience):
+    def __init__(self, server, patience, *arguments):
         self.folder = tempfile.TemporaryDirectory()  # pytest's own paths can be too long for a socket
         address, self.program = Path(self.folder.name, "socket"), Path(self.folder.name, "mini-lsp")
-        relay = shlex.join([sys.executable, "-I", __file__, str(address), server])
-        self.program.write_text(f'#!/bin/sh\ntest "$1" = serve && exec {relay} "$@"\nexec {shlex.quote(server)} "$@"\n')
+        script = shlex.join([sys.executable, "-I", __file__, str(address), *arguments])
+        self.program.write_text(f'#!/bin/sh\ntest "$1" = serve && exec {script}\nexec {shlex.quote(server)} "$@"\n')
         self.program.chmod(0o755)
         self.listener = socket.create_server(str(address), family=socket.AF_UNIX)
         self.listener.settimeout(patience)
         self.patience, self.connection = patience, None
+
+    def write(self, message):
+        self.connection.sendall(frame(json.dumps({"jsonrpc": "2.0", **message}).encode()))
+
+    def close(self):
+        if self.connection:
+            self.connection.close()
+        self.listener.close()
+        self.folder.cleanup()
+
+
+class Tap(StandIn):
+    def __init__(self, server, patience):
+        super().__init__(server, patience, server, "serve")
 
     def wait_for_editor(self):
         """Until it has told the server of its first file."""
@@ -51,8 +66,7 @@ class Tap:
 
     def send(self, command, *arguments):
         params = {"command": command, "arguments": arguments}
-        request = {"jsonrpc": "2.0", "id": OWN_ID, "method": "workspace/executeCommand", "params": params}
-        self.connection.sendall(frame(json.dumps(request).encode()))
+        self.write({"id": OWN_ID, "method": "workspace/executeCommand", "params": params})
 
     def has_answer(self, seconds):
         return bool(select.select([self.connection], [], [], seconds)[0])
@@ -61,12 +75,6 @@ class Tap:
         answer = json.loads(next(self.answers))
         assert "error" not in answer, answer["error"]
         return answer["result"]
-
-    def close(self):
-        if self.connection:
-            self.connection.close()
-        self.listener.close()
-        self.folder.cleanup()
 
 
 def relay(address, *command):
@@ -101,5 +109,21 @@ def relay(address, *command):
     os._exit(server.wait())  # a plain exit would wait for the thread that reads stdin
 
 
+def hand_over(address):
+    test = socket.socket(socket.AF_UNIX)
+    test.connect(address)
+
+    def copy(source, target):
+        while data := os.read(source, 65536):
+            os.write(target, data)
+        os._exit(0)
+
+    threading.Thread(target=copy, args=(sys.stdin.fileno(), test.fileno())).start()
+    copy(test.fileno(), sys.stdout.fileno())
+
+
 if __name__ == "__main__":
-    relay(*sys.argv[1:])
+    if sys.argv[2:]:
+        relay(*sys.argv[1:])
+    else:
+        hand_over(sys.argv[1])

@@ -18,7 +18,6 @@ from tests.editors import drivers
 from tests.editors.manuscript import MODEL_TEXT, PLACES, SHARED, Manuscript
 from tests.editors.tap import Tap
 from tests.editors.terminal import PATIENCE, until
-from tests.editors.vscode import host
 from tests.rig import SERVER, needs, put
 from tests.rig.api import Call, Reply, bash, edit
 
@@ -123,7 +122,7 @@ class Story:
             self.counts["key"] += 1
             if self.save_wanted.is_set():
                 self.save_wanted.clear()
-                self.editor.save()
+                self.editor.save_all()
             time.sleep(SECONDS_A_KEY)
 
     def on_disk(self):
@@ -147,7 +146,10 @@ class Story:
             has_last_key = re.search(rf"(?<!é )\b{self.last_word.strip()}\b", files.get(self.notes, ""))
             return has_last_key and files.get(self.library) == library(self.version) and files
 
-        self.editor.save()
+        if self.editor.saves_for_mini:
+            self.editor.save()
+        else:
+            self.editor.save_all()
         files = until(once_saved, lambda: difference(self.on_disk()))
         if files != self.files():
             pytest.fail(f"The text is wrong.\n{difference(files)}", pytrace=False)
@@ -155,11 +157,6 @@ class Story:
 
 def move(name):
     return Call("move", {"path": name, "to": OTHER_NAME[name]}), f"Moved {name} to {OTHER_NAME[name]}."
-
-
-@pytest.fixture(scope="module")
-def extensions(tmp_path_factory):
-    return host.install(tmp_path_factory.mktemp("vscode"))
 
 
 VSCODE = [needs("code-server", "chromium", "npm"), pytest.mark.xdist_group("vscode")]
@@ -179,10 +176,9 @@ def test_the_text_is_exact_and_every_result_is_true(driver, auto_save, request, 
     story = Story(root, api)
     repository(story.files())
     put(home, {".config/mini-lsp/config.toml": 'permissions.allow = ["Bash"]\n'})
-    more = {"extensions": request.getfixturevalue("extensions")} if driver is drivers.VSCode else {}
     story.tap = Tap(SERVER, PATIENCE)
     request.addfinalizer(story.tap.close)
-    story.editor = driver(root, story.notes, env, story.tap.program, auto_save, **more)
+    story.editor = driver(root, story.notes, env, story.tap.program, auto_save)
     request.addfinalizer(story.editor.close)
     story.tap.wait_for_editor()
 

@@ -49,7 +49,7 @@ async def test_this_task_is_taken_back_exactly_and_not_the_one_before(start, api
     editor = await after_an_earlier_task(start, api, files)
     subprocess.run("chmod 755 run.sh; git init -q; git add -f tracked.log", shell=True, cwd=root, env=env, check=True)
     editor.open("dos.txt")
-    editor.answer, before = "yes", survey(root)
+    editor.answer, editor.watches, before = "yes", False, survey(root)
     api.script(bash(command))
     await editor.run()
     assert survey(root) != before
@@ -161,7 +161,7 @@ async def test_another_programs_save_asks_and_after_a_no_the_task_before_is_next
 @pytest.mark.parametrize("typed", ["before", "after"])
 async def test_a_commands_change_is_merged_with_unsaved_typing(start, api, root, profile, typed):
     editor = await start({"f": TEXT}, profile, **FREE)
-    editor.answer = "yes"
+    editor.answer, editor.watches = "yes", False
     editor.open("f", TEXT + "typed\n" if typed == "before" else None)
     time = (root / "f").stat().st_mtime_ns
     api.script(bash("sed -i s/one/1/ f"))

@@ -1,11 +1,13 @@
-"""An editor on pytest-lsp's client: buffers, undo and saving, and the real editors' ways of lagging and lying."""
+"""An editor on pytest-lsp's client: buffers, undo and saving, and the real editors' ways of lagging and lying.
+
+tests/editors/behaviours.py holds it to what the real ones do.
+"""
 
 import asyncio
 import contextlib
 import json
 import os
 import re
-import shutil
 import uuid
 from dataclasses import dataclass, field
 from pathlib import Path
@@ -18,11 +20,13 @@ from pygls.uris import to_fs_path
 from pytest_lsp import make_test_lsp_client
 
 from tests.rig import SERVER
+from tests.rig.applying import handler_for, with_ending_of
 from tests.rig.forked import Forked
 
 PROFILES = ["vscode", "nvim", "helix"]
 BOM = b"\xef\xbb\xbf"
 CODECS = {"utf-8": ("utf-8", 1), "utf-16": ("utf-16-le", 2), "utf-32": ("utf-32-le", 4)}
+WATCHER_DELAY = 0.1
 CONVERTER = default_converter()
 """Shared, since each new one compiles its hooks again. mini's own messages stay JSON."""
 for kind in (JsonRPCNotification, JsonRPCRequestMessage, JsonRPCResponseMessage):
@@ -36,6 +40,10 @@ def plain(value):
     if isinstance(value, list | tuple):
         return [plain(item) for item in value]
     return plain(CONVERTER.unstructure(value)) if hasattr(value, "__attrs_attrs__") else value
+
+
+def on_disk(path):
+    return path.read_bytes() if path.is_file() else None
 
 
 async def until(condition, seconds=20):
@@ -65,7 +73,10 @@ class Outgoing(dict):
 
 
 class Editor:
-    """`profile` is one of PROFILES, or "plain" for a client that has only unversioned `changes`."""
+    """`profile` is one of PROFILES, or "plain" for a client that has only unversioned `changes`.
+
+    With the extension "confirm" it edits as mini's own client for that editor does, and else as the stock handler.
+    """
 
     def __init__(self, root, profile="vscode", extensions=("save", "events", "ask")):
         self.root, self.profile, self.extensions = root, profile, extensions
@@ -76,7 +87,13 @@ class Editor:
         """Seconds that `didChange` is held back."""
         self.attaches = lambda path: True
         self.before_edit = None
-        """Runs as an edit arrives. If it returns "drop", the edit is dropped and reported as applied."""
+        """Runs as an edit arrives. If it returns "drop", the edit is dropped and reported as applied, or with
+        "confirm" as stale."""
+        self.after_check = None
+        """Runs between stock VS Code's check of an edit's version and the edit."""
+        self.watches = profile == "vscode"
+        """Whether it reloads a clean file by itself, a little after that has changed."""
+        self.watcher = None
         self.format = lambda text: text
         self.new_client()
 
@@ -87,8 +104,10 @@ class Editor:
         self.on("workspace/applyEdit", self.on_edit)
         self.on("window/showMessageRequest", self.on_dialog)
         self.on("mini/ask", self.on_ask)
-        self.on("mini/save", lambda params: {"saved": [uri for uri in params["uris"] if self.save(to_fs_path(uri))]})
-        self.on("mini/reload", lambda params: [self.reload(to_fs_path(uri)) for uri in params["uris"]] and None)
+        if "save" in self.extensions:
+            self.on("mini/save", self.on_save)
+        if "reload" in self.extensions:
+            self.on("mini/reload", self.on_reload)
         self.client.feature("mini/event")(lambda params: self.events.append(plain(params)))
 
     def on(self, method, handler):
@@ -99,16 +118,18 @@ class Editor:
         self.client.protocol.fm.features[method] = handle
 
     async def start(self, env, options=None, encoding=None, spawn=False, **initialize):
-        """`spawn` starts the installed command, for tests of the process itself."""
+        """`spawn` starts the installed command, for tests of the process itself; or else the program it names."""
         capabilities = {"workspace": {"applyEdit": True}}
         if self.profile != "plain":
             file = Path(__file__).with_name("capabilities") / f"{self.profile}.json"
             capabilities = json.loads(file.read_text())["capabilities"]
         capabilities["experimental"] = {"mini": dict.fromkeys(self.extensions, True)}
+        if self.profile == "nvim" and self.confirms:
+            capabilities["workspace"]["workspaceEdit"] |= {"documentChanges": True, "normalizesLineEndings": False}
         if encoding:
             capabilities["general"] = {"positionEncodings": [encoding]}
         if spawn or any(name.startswith("PYTHON") for name in env):
-            await self.client.start_io(SERVER, "serve", env=env, cwd=self.root)
+            await self.client.start_io(spawn if isinstance(spawn, str) else SERVER, "serve", env=env, cwd=self.root)
         else:
             await self.connect(await Forked.start(env, self.root))
         params = {"capabilities": capabilities, "processId": os.getpid(), "rootUri": self.root.as_uri()}
@@ -118,6 +139,8 @@ class Editor:
         for buffer in self.buffers.values():
             self.announce(buffer)
         self.codec, self.unit = CODECS[result.capabilities.position_encoding]
+        if self.watches and not self.watcher:
+            self.watch()
         return self
 
     async def connect(self, process):
@@ -136,7 +159,13 @@ class Editor:
     def process(self):
         return self.client._server
 
+    @property
+    def confirms(self):
+        return "confirm" in self.extensions
+
     async def stop(self):
+        if self.watcher:
+            self.watcher.cancel()
         if self.process.returncode is None:
             await self.client.shutdown_session()
         await self.client.stop()
@@ -186,13 +215,19 @@ class Editor:
     def open(self, name, unsaved=None):
         path = self.root / name
         if path not in self.buffers:
-            disk = path.read_bytes() if path.exists() else None
-            text = (disk or b"").removeprefix(BOM).decode(errors="replace")
-            self.buffers[path] = Buffer(path, text, text, disk, self.attaches(path))
+            disk = on_disk(path)
+            text, version = self.shown(disk), 1 if self.profile == "vscode" or self.confirms else 0
+            self.buffers[path] = Buffer(path, text, text, disk, self.attaches(path), version)
             self.announce(self.buffers[path])
         if unsaved is not None:
             self.type(name, unsaved, 0, len(self.buffers[path].text))
         return self.buffers[path]
+
+    def shown(self, disk):
+        text = (disk or b"").removeprefix(BOM).decode(errors="replace")
+        if self.profile == "vscode":
+            return with_ending_of("\r\n" if 2 * text.count("\r\n") > text.count("\n") else "\n", text)
+        return "\n" if not text and self.profile == "nvim" and not self.confirms else text
 
     def announce(self, buffer):
         buffer.unsent = []
@@ -225,24 +260,66 @@ class Editor:
         buffer.undo.pop()
 
     def save(self, name):
+        """As the user does: Neovim and Helix add a final newline, and stock Neovim does not tell of it."""
         buffer = self.buffers.get(self.root / name)
-        if buffer is None or buffer.disk != (buffer.path.read_bytes() if buffer.path.exists() else None):
+        if not self.can_save(buffer):
+            return False
+        final = ""
+        if self.profile in ("nvim", "helix") and buffer.text and not buffer.text.endswith("\n"):
+            final = with_ending_of(buffer.text, "\n")
+        if final and (self.profile == "helix" or self.confirms):
+            self.type(name, final, len(buffer.text))
+            final = ""
+        return self.store(name, final)
+
+    def can_save(self, buffer):
+        return buffer is not None and buffer.disk == on_disk(buffer.path)
+
+    def store(self, name, final=""):
+        """As `mini/save` does."""
+        buffer = self.buffers.get(self.root / name)
+        if not self.can_save(buffer):
             return False
         if self.format(buffer.text) != buffer.text:
             self.change(buffer, [(0, len(buffer.text), self.format(buffer.text))])
         self.flush(buffer)
-        buffer.saved = buffer.text
-        buffer.disk = BOM * (buffer.disk or b"").startswith(BOM) + buffer.text.encode()
-        buffer.path.parent.mkdir(parents=True, exist_ok=True)
-        buffer.path.write_bytes(buffer.disk)
+        self.write(name, final)
         if buffer.attached:
             self.notify("textDocument/didSave", {"textDocument": {"uri": buffer.path.as_uri()}})
         return True
 
+    def write(self, name, final=""):
+        buffer = self.buffers.get(self.root / name)
+        if buffer is None or (buffer.disk is not None and buffer.text == buffer.saved == self.shown(buffer.disk)):
+            return
+        buffer.saved = buffer.text
+        buffer.disk = (BOM if (buffer.disk or b"").startswith(BOM) else b"") + (buffer.text + final).encode()
+        buffer.path.parent.mkdir(parents=True, exist_ok=True)
+        buffer.path.write_bytes(buffer.disk)
+
     def reload(self, name):
-        if (buffer := self.buffers.get(self.root / name)) and buffer.text == buffer.saved:
-            self.close(name)
-            self.open(name)
+        """VS Code's is an undoable change. Neovim closes the file and opens it again."""
+        buffer = self.buffers.get(self.root / name)
+        if buffer is None or buffer.text != buffer.saved or (disk := on_disk(buffer.path)) is None:
+            return
+        if self.profile == "vscode":
+            if self.shown(disk) != buffer.text:
+                self.change(buffer, [(0, len(buffer.text), self.shown(disk))])
+                self.flush(buffer)
+            buffer.saved, buffer.disk = buffer.text, disk
+            return
+        self.close(name)
+        buffer.text = buffer.saved = self.shown(disk)
+        buffer.disk, buffer.undo, buffer.version = disk, [], buffer.version + 1 if self.confirms else 0
+        self.buffers[buffer.path] = buffer
+        self.announce(buffer)
+
+    def watch(self):
+        if not self.watches:
+            return
+        for path in list(self.buffers):
+            self.reload(path)
+        self.watcher = asyncio.get_running_loop().call_later(WATCHER_DELAY, self.watch)
 
     def seen(self, kind):
         return [event for event in self.events if event["type"] == kind]
@@ -270,6 +347,12 @@ class Editor:
         line = re.compile(r"[^\r\n]*").match(text, start)[0]
         return start + len(line.encode(self.codec)[: position["character"] * self.unit].decode(self.codec))
 
+    def change_late(self, buffer, splices):
+        """The server hears of it only after the answer to its request."""
+        lag, self.lag = self.lag, self.lag or 0.002
+        self.change(buffer, splices)
+        self.lag = lag
+
     def change(self, buffer, splices):
         """One undo step."""
         if self.profile != "nvim":  # only Neovim gathers several steps in one notification
@@ -280,7 +363,10 @@ class Editor:
             buffer.unsent.append({"range": where, "text": text})
             buffer.text = buffer.text[:start] + text + buffer.text[end:]
         buffer.version += 3 if self.profile == "nvim" else 1  # Neovim's is its change tick
-        asyncio.get_running_loop().call_later(self.lag, self.flush, buffer) if self.lag else self.flush(buffer)
+        if self.lag:
+            asyncio.get_running_loop().call_later(self.lag, self.flush, buffer)
+        else:
+            self.flush(buffer)
 
     def flush(self, buffer):
         changes, buffer.unsent = buffer.unsent, []
@@ -294,47 +380,16 @@ class Editor:
         self.edits.append(edit := params["edit"])
         outcome = self.before_edit and self.before_edit()
         if (await outcome if asyncio.iscoroutine(outcome) else outcome) == "drop":
-            return types.ApplyWorkspaceEditResult(applied=True)
+            return {"applied": False, "failureReason": "stale"} if self.confirms else {"applied": True}
         unversioned = [{"textDocument": {"uri": uri}, "edits": edits} for uri, edits in edit.get("changes", {}).items()]
-        applied = all(map(self.apply, edit.get("documentChanges", unversioned)))
-        return types.ApplyWorkspaceEditResult(applied=applied or self.profile == "nvim")
+        return await handler_for(self).answer(edit.get("documentChanges", unversioned))
 
-    def apply(self, step):
-        """File operations are as careless as in Neovim and Helix."""
-        path = Path(to_fs_path(step.get("uri") or step.get("oldUri") or step["textDocument"]["uri"]))
-        match step.get("kind"):
-            case "create":
-                path.parent.mkdir(parents=True, exist_ok=True)
-                path.write_bytes(b"")
-                if path in self.buffers:
-                    self.buffers[path].disk = b""
-            case "delete":
-                self.close(path)
-                path.unlink(missing_ok=True) if path.is_symlink() or not path.is_dir() else shutil.rmtree(path)
-            case "rename":
-                return self.rename(path, Path(to_fs_path(step["newUri"])))
-            case _:
-                buffer, version = self.open(path), step["textDocument"].get("version")
-                stale = version and version < buffer.version if self.profile == "nvim" else version != buffer.version
-                if version is not None and stale:
-                    return False
-                ends = [
-                    [self.offset(buffer.text, edit["range"][end]) for end in ("start", "end")] for edit in step["edits"]
-                ]
-                self.change(buffer, [(*end, edit["newText"]) for end, edit in zip(ends, step["edits"], strict=True)])
-        return True
+    def on_save(self, params):
+        return {"saved": [uri for uri in params["uris"] if self.store(to_fs_path(uri))]}
 
-    def rename(self, old, new):
-        if self.profile == "helix" and not new.parent.is_dir():
-            return False
-        new.parent.mkdir(parents=True, exist_ok=True)
-        old.replace(new)
-        if buffer := self.close(old):
-            self.close(new)
-            buffer.path = new
-            self.buffers[new] = buffer
-            self.announce(buffer)
-        return True
+    def on_reload(self, params):
+        for uri in params["uris"]:
+            self.reload(to_fs_path(uri))
 
     async def on_ask(self, question):
         self.questions.append(question)
