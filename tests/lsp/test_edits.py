@@ -6,7 +6,7 @@ import os
 import pytest
 
 from tests.rig import put
-from tests.rig.api import Call, Reply, edit, read, write
+from tests.rig.api import Call, Reply, bash, edit, read, write
 from tests.rig.editor import BOM, PROFILES, until
 
 EVERY = pytest.mark.parametrize("profile", [*PROFILES, "plain"])
@@ -320,3 +320,99 @@ async def test_a_client_that_confirms_is_asked_again_when_stale_and_believed_whe
 
     assert (await editor.run())["changed"] == []
     assert (api.result(), reasons) == ("The editor refused the change. It is open as a notebook.", [])
+
+
+@pytest.mark.parametrize(("profile", "extensions"), [("vscode", ("save",)), ("helix", ())])
+async def test_an_edit_outlasts_any_number_of_keys_and_is_reverted_without_them(start, api, profile, extensions):
+    editor = await start({"f": "typed:\n-\nold\n"}, profile, extensions)
+    editor.type("f", "!", 6)
+    keys = ["x"] * 100
+    editor.before_edit = lambda: keys and editor.type("f", keys.pop(), 6)
+    api.script(edit("f", "old", "new"))
+
+    await editor.run()
+
+    assert (editor.text("f"), api.result()) == (f"typed:{'x' * 100}!\n-\nnew\n", "Edited f.")
+    await editor.command("revert")
+    assert editor.text("f") == f"typed:{'x' * 100}!\n-\nold\n"
+
+
+async def test_a_cancel_ends_an_edit_that_typing_always_overtakes(start, api):
+    editor = await start({"f": "\nold\n"}, "helix")
+    editor.type("f", "x", 0)
+    editor.before_edit = lambda: editor.type("f", "x", 0)
+    api.script(edit("f", "old", "new"))
+    await editor.run(wait=False)
+    await until(lambda: len(editor.edits) > 20)
+
+    await editor.command("cancel")
+    editor.before_edit = None
+
+    assert await editor.request("mini/changes") == []
+    assert editor.text("f").lstrip("x") == "\nold\n"
+
+
+async def test_an_edit_that_may_have_landed_is_not_sent_again(start, api):
+    editor = await start({"f": "a\nb\n"}, editor_timeout=0.5)
+    editor.open("f")
+    editor.before_edit = lambda: editor.type("f", "?", 0) or "drop"
+    api.script(edit("f", "b", "b\nc"))
+
+    await editor.run()
+
+    assert (len(editor.edits), editor.text("f")) == (1, "?a\nb\n")
+    assert api.result() == "The editor does not show the text that this edit should give. Read the file again."
+
+
+@pytest.mark.parametrize("reported", [True, False])
+@pytest.mark.parametrize("extensions", [("save",), ()])
+async def test_a_key_during_the_users_save_does_not_hold_up_a_command(start, api, root, extensions, reported):
+    editor = await start({"f": "old\n"}, "helix", extensions, permissions={"allow": ["Bash"]})
+    buffer = editor.open("f")
+
+    def save_and_type():
+        buffer.disk = buffer.text.encode()
+        (root / "f").write_bytes(buffer.disk)
+        editor.type("f", "key ", 0)
+        if reported:
+            editor.notify("textDocument/didSave", {"textDocument": {"uri": editor.uri("f")}})
+
+    api.script(edit("f", "old", "new"), Reply(editor.soon(save_and_type), bash("grep -o new f")))
+
+    await editor.run()
+
+    assert api.result().partition("\n")[0] == "new"
+
+
+async def test_a_file_that_changed_again_before_its_save_was_reported_is_read_from_disk(start, api, root):
+    editor = await start({"f": "old\n"}, "nvim")
+    editor.open("f")
+
+    def save_and_rewrite():
+        (root / "f").write_text("formatted\n")
+        editor.notify("textDocument/didSave", {"textDocument": {"uri": editor.uri("f")}})
+
+    api.script(edit("f", "old", "new"), Reply(editor.soon(save_and_rewrite), read("f")))
+
+    await editor.run()
+
+    assert api.result() == "formatted\n"
+
+
+async def test_what_cannot_be_stored_is_refused_and_blocks_no_command(start, api, root):
+    editor = await start({"locked": "a\n", "latin": b"caf\xe9\n"}, "nvim", ("save",), permissions={"allow": ["Bash"]})
+    (root / "locked").chmod(0o444)
+    document = {"uri": editor.uri("latin"), "languageId": "text", "version": 1, "text": "café\n"}
+    editor.notify("textDocument/didOpen", {"textDocument": document})
+    api.script(edit("locked", "a", "b"), edit("latin", "caf", "€"), write("new", "a\r\n"), bash("echo ran"))
+
+    await editor.run()
+
+    assert [api.result(index).strip() for index in range(4)] == [
+        "locked was not changed: it is read-only.",
+        "latin was not changed: it is not UTF-8, and its encoding may lack '€'. "
+        "Use an escape, or ask the user to convert it.",
+        "new was not changed: this editor would not keep the new text's line endings. Use bash.",
+        "ran",
+    ]
+    assert editor.edits == []

@@ -5,10 +5,11 @@ import subprocess
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from mini_lsp.lsp.edits import line_edits
+from mini_lsp.lsp.edits import line_edits, narrow_edits
 from mini_lsp.text import split_lines
-from mini_lsp.workspace.buffer import Buffer, edited
+from mini_lsp.workspace.buffer import Text, edited
 from mini_lsp.workspace.diff import hunks, merge, patch, unified
+from mini_lsp.workspace.splices import Splice, splices
 from tests.rig.editor import CODECS, Editor
 
 SEEDED = settings(derandomize=True, max_examples=400, deadline=None, database=None)
@@ -26,10 +27,10 @@ def client(encoding):
 
 
 @SEEDED
-@given(texts, texts, encodings)
-def test_any_edit_of_any_text_leaves_client_and_server_with_the_expected_text(old, new, encoding):
-    editor, server, text = client(encoding), Buffer("", old, 0), old
-    edits = line_edits(old, new, encoding)
+@given(texts, texts, encodings, st.sampled_from([line_edits, narrow_edits]))
+def test_any_edit_of_any_text_leaves_client_and_server_with_the_expected_text(old, new, encoding, form):
+    editor, server, text = client(encoding), Text(old), old
+    edits = form(old, new, encoding)
     for edit in reversed(edits):
         start, end = (editor.offset(text, edit["range"][side]) for side in ("start", "end"))
         span = {"start": editor.position(text, start), "end": editor.position(text, end)}
@@ -37,7 +38,14 @@ def test_any_edit_of_any_text_leaves_client_and_server_with_the_expected_text(ol
         text = text[:start] + edit["newText"] + text[end:]
 
     assert text == server.text == edited(old, edits, encoding) == new
-    assert all(edit["range"]["start"]["character"] == 0 for edit in edits)
+    assert form is narrow_edits or all(edit["range"]["start"]["character"] == 0 for edit in edits)
+    assert server.last_had(old) is not None
+    assert server.last_had(old + "never") is None
+
+
+def test_an_edit_is_narrowed_to_what_changes_even_inside_a_word():
+    found = splices("a\nleft1(typed)right1\nold7typed\n", "a\nleft2(typed)right2\nnew7typed\n")
+    assert found == [Splice(6, "1", "2"), Splice(19, "1", "2"), Splice(21, "old", "new")]
 
 
 @SEEDED
@@ -47,7 +55,7 @@ def test_any_edit_of_any_text_leaves_client_and_server_with_the_expected_text(ol
     encodings,
 )
 def test_the_servers_copy_follows_any_typing_even_past_a_lines_end(text, keys, encoding):
-    editor, server = client(encoding), Buffer("", text, 0)
+    editor, server = client(encoding), Text(text)
     for line, column, down, right, typed in keys:
         starts = editor.line_starts(text)
         lines = [text[start:end].rstrip("\r\n") for start, end in zip(starts, [*starts[1:], None], strict=True)] + [

@@ -22,17 +22,25 @@ class Trail:
     ends: set[int] = field(default_factory=set)
     """Those of `texts` that a notification ended on."""
     changed: bool = False
+    complete: bool = True
+    """False once a text was left out."""
     grew: asyncio.Event = field(default_factory=asyncio.Event)
+
+    def add(self, text: str, *, is_end: bool) -> None:
+        if is_end:
+            self.ends.add(len(self.texts))
+        self.texts.append(text)
+        self.grew.set()
 
 
 class Documents:
     def __init__(self, editor: Editor) -> None:
         self._editor = editor
-        self._open: dict[str, tuple[Path, Buffer]] = {}
+        self._open: dict[str, Buffer] = {}
         self._trails: dict[Path, Trail] = {}
 
     def get(self, uri: str) -> Buffer | None:
-        return self._open[uri][1] if uri in self._open else None
+        return self._open.get(uri)
 
     @contextmanager
     def trail(self, path: Path) -> Iterator[Trail]:
@@ -46,48 +54,49 @@ class Documents:
         document = params["textDocument"]
         if path := path_of(document["uri"]):
             path = real(path)
-            buffer = self._editor.buffers[path] = Buffer.of(
-                path, document["uri"], document["text"], document["version"]
-            )
-            self._open[buffer.uri] = path, buffer
-            self._mark(path, buffer, changed=False, last=True)
+            buffer = self._editor.buffers[path] = Buffer(path, document["uri"], document["text"], document["version"])
+            self._open[buffer.uri] = buffer
+            if trail := self._trails.get(path):
+                trail.add(buffer.text, is_end=True)
 
     def did_change(self, params: Json) -> None:
         # VS Code can report a change after it has closed the document.
-        if (known := self._open.get(params["textDocument"]["uri"])) is None:
+        if (buffer := self._open.get(params["textDocument"]["uri"])) is None:
             return
-        (path, buffer), changes = known, params["contentChanges"]
+        changes, trail = params["contentChanges"], self._trails.get(buffer.path)
         buffer.version, buffer.typed_at = params["textDocument"]["version"], time.monotonic()
         for change in changes:
             buffer.change(change, self._editor.encoding)
-            if change is changes[-1] or len(changes) * len(buffer.lines) < TRAIL_LINES:
-                self._mark(path, buffer, changed=True, last=change is changes[-1])
-        self._editor.buffers[path] = buffer  # of two names for one file, the one last typed in
+            if trail is None:
+                continue
+            trail.changed, is_end = True, change is changes[-1]
+            if is_end or len(changes) * len(buffer.lines) < TRAIL_LINES:
+                trail.add(buffer.text, is_end=is_end)
+            else:
+                trail.complete = False
+        self._editor.buffers[buffer.path] = buffer  # of two names for one file, the one last typed in
 
     def did_save(self, params: Json) -> None:
-        if known := self._open.get(params["textDocument"]["uri"]):
-            path, buffer = known
-            buffer.saved(path)
+        if buffer := self._open.get(params["textDocument"]["uri"]):
+            buffer.saved()
             for listener in self._editor.on_save:
-                listener(path, buffer.clean or "")
+                listener(buffer.path, buffer.clean or "")
 
     def did_close(self, params: Json) -> None:
-        if known := self._open.pop(params["textDocument"]["uri"], None):
-            self._editor.buffers.pop(known[0], None)
-            self._editor.buffers.update(other for other in self._open.values() if other[0] == known[0])
+        if closed := self._open.pop(params["textDocument"]["uri"], None):
+            self._editor.buffers.pop(closed.path, None)
+            self._editor.buffers.update(
+                {other.path: other for other in self._open.values() if other.path == closed.path}
+            )
 
     def moved(self, path: Path, to: Path | None) -> None:
-        """Helix keeps a deleted file's buffer, and no editor tells of a file that it does not report."""
-        if (buffer := self._editor.buffers.get(path)) and not buffer.verified:
-            del self._editor.buffers[path]
-            if to:
-                self._editor.buffers[to] = Buffer.of(to, self._editor.uri(to), buffer.text, None, verified=False)
-        elif buffer and to is None:
+        """Helix and VS Code keep the buffer of a file that is gone, and none tells of an unreported one."""
+        buffer = self._editor.buffers.get(path)
+        if buffer is None:
+            return
+        if buffer.verified:
             buffer.clean = buffer.text  # which makes it stale, so that the file reads as gone
-
-    def _mark(self, path: Path, buffer: Buffer, *, changed: bool, last: bool) -> None:
-        if trail := self._trails.get(path):
-            trail.ends |= {len(trail.texts)} if last else set()
-            trail.texts.append(buffer.text)
-            trail.changed |= changed
-            trail.grew.set()
+            return
+        del self._editor.buffers[path]
+        if to:
+            self._editor.buffers[to] = Buffer(to, self._editor.uri(to), buffer.text, None, verified=False)

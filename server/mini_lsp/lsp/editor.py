@@ -1,30 +1,28 @@
-"""An LSP client as an Editor. It believes `didChange`, not `applied` (invariant 3)."""
+"""An LSP client as an Editor. It believes the answer to an edit only where the client has `confirm` (invariant 3)."""
 
 import asyncio
 import os
 import time
-from contextlib import AbstractContextManager, suppress
+from contextlib import AbstractContextManager
 from pathlib import Path
 from typing import Any
 
 from lsprotocol import types
 
-from mini_lsp.errors import MiniError
 from mini_lsp.events import Answer, Event, Notice, Question
-from mini_lsp.lsp.documents import Documents, Trail
-from mini_lsp.lsp.edits import NOTHING, line_edits
+from mini_lsp.lsp.documents import Documents
+from mini_lsp.lsp.edits import NOTHING, line_edits, narrow_edits
 from mini_lsp.lsp.screen import Screen
+from mini_lsp.lsp.watching import Watch, grows
 from mini_lsp.lsp.wire import Protocol, dig
 from mini_lsp.messages import Json
 from mini_lsp.offload import compute
 from mini_lsp.safety.paths import real
-from mini_lsp.text import Encoding, same, to_lf
-from mini_lsp.workspace.buffer import Buffer, edited
+from mini_lsp.text import Encoding, same
+from mini_lsp.workspace.buffer import Buffer
 from mini_lsp.workspace.editor import Editor, NotApplied, Outdated
 
 TYPING_PAUSE = 0.4
-DEBOUNCE = 0.3
-"""Neovim reports the first part of an edit at once, and the rest 150 ms later."""
 OPEN_GRACE = 0.1
 CHANGE_GRACE = 3
 """Seconds to wait after the editor's answer: for `didOpen`, which normally comes before it, and for `didChange`."""
@@ -46,6 +44,8 @@ class LspEditor(Editor):
         self.keeps_mixed_endings = not (dig(edits, "normalizesLineEndings") and self._exact_versions)
         self._neovim = self._versioned and not self._exact_versions
         self._bare_neovim = self._neovim and "attach" not in self.features
+        self._confirms = "confirm" in self.features
+        self.sets_line_endings = self._confirms or not self._bare_neovim
         self.screen = Screen(protocol, self)
         self.documents = Documents(self)
 
@@ -80,46 +80,55 @@ class LspEditor(Editor):
             # The file is gone but its buffer is not. Empty both first, or the editor may see nothing to save.
             old, create = await self._edit(path, old, "", create=True), False
             if buffer := self.buffers.get(path):
-                buffer.saved(path)
+                buffer.saved()
         return await self._edit(path, old, new, create=create)
 
     async def _edit(self, path: Path, old: str, new: str, *, create: bool) -> str:
-        edits = (
-            await compute(len(old) + len(new), line_edits, old, new, self.encoding, self._neovim) if old != new else []
-        )
+        edits = await self._edits(path, old, new, create)
         buffer = self.buffers.get(path)
         if (buffer and buffer.text != old) or (create and os.path.lexists(path)):
             raise Outdated
-        if "confirm" in self.features:
+        typed_at = buffer.typed_at if buffer else 0
+        if self._confirms:
             await self._apply(self._text_edit(path, edits, create))
-            if (buffer := self.buffers.get(path)) and buffer.text == new:
-                buffer.typed_at = 0
-            return new
+            landed = new
+        else:
+            landed = await self._apply_and_watch(path, old, new, edits, create)
+        if (buffer := self.buffers.get(path)) and buffer.text == landed:
+            buffer.typed_at = typed_at  # the last change was ours
+        return landed
+
+    async def _edits(self, path: Path, old: str, new: str, create: bool) -> list[Json]:
+        if old == new:
+            return []
+        if self._exact_versions and self._version(path, create) is not None:
+            return await compute(len(old) + len(new), narrow_edits, old, new, self.encoding)
+        return await compute(len(old) + len(new), line_edits, old, new, self.encoding, self._neovim)
+
+    async def _apply_and_watch(self, path: Path, old: str, new: str, edits: list[Json], create: bool) -> str:
+        buffer, versioned = self.buffers.get(path), self._version(path, create) is not None
+        is_reported = "attach" in self.features or (buffer is not None and buffer.verified)
         with self.documents.trail(path) as trail:
             applied = await self._apply(self._text_edit(path, edits, create))
             if not applied and not any(same(text, new) for text in trail.texts):
                 raise Outdated
             if old == new:
                 return new
-            if not (trail.texts or (buffer and buffer.verified) or "attach" in self.features):
-                await _grows(trail, 0 if buffer else OPEN_GRACE)
-                if not trail.texts:
-                    return self._on_trust(path, new, first=buffer is None)
-            checked = self._versioned and not create and buffer is not None and buffer.verified
-            landed = await self._confirm(trail, old, new, edits, checked=checked)
-        if (buffer := self.buffers.get(path)) and buffer.text == landed:
-            buffer.typed_at = 0
-        return landed
+            if not is_reported and not await grows(trail, 0 if buffer else OPEN_GRACE):
+                return self._on_trust(path, new, first=buffer is None)
+            watch = Watch(trail, old, new, edits, self.encoding, versioned, self._neovim)
+            return await watch.outcome(min(CHANGE_GRACE, self.timeout))
 
     async def move(self, path: Path, to: Path) -> None:
         self._require("rename")
         rename = {"kind": "rename", "oldUri": self.uri(path), "newUri": self.uri(to)}
-        if "confirm" not in self.features and not to.parent.is_dir():
+        if not self._confirms and not to.parent.is_dir():
             # Helix makes folders for a create, but not for a rename.
             stand_in = {"uri": self.uri(to)}
             await self._apply({"documentChanges": [{"kind": "create", **stand_in}, {"kind": "delete", **stand_in}]})
         await self._apply({"documentChanges": [rename]})
-        self.documents.moved(path, to)
+        if not os.path.lexists(path):
+            self.documents.moved(path, to)
 
     async def delete(self, path: Path) -> None:
         self._require("delete")
@@ -134,75 +143,36 @@ class LspEditor(Editor):
         if operation not in self._operations:
             raise NotApplied(f"This editor cannot {operation} files for a language server. Use bash.")
 
+    def _version(self, path: Path, create: bool) -> int | None:
+        """The one that an edit of this file names."""
+        buffer = self.buffers.get(path)
+        if buffer is None or create or not self._versioned:
+            return None
+        if buffer.version == 0 and self._neovim:
+            return 1  # Neovim skips its check for 0
+        return buffer.version
+
     def _text_edit(self, path: Path, edits: list[Json], create: bool) -> Json:
-        uri, buffer = self.uri(path), self.buffers.get(path)
+        uri = self.uri(path)
         if not self._versioned:
             return {"changes": {uri: edits}}
-        version = buffer.version if buffer and not create else None
-        if version == 0 and self._neovim:
-            version = 1  # Neovim skips its check for 0
-        steps: list[Json] = [{"kind": "create", "uri": uri}] if create and "create" in self._operations else []
-        return {
-            "documentChanges": steps
-            + [{"textDocument": {"uri": uri, "version": version}, "edits": edits}] * bool(edits)
-        }
+        steps: list[Json] = []
+        if create and "create" in self._operations:
+            steps.append({"kind": "create", "uri": uri})
+        if edits:
+            steps.append({"textDocument": {"uri": uri, "version": self._version(path, create)}, "edits": edits})
+        return {"documentChanges": steps}
 
     async def _apply(self, edit: Json) -> bool:
         answer = await self._protocol.call(types.WORKSPACE_APPLY_EDIT, {"label": "mini", "edit": edit}, self.timeout)
         applied = bool(dig(answer, "applied"))
-        if "confirm" in self.features and not applied:
+        if self._confirms and not applied:
             reason = dig(answer, "failureReason") or "It gave no reason."
             raise Outdated if reason == "stale" else NotApplied(f"The editor refused the change. {reason}")
         return applied
 
-    async def _confirm(self, trail: Trail, old: str, new: str, edits: list[Json], *, checked: bool) -> str:
-        """`checked` says that the edit named a version, so that it cannot have fallen on other text."""
-        deadline = asyncio.get_running_loop().time() + min(CHANGE_GRACE, self.timeout)
-        while True:
-            texts = trail.texts[:]
-            trail.grew.clear()
-            if not checked and (
-                misplaced := await compute(len(old), self._misplaced, texts, trail.ends, old, new, edits)
-            ):
-                raise Outdated(misplaced)
-            if matches := [text for text in texts if text == new] or [
-                t for t in texts if trail.changed and same(t, new)
-            ]:
-                return matches[-1]
-            # A checked edit that is not among the first changes after it was sent has been dropped.
-            dropped, left = checked and trail.changed, deadline - asyncio.get_running_loop().time()
-            if left > 0 and await _grows(trail, (DEBOUNCE if self._bare_neovim else 0) if dropped else left):
-                continue
-            if dropped and all(texts[-1].count(text) <= old.count(text) for e in edits if (text := e["newText"])):
-                raise Outdated
-            raise MiniError("The editor does not show the text that this edit should give. Read the file again.")
-
-    def _misplaced(
-        self, texts: list[str], ends: set[int], old: str, new: str, edits: list[Json]
-    ) -> tuple[str, str] | None:
-        """If an edit with no version fell on other text than it was made for: that text, and what became of it."""
-        for at, before in enumerate(texts[:-1]):
-            if same(before, old) or (fell := edited(before, edits, self.encoding)) == before:
-                continue
-            # Even the expected text may have come by overwriting typing, which must be told from a half-made edit.
-            # Neovim makes ours line by line, amid other changes. Others may go letter by letter, in one notification.
-            if same(fell, new):
-                has_other_lines = not {*to_lf(before).split("\n")} <= {"", *to_lf(f"{old}\n{new}").split("\n")}
-                if not (has_other_lines and (at in ends or self._neovim)):
-                    continue
-            if any(same(text, fell) for text in texts[at + 1 :]):
-                return before, fell
-        return None
-
     def _on_trust(self, path: Path, text: str, *, first: bool) -> str:
-        self.buffers[path] = Buffer.of(path, self.uri(path), text, None, verified=False)
+        self.buffers[path] = Buffer(path, self.uri(path), text, None, verified=False)
         if first:
             self.emit(Notice(f"{path.name} is unverified: the editor does not report it to mini.", "warning"))
         return text
-
-
-async def _grows(trail: Trail, seconds: float) -> bool:
-    with suppress(TimeoutError):
-        async with asyncio.timeout(seconds):
-            await trail.grew.wait()
-    return trail.grew.is_set()

@@ -1,13 +1,35 @@
-"""The one form of text edit that Neovim, VS Code and Helix all apply exactly: whole lines, from column 0."""
+"""The two forms of text edit that mini sends."""
+
+from bisect import bisect_right
+from itertools import accumulate
 
 from mini_lsp.messages import Json
 from mini_lsp.text import Encoding, split_lines, width
 from mini_lsp.workspace.diff import Hunk, hunks
+from mini_lsp.workspace.splices import splices
 
 NOTHING = {"range": {side: {"line": 0, "character": 0} for side in ("start", "end")}, "newText": ""}
 
 
+def narrow_edits(old: str, new: str, encoding: Encoding) -> list[Json]:
+    """Only the characters that change. For an editor that checks the version, and is exact at any column."""
+    lines = split_lines(old)
+    if not lines or old.endswith(("\n", "\r")):
+        lines.append("")
+    starts = [0, *accumulate(map(len, lines[:-1]))]
+
+    def position(offset: int) -> Json:
+        line = bisect_right(starts, offset) - 1
+        return {"line": line, "character": width(old[starts[line] : offset], encoding)}
+
+    return [
+        {"range": {"start": position(one.start), "end": position(one.start + len(one.removed))}, "newText": one.added}
+        for one in splices(old, new)
+    ]
+
+
 def line_edits(old: str, new: str, encoding: Encoding, neovim: bool = False) -> list[Json]:
+    """Whole lines, from column 0, which every editor applies exactly."""
     lines = split_lines(old)
     if not lines:
         return [_edit(0, {"line": 1, "character": 0}, new)]

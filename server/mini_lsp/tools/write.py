@@ -15,7 +15,7 @@ async def declare(args: Write, scope: Scope) -> Action:
     name = scope.workspace.name(path)
 
     def transform(text: str | None) -> str:
-        if text is None:
+        if not text:
             return args.content
         if text.strip() and (objection := scope.sights.objection(real(path), text)):
             raise MiniError(f"{name} was not replaced: {objection}. Look at it as it is now, or use edit.")

@@ -1,6 +1,9 @@
 """The server's copy of an open file."""
 
+import time
+from collections import deque
 from contextlib import suppress
+from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
 
@@ -8,64 +11,68 @@ from mini_lsp.errors import MiniError
 from mini_lsp.folders import Stamp
 from mini_lsp.messages import Json
 from mini_lsp.text import Encoding, index, same, split_lines
-from mini_lsp.workspace.disk import Disk, load
+from mini_lsp.workspace.disk import Disk, load, stamp_of
+
+RECENT = 30
+"""Seconds for which a buffer remembers its earlier texts. An editor saves one of them while the user types on."""
+TYPING = 1
+"""Seconds after a key in which the next is expected."""
 
 
-class Buffer:
-    def __init__(self, uri: str, text: str, version: int | None, *, verified: bool = True) -> None:
-        self.uri = uri
-        self.version = version
-        self.verified = verified
-        """False for the text that we sent to an editor which does not report this file."""
+@dataclass(frozen=True)
+class Step:
+    """One change: at this time, `count` lines from `start` took the place of `removed`."""
+
+    time: float
+    start: int
+    count: int
+    removed: list[str]
+
+
+class Text:
+    def __init__(self, text: str) -> None:
         self.lines = split_lines(text)
         self.text = text
-        self.clean: str | None = None
-        """The text when it last matched the disk. LSP does not say whether a buffer is modified."""
-        self.disk = Disk()
-        """The file as it was then, less its text."""
-        self.saved_at: Stamp | None = None
-        self.typed_at = 0.0
-
-    @classmethod
-    def of(cls, path: Path, uri: str, text: str, version: int | None, *, verified: bool = True) -> "Buffer":
-        buffer = cls(uri, text, version, verified=verified)
-        with suppress(MiniError):
-            disk = load(path)
-            buffer.compare(disk)
-            buffer.disk = Disk(None, disk.stamp, disk.encoding)
-        return buffer
+        self._steps: deque[Step] = deque()
 
     @cached_property
     def text(self) -> str:
         return "".join(self.lines)
 
-    def compare(self, disk: Disk) -> bool:
-        """Take note of the file as it is now, and say whether it has changed behind the buffer's back."""
-        if disk.text is not None and same(disk.text, self.text):
-            self.clean = self.text
-        elif disk.text is None or self.clean is None or not same(disk.text, self.clean):
-            return disk.stamp != self.disk.stamp
-        self.disk = Disk(None, disk.stamp, disk.encoding)
-        return False
-
-    def saved(self, path: Path) -> None:
-        """The disk says what was saved: the buffer may have changed again while the editor wrote it."""
-        with suppress(MiniError):
-            disk = load(path)
-            self.clean = self.text if not disk.utf8 or same(disk.text or "", self.text) else disk.text
-            self.disk, self.saved_at = Disk(None, disk.stamp, disk.encoding), disk.stamp
-
     def change(self, change: Json, encoding: Encoding) -> None:
         """Apply one of LSP's content changes, in time that depends on its own lines alone."""
-        self.__dict__.pop("text", None)
         if not change.get("range"):
-            self.lines = split_lines(change["text"])
+            self._replace(0, len(self.lines), change["text"])
             return
         (first, start), (last, end) = (self._locate(change["range"][side], encoding) for side in ("start", "end"))
         head, tail = "".join(self.lines[first : first + 1])[:start], "".join(self.lines[last : last + 1])[end:]
         # The neighbours are split again too: a line may lose its ending, or a CR may meet an LF.
         above, below = self.lines[max(first - 1, 0) : first], self.lines[last + 1 : last + 2]
-        self.lines[max(first - 1, 0) : last + 2] = split_lines("".join([*above, head, change["text"], tail, *below]))
+        self._replace(max(first - 1, 0), last + 2, "".join([*above, head, change["text"], tail, *below]))
+
+    def last_had(self, text: str) -> float | None:
+        """The last moment at which it was `text`, if that is recent."""
+        if same(text, self.text):
+            return time.monotonic()
+        lines, size = self.lines[:], len(self.text)
+        for step in reversed(self._steps):
+            span = slice(step.start, step.start + step.count)
+            size += sum(map(len, step.removed)) - sum(map(len, lines[span]))
+            lines[span] = step.removed
+            if abs(size - len(text)) <= len("\r\n") and same(text, "".join(lines)):
+                return step.time
+        return None
+
+    def forget(self, until: float) -> None:
+        while self._steps and self._steps[0].time < until:
+            self._steps.popleft()
+
+    def _replace(self, start: int, end: int, text: str) -> None:
+        lines, now = split_lines(text), time.monotonic()
+        self.forget(now - RECENT)
+        self._steps.append(Step(now, start, len(lines), self.lines[start:end]))
+        self.lines[start:end] = lines
+        self.__dict__.pop("text", None)
 
     def _locate(self, position: Json, encoding: Encoding) -> tuple[int, int]:
         if position["line"] >= len(self.lines):
@@ -73,10 +80,80 @@ class Buffer:
         return position["line"], index(self.lines[position["line"]], position["character"], encoding)
 
 
+class Buffer(Text):
+    def __init__(self, path: Path, uri: str, text: str, version: int | None, *, verified: bool = True) -> None:
+        super().__init__(text)
+        self.path, self.uri, self.version = path, uri, version
+        self.verified = verified
+        """False for the text that we sent to an editor which does not report this file."""
+        self.clean: str | None = None
+        """The text when it last matched the disk. LSP does not say whether a buffer is modified."""
+        self.disk = Disk()
+        """The file as it was then, less its text."""
+        self.mixed_on_disk = False
+        """VS Code shows such a file with one kind of line ending."""
+        self.saved_at: Stamp | None = None
+        self.typed_at = 0.0
+        with suppress(MiniError):
+            disk = load(path)
+            self.compare(disk)
+            self._note(disk)
+        self.clean_until = 0.0
+        """The changes before this moment are known to have been saved."""
+
+    def is_being_typed_in(self) -> bool:
+        return time.monotonic() - self.typed_at < TYPING
+
+    def compare(self, disk: Disk) -> bool:
+        """Take note of the file as it is now, and say whether it has changed behind the buffer's back."""
+        if disk.stamp != stamp_of(self.path):
+            return False  # it was read while the editor saved, and tells nothing
+        if disk.text is not None and (self._was_saved_as(disk.text) or self._is_clean_text(disk.text)):
+            self._note(disk)
+        return disk.stamp != self.disk.stamp
+
+    def saved(self) -> None:
+        """By the time an editor says so, both the buffer and the file may have changed again."""
+        with suppress(MiniError):
+            disk = load(self.path)
+            if disk.text is not None and self._was_saved_as(disk.text):
+                self._note(disk)
+                self.saved_at = disk.stamp
+            elif not disk.utf8:  # our reading of it is a guess
+                self._take_as_clean(self.text, time.monotonic())
+                self._note(disk)
+                self.saved_at = disk.stamp
+            elif self.is_being_typed_in():  # its last keys may be in no file, so it must not give way to the disk
+                self.clean_until = time.monotonic()
+            else:
+                self._take_as_clean(self.text, time.monotonic())
+
+    def _was_saved_as(self, text: str) -> bool:
+        if (until := self.last_had(text)) is None:
+            return False
+        self._take_as_clean(self.text if same(text, self.text) else text, until)
+        return True
+
+    def _is_clean_text(self, text: str) -> bool:
+        return self.clean is not None and same(text, self.clean)
+
+    def _take_as_clean(self, text: str, until: float) -> None:
+        self.clean, self.clean_until = text, until
+        self.forget(until)  # an older text on disk would be someone else's doing
+
+    def _note(self, disk: Disk) -> None:
+        self.disk = Disk(None, disk.stamp, disk.encoding)
+        self.mixed_on_disk = mixes_endings(disk.text or "")
+
+
+def mixes_endings(text: str) -> bool:
+    return "\r" in text and 0 < text.count("\r\n") < text.count("\n")
+
+
 def edited(text: str, edits: list[Json], encoding: Encoding) -> str:
     """`text` after LSP text edits."""
-    buffer = Buffer("", text, None)
+    copy = Text(text)
     in_order = sorted(edits, key=lambda edit: (edit["range"]["start"]["line"], edit["range"]["start"]["character"]))
     for edit in reversed(in_order):
-        buffer.change({"range": edit["range"], "text": edit["newText"]}, encoding)
-    return buffer.text
+        copy.change({"range": edit["range"], "text": edit["newText"]}, encoding)
+    return copy.text

@@ -4,7 +4,7 @@ import asyncio
 import os
 from collections import defaultdict
 from collections.abc import Awaitable, Callable, Coroutine
-from contextlib import suppress
+from contextvars import ContextVar, copy_context
 from pathlib import Path
 from typing import Any, TypeVar
 
@@ -12,11 +12,13 @@ from mini_lsp.errors import MiniError
 from mini_lsp.offload import compute
 from mini_lsp.text import same
 from mini_lsp.workspace.diff import Change, merge
-from mini_lsp.workspace.editor import NotApplied, Outdated
+from mini_lsp.workspace.editor import Misplaced, NotApplied, Outdated
 from mini_lsp.workspace.files import File, Workspace
+from mini_lsp.workspace.harm import harm_of_text, harm_to_file
+from mini_lsp.workspace.splices import splices
 
-ATTEMPTS = 12
-"""An edit is computed again whenever the user's typing got to the editor first."""
+REFUSALS = 12
+"""In a row, with no typing to explain them. An edit that typing overtakes is computed again for as long as it takes."""
 
 Transform = Callable[[str | None], str]
 """From a file's text as it is now, or None for no file, to its new text. It may be called again on newer text."""
@@ -24,6 +26,35 @@ Withdraw = Callable[[], Awaitable[None]]
 Record = Callable[[Change], Awaitable[Withdraw]]
 """Notes a change before it is sent. What it returns takes the note back, for a change that surely did not happen."""
 T = TypeVar("T")
+CANCELLED: ContextVar[asyncio.Event] = ContextVar("cancelled")
+"""Inside `finish`: set once its outermost caller is cancelled."""
+
+
+class Note:
+    """The record of an edit that is under way."""
+
+    def __init__(self, record: Record | None) -> None:
+        self._record = record
+        self._pending: tuple[Change, Withdraw] | None = None
+
+    async def write(self, change: Change) -> None:
+        """The same replacements on newer text are not noted again: a key would come while each is written."""
+        if self._record is None:
+            return
+        if self._pending is not None:
+            is_noted = await compute(len(change.after or ""), _alike, self._pending[0], change)
+            if is_noted:
+                return
+        await self.withdraw()
+        self._pending = change, await self._record(change)
+
+    def keep(self) -> None:
+        self._pending = None
+
+    async def withdraw(self) -> None:
+        pending, self._pending = self._pending, None
+        if pending:
+            await pending[1]()
 
 
 class Editing:
@@ -39,16 +70,11 @@ class Editing:
 
     async def edit(self, path: Path, transform: Transform, record: Record | None = None) -> Change:
         """One undo step. Returns the change as it landed."""
-        async with self._locks[path]:
-            for attempt in range(ATTEMPTS):
-                await self._editor.ready(path)
-                with suppress(Outdated):
-                    return await self.finish(self._send(*await self._plan(path, transform), record))
-                await asyncio.sleep(0.002 * attempt)
-        raise Outdated
+        return await self.finish(self._edit(path, transform, record))
 
     async def move(self, path: Path, to: Path) -> None:
-        await self._editor.move(path, to)
+        with self._saving.moving(path):
+            await self._editor.move(path, to)
         if not os.path.lexists(to):
             raise NotApplied(f"The editor did not move {self._workspace.name(path)}.")
         self._saving.moved(path, to)
@@ -56,87 +82,136 @@ class Editing:
     async def delete(self, path: Path, seen: File) -> None:
         """`seen` is the file as it was agreed to go."""
         # Nothing waits between this look and the request, which names the version that was looked at.
+        changed = NotApplied(f"{self._workspace.name(path)} has just changed, so it was not deleted.")
         if (buffer := self._editor.buffers.get(path)) and buffer.text not in (seen.text, seen.held):
-            raise NotApplied(f"{self._workspace.name(path)} has just changed, so it was not deleted.")
-        await self._editor.delete(path)
+            raise changed
+        try:
+            await self._editor.delete(path)
+        except Outdated:
+            raise changed from None
         if os.path.lexists(path):
             raise NotApplied(f"The editor did not delete {self._workspace.name(path)}.")
         self._saving.moved(path, None)
 
     async def finish(self, work: Coroutine[Any, Any, T]) -> T:
         """What was sent to the editor happens even if the task is cancelled, so it is followed to its end."""
-        task = asyncio.create_task(work)
+        context, cancelled = copy_context(), CANCELLED.get(asyncio.Event())
+        context.run(CANCELLED.set, cancelled)
+        task = asyncio.create_task(work, context=context)
         self._in_flight.add(task)
         task.add_done_callback(self._in_flight.discard)
         task.add_done_callback(lambda _: task.cancelled() or task.exception())  # nobody may be left to hear of it
-        return await asyncio.shield(task)
+        try:
+            return await asyncio.shield(task)
+        except asyncio.CancelledError:
+            cancelled.set()
+            raise
 
     async def settle(self) -> None:
         """Let what is under way arrive, as it may after a cancellation."""
         if self._in_flight:
             await asyncio.wait(self._in_flight, timeout=1)
 
+    async def _edit(self, path: Path, transform: Transform, record: Record | None) -> Change:
+        async with self._locks[path]:
+            note = Note(record)
+            try:
+                change, landed = await self._keep_trying(path, transform, note)
+            finally:
+                await note.withdraw()
+            if record and landed != change.after:
+                await record(Change(path, change.after, landed))
+            return Change(path, change.before, landed)
+
+    async def _keep_trying(self, path: Path, transform: Transform, note: Note) -> tuple[Change, str | None]:
+        """The change as it was last computed, and the text that the editor made of it."""
+        refusals = 0
+        while refusals < REFUSALS:
+            await self._editor.ready(path)
+            change, file = await self._plan(path, transform)
+            if change.before == change.after:
+                return change, change.after
+            try:
+                return change, await self._send(change, file, note)
+            except Misplaced as misplaced:
+                await note.withdraw()
+                await self._repair(path, misplaced.intact, misplaced.spoiled)
+                refusals += 1
+            except Outdated:
+                refusals = 0 if await self._has_moved_on(path, file, patience=0.005 * refusals) else refusals + 1
+            if CANCELLED.get().is_set():
+                break
+        raise Outdated
+
+    async def _has_moved_on(self, path: Path, file: File, patience: float) -> bool:
+        """An editor may refuse an edit before it reports the key that was the cause."""
+
+        def differs() -> bool:
+            buffer = self._editor.buffers.get(path)
+            return buffer is not None and buffer.text != file.held
+
+        if not differs():
+            await asyncio.sleep(patience)
+        return differs()
+
     async def _plan(self, path: Path, transform: Transform) -> tuple[Change, File]:
         file = await self._workspace.view(path)
         if file.text != file.held and "reload" in self._editor.features:
             await self._editor.request("reload", {"uris": [self._editor.uri(path)]})
             file = await self._workspace.view(path)
-        is_open = path in self._editor.buffers
+
+        def refuse(harm: str | None) -> None:
+            if harm:
+                raise MiniError(f"{self._workspace.name(path)} was not changed: {harm}.")
 
         def transformed() -> str:
-            if harm := _harm(file, is_open, self._editor.keeps_mixed_endings):
-                raise MiniError(f"{self._workspace.name(path)} was not changed: {harm}.")
-            return transform(file.text).encode(errors="replace").decode()
+            refuse(harm_to_file(self._editor, path, file))
+            new = transform(file.text).encode(errors="replace").decode()
+            if new != file.text:
+                refuse(harm_of_text(self._editor, path, file, new))
+            return new
 
         return Change(path, file.text, await compute(len(file.text or ""), transformed)), file
 
-    async def _send(self, change: Change, file: File, record: Record | None) -> Change:
-        if change.before == change.after:
-            return change
+    async def _send(self, change: Change, file: File, note: Note) -> str:
         path, new = change.path, change.after or ""
         if change.before is not None and file.held == new:
             name = self._workspace.name(path)
             raise MiniError(f"The editor shows {name} as it was before it changed on disk. Reload it first.")
-        withdraw = record and await record(change)
+        await note.write(change)
         try:
             landed = await self._editor.edit(path, file.held or "", new, create=change.before is None)
-        except NotApplied as error:
-            if withdraw:
-                await withdraw()
-            if isinstance(error, Outdated) and error.misplaced:
-                await self._repair(path, *error.misplaced)
+        except NotApplied:
             raise
-        except MiniError:
-            self._saving.expect(path)  # it may yet arrive
+        except BaseException:  # it may yet arrive
+            note.keep()
+            self._saving.expect(path)
             raise
-        if record and landed != new:
-            await record(Change(path, new, landed))
+        note.keep()
         self._saving.landed(path, None if change.before is None else file.held, landed)
-        return Change(path, change.before, landed)
+        return landed
 
     async def _repair(self, path: Path, intact: str, spoiled: str) -> None:
-        """An edit with no version fell on other text than it was made for. Bring that text back."""
-        for _ in range(ATTEMPTS):
+        """An edit fell on other text than it was made for. Bring that text back."""
+        for _ in range(REFUSALS):
             now = (await self._workspace.view(path)).held or ""
             mended = intact if same(now, spoiled) else merge(spoiled, intact, now, keep_both=True)[0]
             try:
                 await self._editor.edit(path, now, mended, create=False)
-                return
-            except Outdated as outdated:
-                if outdated.misplaced:
-                    break
+            except Misplaced:
+                break
+            except Outdated:
+                continue
+            return
         raise MiniError(f"An edit fell on the wrong lines of {self._workspace.name(path)}. Ask the user to undo it.")
 
 
-def _harm(file: File, is_open: bool, keeps_mixed_endings: bool) -> str:
-    """How an editor would damage this file's bytes, if it would."""
-    text = file.held or ""
-    if not file.utf8 and (not is_open or "\ufffd" in text):
-        return "it is not UTF-8, and saving would corrupt it. Ask the user to open it in its encoding, or to convert it"
-    if "\r" in text:
-        pairs = text.count("\r\n")
-        if text.count("\r") > pairs:
-            return "it has a carriage return with no line feed, and editors disagree on its lines"
-        if text.count("\n") > pairs and not keeps_mixed_endings:
-            return "it mixes CRLF and LF line endings, and this editor would rewrite them all"
-    return ""
+def _alike(one: Change, other: Change) -> bool:
+    """Whether they make the same replacements, so that they differ as if the user had typed after the first."""
+    if one.before is None or other.before is None:
+        return one == other
+    first, second = (
+        [(splice.removed, splice.added) for splice in splices(change.before or "", change.after or "")]
+        for change in (one, other)
+    )
+    return first == second

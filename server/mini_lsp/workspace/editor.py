@@ -22,12 +22,18 @@ class NotApplied(MiniError):
 class Outdated(NotApplied):
     """The text had moved on, so the edit is worth computing again."""
 
-    def __init__(self, misplaced: tuple[str, str] | None = None) -> None:
+    def __init__(self) -> None:
         super().__init__(
             "The editor did not take the edit: the file keeps changing, or is locked. Read it and try again."
         )
-        self.misplaced = misplaced
-        """Where the edit fell on text that it was not made for: that text, and what became of it."""
+
+
+class Misplaced(Outdated):
+    """The edit fell on `intact`, which it was not made for, and turned that into `spoiled`."""
+
+    def __init__(self, intact: str, spoiled: str) -> None:
+        super().__init__()
+        self.intact, self.spoiled = intact, spoiled
 
 
 class Editor(ABC):
@@ -37,6 +43,8 @@ class Editor(ABC):
     features: frozenset[str] = frozenset()
     """The extensions of docs/protocol.md that it has."""
     keeps_mixed_endings = True
+    sets_line_endings = True
+    """False where new text always gets the line endings that its buffer had."""
     timeout: float = 30
 
     def __init__(self) -> None:

@@ -2,16 +2,31 @@
 
 import asyncio
 import re
-from collections.abc import Awaitable, Callable, Iterable
+import time
+from collections.abc import Awaitable, Callable, Iterable, Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass
 from pathlib import Path
 
 from mini_lsp.errors import MiniError
 from mini_lsp.events import Notice
+from mini_lsp.workspace.buffer import Buffer
 from mini_lsp.workspace.diff import Change
 from mini_lsp.workspace.disk import load, stamp_of
 from mini_lsp.workspace.editor import Editor
 
 POLL = 0.05
+MID_SAVE = 0.25
+"""Seconds. While an editor saves a file, it is empty or missing for a moment."""
+
+
+@dataclass(frozen=True)
+class Edited:
+    """A buffer that mini changed."""
+
+    time: float
+    text: str | None
+    """None if it also holds the user's unsaved text."""
 
 
 class Saving:
@@ -19,22 +34,29 @@ class Saving:
         self, editor: Editor, name: Callable[[Path], str], formatted: Callable[[Change], Awaitable[None]]
     ) -> None:
         self._editor, self._name, self._formatted = editor, name, formatted
-        self._edited: dict[Path, str | None] = {}
-        """The buffers that mini changed, each with its text then; None if it also holds the user's unsaved text."""
+        self._edited: dict[Path, Edited] = {}
         editor.on_save.append(self._saved)
 
     def expect(self, path: Path) -> None:
-        self._edited.setdefault(path, None)
+        self._edited[path] = Edited(time.monotonic(), self._own_text(path))
 
     def landed(self, path: Path, before: str | None, after: str) -> None:
         buffer = self._editor.buffers.get(path)
-        all_ours = buffer is None or not (before or "").strip() or before in (buffer.clean, self._edited.get(path))
-        self._edited[path] = after if all_ours else None
+        all_ours = buffer is None or not (before or "").strip() or before in (buffer.clean, self._own_text(path))
+        self._edited[path] = Edited(time.monotonic(), after if all_ours else None)
+
+    @contextmanager
+    def moving(self, path: Path) -> Iterator[None]:
+        """VS Code saves the old buffer to be rid of it, which says nothing of the file under its new name."""
+        edited = self._edited.get(path)
+        yield
+        if edited:
+            self._edited[path] = edited
 
     def moved(self, path: Path, to: Path | None) -> None:
-        if path in self._edited:
-            text = self._edited.pop(path)
-            self._edited |= {to: text} if to else {}
+        edited = self._edited.pop(path, None)
+        if edited and to:
+            self._edited[to] = Edited(time.monotonic(), edited.text)
 
     async def before_command(self, timeout: float) -> None:
         """Returns only when the disk holds all of mini's edits."""
@@ -56,16 +78,22 @@ class Saving:
         unsaved, conflicts = await self._survey()
         if "save" in self._editor.features:
             buffers = self._editor.buffers
-            conflicts += await self._save(
-                [p for p in unsaved if p in buffers and buffers[p].text == self._edited.get(p)]
-            )
+            conflicts += await self._save([p for p in unsaved if p in buffers and buffers[p].text == self._own_text(p)])
         elif unsaved:
             self._editor.emit(Notice(f"Not saved yet: {self._list(unsaved)}."))
         if conflicts:
             self._report(conflicts)
 
+    def _own_text(self, path: Path) -> str | None:
+        return self._edited[path].text if path in self._edited else None
+
+    def _is_saved(self, buffer: Buffer) -> bool:
+        """Keys that came after mini's edit need not be in the file."""
+        edited = self._edited.get(buffer.path)
+        return edited is None or buffer.text == buffer.clean or buffer.clean_until >= edited.time
+
     def _saved(self, path: Path, text: str) -> None:
-        if (buffer := self._editor.buffers.get(path)) and buffer.text == text:
+        if (buffer := self._editor.buffers.get(path)) and self._is_saved(buffer):
             self._edited.pop(path, None)
 
     async def _survey(self) -> tuple[list[Path], list[Path]]:
@@ -73,10 +101,9 @@ class Saving:
         unsaved: list[Path] = []
         conflicts: list[Path] = []
         for path in list(self._edited):
-            buffer, newer = self._editor.buffers.get(path), False
-            if buffer and stamp_of(path) != buffer.disk.stamp:
-                newer = buffer.compare(await asyncio.to_thread(load, path))
-            if buffer is None or buffer.text == buffer.clean or (newer and not buffer.verified):
+            buffer = self._editor.buffers.get(path)
+            newer = buffer is not None and await _is_newer_on_disk(buffer)
+            if buffer is None or self._is_saved(buffer) or (newer and not buffer.verified):
                 self._edited.pop(path, None)
             else:
                 (conflicts if newer and "save" in self._editor.features else unsaved).append(path)
@@ -87,11 +114,14 @@ class Saving:
         before = {path: buffer.text for path in paths if (buffer := self._editor.buffers.get(path))}
         if not before:
             return []
+        typed_in = {path for path in before if self._editor.buffers[path].is_being_typed_in()}
         uris = {path: self._editor.uri(path) for path in before}
         answer = await self._editor.request("save", {"uris": list(uris.values())})
         saved = [path for path, uri in uris.items() if uri in ((answer or {}).get("saved") or ())]
         for path in saved:
             self._edited.pop(path, None)
+            if path in typed_in:
+                continue  # a space or a new line of the user's would pass for the formatter's
             buffer = self._editor.buffers.get(path)
             after = buffer.text if buffer else (await asyncio.to_thread(load, path)).text or ""
             if after != before[path] and re.sub(r"\W", "", after) == re.sub(r"\W", "", before[path]):
@@ -112,3 +142,13 @@ class Saving:
 
     def _list(self, paths: Iterable[Path]) -> str:
         return ", ".join(map(self._name, paths))
+
+
+async def _is_newer_on_disk(buffer: Buffer) -> bool:
+    async def look() -> bool:
+        return stamp_of(buffer.path) != buffer.disk.stamp and buffer.compare(await asyncio.to_thread(load, buffer.path))
+
+    if not await look():
+        return False
+    await asyncio.sleep(MID_SAVE)
+    return await look()
