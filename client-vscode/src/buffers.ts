@@ -4,11 +4,18 @@ import { createHash } from "node:crypto";
 import { readFile } from "node:fs/promises";
 import { setImmediate } from "node:timers/promises";
 import { Disposable, type Event, type TextDocument, Uri, workspace } from "vscode";
+import { tabsOf } from "./text";
 
 const RELOAD_TIMEOUT = 3000;
+const SAVE_TIMEOUT = 15_000;
 
-/** What was on disk when each buffer became dirty. VS Code's own check misses a change that keeps the file's size. */
+/** What was on disk when each buffer became dirty or was last saved.
+ *
+ * VS Code's own check misses a change that keeps the file's size, and reports any other in a notification.
+ */
 const bases = new WeakMap<TextDocument, Promise<string>>();
+/** VS Code reports a save some time after it has written the file, and a failed one never. */
+const beingSaved = new WeakSet<TextDocument>();
 
 export function watchBuffers(): Disposable {
   const track = (document: TextDocument) => {
@@ -18,36 +25,71 @@ export function watchBuffers(): Disposable {
   workspace.textDocuments.forEach(track);
   return Disposable.from(
     workspace.onDidOpenTextDocument(track),
-    workspace.onDidSaveTextDocument(track),
+    workspace.onWillSaveTextDocument(({ document }) => beingSaved.add(document)),
+    workspace.onDidSaveTextDocument((document) => {
+      beingSaved.delete(document);
+      // It is still dirty if it changed during the save, although `isDirty` denies that until its next change.
+      bases.set(document, onDisk(document));
+    }),
     workspace.onDidChangeTextDocument(({ document }) => track(document)),
   );
 }
 
 export async function save({ uris }: { uris: string[] }): Promise<{ saved: string[] }> {
-  const done = await Promise.all(uris.map((uri) => saveOne(opened(uri))));
+  const done = await Promise.all(uris.map((uri) => saveOne(opened(Uri.parse(uri)))));
   await changesSent();
   return { saved: uris.filter((_, index) => done[index]) };
 }
 
-async function saveOne(document: TextDocument | undefined): Promise<boolean> {
-  if (!document?.isDirty) return true;
-  return (await bases.get(document)) === (await onDisk(document)) && document.save();
+/** False if the file has changed on disk, or could not be written. */
+export async function saveOne(document: TextDocument | undefined): Promise<boolean> {
+  while (document && bases.has(document)) {
+    const base = bases.get(document);
+    if ((await base) === (await onDisk(document))) return written(document);
+    await saveEnded(document); // the change may be auto save's
+    if (bases.get(document) === base) return !document.isDirty;
+  }
+  return true;
 }
 
-/** VS Code has no call that reloads one file, but does so by itself once its watcher reports the change. */
+/** Saves, and says whether that worked. `save` itself says no if a key came meanwhile, or auto save was under way. */
+export async function written(document: TextDocument): Promise<boolean> {
+  let reported = false;
+  const listener = workspace.onDidSaveTextDocument((saved) => (reported ||= saved === document));
+  try {
+    if (await document.save()) return true;
+    await saveEnded(document);
+    return reported;
+  } finally {
+    listener.dispose();
+  }
+}
+
+async function saveEnded(document: TextDocument): Promise<void> {
+  await until(workspace.onDidSaveTextDocument, () => !beingSaved.has(document), SAVE_TIMEOUT);
+  beingSaved.delete(document);
+}
+
 export async function reload({ uris }: { uris: string[] }): Promise<null> {
-  await Promise.all(
-    uris.map(async (uri) => {
-      const document = opened(uri);
-      if (!document) return;
-      const { version } = document;
-      const text = await readFile(document.uri.fsPath, "utf8").catch(() => document.getText());
-      const current = () => document.isDirty || document.version !== version || bare(document.getText()) === bare(text);
-      await until(workspace.onDidChangeTextDocument, current, RELOAD_TIMEOUT);
-    }),
-  );
+  await Promise.all(uris.map((uri) => reloadOne(opened(Uri.parse(uri)))));
   await changesSent();
   return null;
+}
+
+/** VS Code has no call that reloads a file, but reads it again for each change of its encoding. */
+export async function reread({ uri, encoding }: TextDocument): Promise<void> {
+  await workspace.openTextDocument(uri, { encoding: encoding === "utf8" ? "utf8bom" : "utf8" });
+  await workspace.openTextDocument(uri, { encoding });
+}
+
+async function reloadOne(document: TextDocument | undefined): Promise<void> {
+  if (!document || document.isDirty) return;
+  if (!tabsOf(document.uri).length) return reread(document);
+  // A key could leave this one in the wrong encoding. VS Code reloads it once its watcher reports the change.
+  const { version } = document;
+  const text = await readFile(document.uri.fsPath, "utf8").catch(() => document.getText());
+  const current = () => document.isDirty || document.version !== version || bare(document.getText()) === bare(text);
+  await until(workspace.onDidChangeTextDocument, current, RELOAD_TIMEOUT);
 }
 
 /** Whether `condition` came true in time. It is tried now, and after each event. */
@@ -76,8 +118,8 @@ export function normal(uri: string): string {
   return Uri.parse(uri).toString();
 }
 
-function opened(uri: string): TextDocument | undefined {
-  const wanted = normal(uri);
+export function opened(uri: Uri): TextDocument | undefined {
+  const wanted = uri.toString();
   return workspace.textDocuments.find((document) => document.uri.toString() === wanted);
 }
 

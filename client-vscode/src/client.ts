@@ -4,6 +4,7 @@ import type { CodeAction, Command, TextDocument, WorkspaceFolder } from "vscode"
 import * as lsp from "vscode-languageclient/node";
 import { reload, save } from "./buffers";
 import { diagnose } from "./diagnostics";
+import { applyEdit } from "./edits";
 import { log, reason, tell } from "./messages";
 import { navigate } from "./navigate";
 import { initializationOptions } from "./settings";
@@ -12,6 +13,7 @@ const EXTENSIONS = {
   events: true,
   ask: true,
   attach: true,
+  confirm: true,
   save: true,
   reload: true,
   diagnostics: true,
@@ -69,6 +71,7 @@ export function createClient(
       },
     },
     middleware: {
+      workspace: { handleApplyEdit: applyEdit },
       async provideCodeActions(document, range, context, token, next) {
         return owns(document) ? (await next(document, range, context, token))?.map(routeAction) : [];
       },

@@ -6,6 +6,7 @@ import { generalCommands } from "./commands";
 import { watchDiagnostics } from "./diagnostics";
 import { showMarks } from "./marks";
 import { log, report } from "./messages";
+import { watchCursor } from "./move";
 import { Panel } from "./panel";
 import { reviewCommands, showChanges } from "./review";
 import { Servers } from "./servers";
@@ -25,6 +26,7 @@ export function activate(context: ExtensionContext): void {
   context.subscriptions.push(
     log,
     watchBuffers(),
+    watchCursor(),
     watchDiagnostics(),
     showStatus(servers),
     showMarks(servers),

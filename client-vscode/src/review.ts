@@ -17,7 +17,7 @@ export function showChanges(servers: Servers): vscode.Disposable {
   const list = vscode.window.createTreeView<vscode.Uri>("mini.changes", {
     treeDataProvider: {
       onDidChangeTreeData: listChanged.event,
-      getChildren: () => servers.current?.changes.map(({ uri }) => vscode.Uri.parse(uri)),
+      getChildren: () => servers.current?.changes.all.map(({ uri }) => vscode.Uri.parse(uri)),
       getTreeItem: (uri) => item(uri, servers.changeOf(uri)?.change),
     },
   });
@@ -35,10 +35,11 @@ export function showChanges(servers: Servers): vscode.Disposable {
   });
   let listed = "";
   const listener = servers.onChanges(() => {
-    void vscode.commands.executeCommand("setContext", "mini.hasChanges", Boolean(servers.current?.changes.length));
-    list.description = size(servers.current?.changes.flatMap(({ hunks }) => hunks) ?? []);
+    const changes = servers.current?.changes.all ?? [];
+    void vscode.commands.executeCommand("setContext", "mini.hasChanges", changes.length > 0);
+    list.description = size(changes.flatMap(({ hunks }) => hunks));
     // Each refresh flashes a progress bar, and most keystrokes leave the list as it is.
-    const rows = JSON.stringify(servers.current?.changes.map(({ uri, kind, hunks }) => [uri, kind, size(hunks)]) ?? []);
+    const rows = JSON.stringify(changes.map(({ uri, kind, hunks }) => [uri, kind, size(hunks)]));
     if (rows !== listed) listChanged.fire();
     listed = rows;
     for (const { uri } of vscode.workspace.textDocuments) if (uri.scheme === ORIGINAL) originalChanged.fire(uri);
@@ -72,7 +73,7 @@ export function reviewCommands(servers: Servers) {
     return act(server, { uri: change.uri, hunk: lens?.hunk ?? atCursor(change).id });
   };
   const someChanges = () => {
-    const { changes } = servers.use();
+    const changes = servers.use().changes.all;
     if (!changes.length) tell("info", "mini has no changes to review.");
     return changes;
   };
@@ -86,8 +87,9 @@ export function reviewCommands(servers: Servers) {
     revertHunk: onHunk(revert),
     diff: (uri?: vscode.Uri) => diff(changed(uri).change),
     async review() {
-      const [first, ...others] = someChanges();
-      if (!first) return;
+      const changes = someChanges();
+      const [first, ...others] = changes.filter(({ hunks }) => hunks.length);
+      if (!first) return changes.length ? vscode.commands.executeCommand("mini.changes.focus") : undefined;
       if (!others.length) return diff(first);
       const files = [first, ...others].map((change) => [vscode.Uri.parse(change.uri), ...sides(change)]);
       await vscode.commands.executeCommand("vscode.changes", "mini's changes", files);
@@ -109,13 +111,13 @@ export function reviewCommands(servers: Servers) {
 
 async function keep(server: Server, ...target: object[]): Promise<void> {
   await server.command("mini.keep", ...target);
-  server.refreshChanges();
+  server.changes.refresh();
 }
 
 async function revert(server: Server, ...target: object[]): Promise<void> {
   const { text, left } = await server.command<{ text: string; left: string[] }>("mini.revert", ...target);
   if (left.length || !target.length) tell(left.length ? "warning" : "info", text);
-  server.refreshChanges();
+  server.changes.refresh();
 }
 
 function atCursor({ hunks }: Change): Hunk {
@@ -132,7 +134,11 @@ function sides(change: Change): [vscode.Uri, vscode.Uri | undefined] {
 
 async function diff(change: Change): Promise<void> {
   const [before, after] = sides(change);
-  if (after)
+  if (!change.hunks.length) {
+    // It only moved, or it is empty or not text.
+    if (after) await vscode.commands.executeCommand("vscode.open", after);
+    else tell("info", `mini deleted ${change.path}, which has no text to show.`);
+  } else if (after)
     await vscode.commands.executeCommand("vscode.diff", before, after, `${basename(change.path)} (mini's changes)`);
   else await vscode.commands.executeCommand("vscode.open", before, {}, `${basename(change.path)} (deleted by mini)`);
 }

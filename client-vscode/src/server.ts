@@ -2,7 +2,7 @@
 
 import type { ExtensionContext, TextDocument, WorkspaceFolder } from "vscode";
 import type { LanguageClient } from "vscode-languageclient/node";
-import { normal } from "./buffers";
+import { Changes } from "./changes";
 import { createClient } from "./client";
 import { find, install, storage } from "./install";
 import { note, OPEN_SETTINGS, Problem, reason, report, SHOW_LOG, tell } from "./messages";
@@ -36,7 +36,11 @@ export class Server {
   /** Undefined until the server is in use. */
   state?: State;
   question?: Question & { answer(answer: Answer | null): void };
-  changes: Change[] = [];
+  /** Asking does not wake the server, which reports a review from before the window opened as soon as it starts. */
+  readonly changes = new Changes(
+    async (params) => (await this.starting)?.sendRequest<Change[]>("mini/changes", params) ?? [],
+    () => this.owner.changed(),
+  );
   /** The conversation so far, for a panel that opens later. */
   transcript: Event[] = [];
 
@@ -46,7 +50,6 @@ export class Server {
   private client?: LanguageClient;
   private crashes: number[] = [];
   private restartWhenIdle = false;
-  private changesTimer?: NodeJS.Timeout;
   // What a restart must bring back.
   private conversation: string | null = null;
   private chosen: Partial<Pick<State, Choice>> = {};
@@ -125,17 +128,6 @@ export class Server {
     this.chosen[key] = value;
   }
 
-  /** Asks for the changes shortly, once for a burst of edits or keystrokes. */
-  refreshChanges(): void {
-    this.changesTimer ??= setTimeout(() => {
-      this.changesTimer = undefined;
-      this.client?.sendRequest<Change[]>("mini/changes", {}).then((changes) => {
-        this.changes = changes.map((change) => ({ ...change, uri: normal(change.uri) }));
-        this.owner.changed();
-      }, note);
-    }, 100);
-  }
-
   private async launch(): Promise<LanguageClient> {
     const { context } = this.owner;
     await this.stopping; // which lets go of the conversation
@@ -167,16 +159,15 @@ export class Server {
     if (Object.keys(chosen).length) await execute(client, "mini.set", chosen);
     if (conversation) await execute(client, "mini.resume", conversation).catch(report);
     this.receive({ ...(await client.sendRequest<State>("mini/state", {})), type: "state" });
-    this.refreshChanges();
+    this.changes.refresh();
     return client;
   }
 
   private gone(): void {
     this.client = this.starting = this.waking = this.state = undefined;
-    this.changes = [];
     this.question?.answer(null);
     this.owner.updated();
-    this.owner.changed();
+    this.changes.clear();
   }
 
   private crashed(): void {
@@ -219,7 +210,7 @@ export class Server {
         if (this.question?.id === event.id) this.question.answer(null);
         return;
       case "changes":
-        return this.refreshChanges();
+        return this.changes.refresh();
       default:
         this.transcript = appended(this.transcript, event);
         this.owner.appended(this, event);

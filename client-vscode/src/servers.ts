@@ -75,9 +75,9 @@ export class Servers implements Owner {
 
   /** What mini changed in a file, and which server did. */
   changeOf(uri: Uri | undefined): { server: Server; change: Change } | undefined {
-    const wanted = uri?.toString();
+    if (!uri) return undefined;
     for (const server of this.all) {
-      const change = server.changes.find((change) => change.uri === wanted);
+      const change = server.changes.of(uri.toString());
       if (change) return { server, change };
     }
     return undefined;

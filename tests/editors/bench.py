@@ -11,7 +11,7 @@ from statistics import median
 import pytest
 
 from tests.bench.api import TimedApi
-from tests.editors.test_vscode import browser, extensions, vscode  # noqa: F401
+from tests.editors.vscode.conftest import browser, extensions, vscode  # noqa: F401
 from tests.rig import put
 from tests.rig.api import bash, edit, grep, read
 

@@ -10,10 +10,12 @@ import subprocess
 import sys
 from pathlib import Path
 
+import pytest
 from playwright.sync_api import sync_playwright
 
-from tests.rig import put
+from tests.rig import needs, put
 
+MARKS = [needs("code-server", "chromium", "npm"), pytest.mark.xdist_group("vscode"), pytest.mark.timeout(400)]
 CLIENT = Path(__file__).parents[3] / "client-vscode"
 SETTINGS = {
     "chat.disableAIFeatures": True,

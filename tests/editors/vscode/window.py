@@ -1,6 +1,7 @@
 """A VS Code window, driven as a user would."""
 
 import re
+import time
 
 from playwright.sync_api import expect
 
@@ -12,13 +13,16 @@ class Window:
     def __init__(self, page):
         page.set_default_timeout(PATIENCE)
         self.page = page
-        self.panel = page.frame_locator("iframe.webview").frame_locator("#active-frame")
+        self.panel = page.frame_locator("iframe.webview[src*='mini-lsp']").frame_locator("#active-frame")
         self.input = self.panel.locator("textarea")
         self.question = self.panel.locator(".question")
         self.status = page.locator("[id='mini-lsp.mini-lsp.status']")
         self.editor = page.locator(".editor-group-container.active .editor-instance")
         self.tab = page.locator(".editor-group-container.active .tab.active")
         self.toasts = page.locator(".notification-toast")
+        self.dialogs = page.locator(".monaco-dialog-box")
+        self.tabs = page.locator(".tab")
+        self.changes = page.get_by_role("tree", name="Changes").get_by_role("treeitem")
         self.picker = page.locator(".quick-input-widget")
 
     def press(self, *keys):
@@ -27,6 +31,15 @@ class Window:
 
     def type(self, text):
         self.page.keyboard.type(text)
+
+    def type_until(self, finished):
+        """Digits, as fast as a key repeats, until the event is set. Returns what was typed."""
+        typed, deadline = "", time.monotonic() + 5 * PATIENCE / 1000
+        while not finished.wait(0.03):
+            assert time.monotonic() < deadline, f"Still typing after {len(typed)} keys."
+            typed += str(len(typed) % 10)
+            self.type(typed[-1])
+        return typed
 
     def palette(self, title):
         self.press("F1")

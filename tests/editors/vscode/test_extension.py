@@ -1,51 +1,18 @@
 """The packaged extension in real VS Code. A window takes seconds to open, so each test tells a longer story."""
 
-import contextlib
 import json
 import os
 import re
 import signal
 import threading
 
-import pytest
 from playwright.sync_api import expect
 
 from tests.editors.vscode import host
-from tests.editors.vscode.window import Window
-from tests.rig import SERVER, needs, put
+from tests.rig import SERVER, put
 from tests.rig.api import KEY, Call, Reply, Think, bash, edit, read, write
 
-pytestmark = [needs("code-server", "chromium", "npm"), pytest.mark.xdist_group("vscode"), pytest.mark.timeout(400)]
-
-
-@pytest.fixture(scope="module")
-def extensions(tmp_path_factory):
-    return host.install(tmp_path_factory.mktemp("vscode"))
-
-
-@pytest.fixture(scope="module")
-def browser():
-    with host.chromium() as browser:
-        yield browser
-
-
-@pytest.fixture
-def vscode(extensions, browser, root, env, tmp_path):
-    """Writes the files and opens a window. It leaves a picture of its last moment in the test's folder."""
-    with contextlib.ExitStack() as stack:
-
-        def vscode(files, settings=(), query=f"folder={root}"):
-            put(root, files)
-            address = stack.enter_context(host.code_server(extensions, env, dict(settings)))
-            screen = browser.new_context(viewport={"width": 1200, "height": 800}, reduced_motion="reduce")
-            page = stack.enter_context(screen).new_page()
-            stack.callback(page.screenshot, path=tmp_path / "window.png")
-            page.goto(f"{address}?{query}")
-            window = Window(page)
-            expect(window.status).to_be_visible()
-            return window
-
-        yield vscode
+pytestmark = host.MARKS
 
 
 def test_a_task_edits_the_unsaved_buffer_and_undo_restores_it(vscode, api, root):
@@ -143,7 +110,7 @@ def test_hunks_are_reviewed_while_the_task_goes_on_and_it_can_be_cancelled(vscod
     expect(window.panel.locator(".notice").last).to_contain_text(re.compile("cancel|stop", re.I))
     assert (root / "new.txt").read_text() == "fresh\n"
 
-    files = window.page.get_by_role("tree", name="Changes").get_by_role("treeitem")
+    files = window.changes
     expect(files).to_have_text([re.compile("a.txt"), re.compile("new.txt")])
     files.first.click(position={"x": 50, "y": 10})
     expect(window.editor.locator(".monaco-diff-editor")).to_contain_text(re.compile("three.*THREE|THREE.*three", re.S))
