@@ -19,6 +19,7 @@ from mini_lsp.workspace.splices import splices
 
 REFUSALS = 12
 """In a row, with no typing to explain them. An edit that typing overtakes is computed again for as long as it takes."""
+BACK_OFF = 0.005
 
 Transform = Callable[[str | None], str]
 """From a file's text as it is now, or None for no file, to its new text. It may be called again on newer text."""
@@ -135,10 +136,10 @@ class Editing:
                 return change, await self._send(change, file, note)
             except Misplaced as misplaced:
                 await note.withdraw()
-                await self._repair(path, misplaced.intact, misplaced.spoiled)
+                await self._repair(path, misplaced)
                 refusals += 1
             except Outdated:
-                refusals = 0 if await self._has_moved_on(path, file, patience=0.005 * refusals) else refusals + 1
+                refusals = 0 if await self._has_moved_on(path, file, patience=BACK_OFF * refusals) else refusals + 1
             if CANCELLED.get().is_set():
                 break
         raise Outdated
@@ -191,18 +192,23 @@ class Editing:
         self._saving.landed(path, None if change.before is None else file.held, landed)
         return landed
 
-    async def _repair(self, path: Path, intact: str, spoiled: str) -> None:
-        """An edit fell on other text than it was made for. Bring that text back."""
-        for _ in range(REFUSALS):
+    async def _repair(self, path: Path, first: Misplaced) -> None:
+        """An edit fell on other text than it was made for. Bring that text back, although a repair may fall so too."""
+        damage = [first]
+        for attempt in range(REFUSALS):
+            intact, spoiled = damage[-1].intact, damage[-1].spoiled
             now = (await self._workspace.view(path)).held or ""
             mended = intact if same(now, spoiled) else merge(spoiled, intact, now, keep_both=True)[0]
             try:
                 await self._editor.edit(path, now, mended, create=False)
-            except Misplaced:
-                break
+            except Misplaced as misplaced:
+                damage.append(misplaced)
             except Outdated:
-                continue
-            return
+                await asyncio.sleep(BACK_OFF * attempt)
+            else:
+                damage.pop()
+            if not damage:
+                return
         raise MiniError(f"An edit fell on the wrong lines of {self._workspace.name(path)}. Ask the user to undo it.")
 
 

@@ -30,7 +30,8 @@ def harm_of_text(editor: Editor, path: Path, file: File, new: str) -> str | None
     old = file.held or ""
     if _is_read_only(path):
         return "it is read-only"
-    if not file.encoding.startswith("utf") and (foreign := _foreign(old, new)):
+    may_lack_characters = not file.encoding.startswith("utf") and "confirm" not in editor.features
+    if may_lack_characters and (foreign := _foreign(old, new)):
         return f"it is not UTF-8, and its encoding may lack {foreign!r}. Use an escape, or ask the user to convert it"
     if not editor.keeps_mixed_endings and (mixes_endings(new) or _has_lone_return(new)):
         return "the new text mixes CRLF and LF line endings, or has a lone CR, and this editor would rewrite them all"

@@ -111,7 +111,7 @@ def test_what_vscode_cannot_store_is_refused_and_the_rest_is_stored_as_given(vsc
     window.pick("book.ipynb")
     expect(window.page.locator(".notebookOverlay")).to_be_visible()
     refusals = [
-        (edit("latin.txt", "old", "€"), "latin.txt was not changed: it is not UTF-8, and its encoding may lack '€'."),
+        (edit("latin.txt", "old", "€"), REFUSED + "The file is open as iso88591, which lacks '€'."),
         (edit("ascii.txt", "old", "€"), REFUSED + "The file is open as iso88591, which lacks '€'."),
         (edit("mixed.txt", "old", "new"), "mixed.txt was not changed: it mixes CRLF and LF line endings"),
         (write("both.md", "a\r\nb\n"), "both.md was not changed: the new text mixes CRLF and LF line endings"),
