@@ -170,7 +170,6 @@ CASES = [
 ]
 
 
-@pytest.mark.xfail(reason="Revert leaves hunks next to typing, and edits race keys in VS Code and Helix")
 @pytest.mark.parametrize(("driver", "auto_save"), CASES)
 def test_the_text_is_exact_and_every_result_is_true(driver, auto_save, request, repository, root, home, env, api):
     story = Story(root, api)
