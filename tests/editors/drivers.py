@@ -122,6 +122,8 @@ class VSCode:
             page.goto(f"{address}?folder={root}")
             self.window = Window(page)
             expect(page.get_by_role("treeitem", name=name)).to_be_visible()
+            if plugin:
+                expect(self.window.status).to_be_visible()
             self.open(name)
             self.close = stack.pop_all().close
 

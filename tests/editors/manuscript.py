@@ -4,6 +4,7 @@ Each has parts of their own, so the text does not depend on the order in which k
 """
 
 import itertools
+import random
 import re
 
 from tests.rig.api import edit
@@ -37,6 +38,7 @@ MODEL_TEXT = "<[^>]*>"
 class Manuscript:
     def __init__(self, chance):
         self.chance, self.serial, self.numbers = chance, itertools.count(), itertools.count(1000)
+        self.typist = random.Random(chance.random())  # how much is typed must not change the model's edits
         self.blocks = [[self.new_line()] for _ in range(7)]
         self.typed = {place: f"{place}:" for place in PLACES} | {"within": " 🙂:"}
 
@@ -56,7 +58,7 @@ class Manuscript:
 
     def next_word(self, place):
         """A number, since no editor completes or corrects one. It is new, so that it shows where a key went."""
-        word = "\n" if place != "within" and self.chance.random() < 0.5 else " "
+        word = "\n" if place != "within" and self.typist.random() < 0.5 else " "
         word += str(next(self.numbers))
         self.typed[place] += word
         return word

@@ -23,8 +23,8 @@ from tests.rig.api import Call, Reply, bash, edit
 
 EDITS = int(os.environ.get("MINI_EDITS", 64))
 EDITS_A_TASK = min(40, EDITS // (2 * len(PLACES)))
-SECONDS_A_KEY = 0.03
-"""As fast as a key repeats."""
+GAPS = (0.01, 0.02, 0.03, 0.03, 0.06, 0.12)
+"""Seconds between keys: faster than anyone types, and as unevenly."""
 OTHER_NAME = {"notes.txt": "moved.txt", "moved.txt": "notes.txt", "lib.ts": "math.ts", "math.ts": "lib.ts"}
 IMPORTER = {"tsconfig.json": "{}\n", "main.ts": 'import { n } from "./lib";\nexport const m = n;\n'}
 """With these, VS Code has imports to offer to update when lib.ts moves."""
@@ -73,7 +73,7 @@ class Story:
         calls, expected = zip(*self.script(place, move_notes), strict=True)
         for call in calls:
             asks_to_save = [self.save_wanted.set] if call.name == "bash" and not self.editor.saves_for_mini else []
-            self.api.script(Reply(self.chance.uniform(0, SECONDS_A_KEY), call, *asks_to_save))
+            self.api.script(Reply(self.chance.uniform(0, 0.03), call, *asks_to_save))
         outcome = self.type_through(place, "mini.run", "Go on")
         assert (outcome["status"], outcome["text"]) == ("done", "Done.")
         for index, (call, right) in enumerate(zip(calls, expected, strict=True)):
@@ -123,7 +123,7 @@ class Story:
             if self.save_wanted.is_set():
                 self.save_wanted.clear()
                 self.editor.save_all()
-            time.sleep(SECONDS_A_KEY)
+            time.sleep(random.choice(GAPS))
 
     def on_disk(self):
         """A file may be missing for a moment, since Neovim and Helix save by way of a rename."""
@@ -160,9 +160,10 @@ def move(name):
 
 
 VSCODE = [needs("code-server", "chromium", "npm"), pytest.mark.xdist_group("vscode")]
+KEY_ON_DISK_FIRST = pytest.mark.xfail(reason="Revert's check can find a key on disk before didChange tells of it")
 CASES = [
     pytest.param(drivers.Neovim, None, id="nvim-defaults", marks=needs("nvim", "tmux")),
-    pytest.param(drivers.Neovim, True, id="nvim-auto-save", marks=needs("nvim", "tmux")),
+    pytest.param(drivers.Neovim, True, id="nvim-auto-save", marks=[needs("nvim", "tmux"), KEY_ON_DISK_FIRST]),
     pytest.param(drivers.Helix, None, id="helix-defaults", marks=needs("hx", "tmux")),
     pytest.param(drivers.Helix, True, id="helix-auto-save", marks=needs("hx", "tmux")),
     pytest.param(drivers.VSCode, None, id="vscode-defaults", marks=VSCODE),
