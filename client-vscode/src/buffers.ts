@@ -1,6 +1,7 @@
 /** `mini/save` and `mini/reload`. */
 
 import { createHash } from "node:crypto";
+import { readFileSync } from "node:fs";
 import { readFile } from "node:fs/promises";
 import { setImmediate } from "node:timers/promises";
 import { Disposable, type Event, type TextDocument, Uri, workspace } from "vscode";
@@ -13,7 +14,7 @@ const SAVE_TIMEOUT = 15_000;
  *
  * VS Code's own check misses a change that keeps the file's size, and reports any other in a notification.
  */
-const bases = new WeakMap<TextDocument, Promise<string>>();
+const bases = new WeakMap<TextDocument, string>();
 /** VS Code reports a save some time after it has written the file, and a failed one never. */
 const beingSaved = new WeakSet<TextDocument>();
 
@@ -29,7 +30,7 @@ export function watchBuffers(): Disposable {
     workspace.onDidSaveTextDocument((document) => {
       beingSaved.delete(document);
       // It is still dirty if it changed during the save, although `isDirty` denies that until its next change.
-      bases.set(document, onDisk(document));
+      if (document.uri.scheme === "file") bases.set(document, onDisk(document));
     }),
     workspace.onDidChangeTextDocument(({ document }) => track(document)),
   );
@@ -45,7 +46,7 @@ export async function save({ uris }: { uris: string[] }): Promise<{ saved: strin
 export async function saveOne(document: TextDocument | undefined): Promise<boolean> {
   while (document && bases.has(document)) {
     const base = bases.get(document);
-    if ((await base) === (await onDisk(document))) return written(document);
+    if (base === onDisk(document)) return written(document);
     await saveEnded(document); // the change may be auto save's
     if (bases.get(document) === base) return !document.isDirty;
   }
@@ -123,11 +124,13 @@ export function opened(uri: Uri): TextDocument | undefined {
   return workspace.textDocuments.find((document) => document.uri.toString() === wanted);
 }
 
-function onDisk(document: TextDocument): Promise<string> {
-  return readFile(document.uri.fsPath).then(
-    (data) => createHash("sha256").update(data).digest("hex"),
-    () => "missing",
-  );
+/** Read at once, since a later read could see a change that came after the event. */
+function onDisk(document: TextDocument): string {
+  try {
+    return createHash("sha256").update(readFileSync(document.uri.fsPath)).digest("hex");
+  } catch {
+    return "missing";
+  }
 }
 
 function bare(text: string): string {

@@ -63,6 +63,8 @@ class Restoring:
             await self._project.workspace.view(path)
             if buffer.text != buffer.clean or not same(buffer.text, expected.text):
                 return False
+            if buffer.is_being_typed_in():  # auto save may write the next key before the disk is read
+                return False
         return not versions.identical(await asyncio.to_thread(look, path, {}, expected), expected)
 
     def _editor_carries(self, path: Path, now: Version, wanted: Version, load: bool) -> bool:
