@@ -129,7 +129,7 @@ def test_revert_takes_back_a_run_and_says_what_it_left(cli, api, root):
     assert [(result.returncode, result.stdout or result.stderr) for result in results] == [
         (1, "Nothing was reverted. Left f:2, which you changed too.\n"),
         (0, "Reverted f, run.sh.\n"),
-        (1, "mini-lsp: There is nothing to revert.\n"),
+        (1, f"mini-lsp: There is nothing to revert in {root}.\n"),
     ]
     assert ((root / "f").read_text(), (root / "run.sh").stat().st_mode & 0o777) == ("one\n2!\n", 0o755)
 
@@ -138,7 +138,8 @@ def test_with_no_terminal_a_revert_that_would_ask_waits_for_its_flag(cli, api, r
     put(root, {"f": "a\n"})
     api.script(bash("sleep 0.6; echo b > f"))
     cli("run", "Go", "--allow", "Bash")
-    assert "pass --yes:\nf: changed while a command ran" in cli("revert").stderr
+    said = cli("revert").stderr
+    assert "pass --yes" in said and "f: changed while a command ran" in said
     assert json.loads(cli("revert", "--yes", "--json").stdout)["reverted"] == ["f"]
     assert (root / "f").read_text() == "a\n"
 

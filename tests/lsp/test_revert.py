@@ -249,3 +249,30 @@ async def test_a_file_that_was_being_made_anew_when_the_server_died_comes_back(s
     editor.answer = "yes"
     await editor.command("revert")
     assert (root / "f").read_text() == TEXT
+
+
+async def test_code_that_was_moved_to_another_file_stays_there_if_it_cannot_go_back(start, api):
+    editor = await start({"a": TEXT})
+    api.script(write("b", "two\nthree\n"), edit("a", "two\nthree", "import b"), write("c", "other\n"))
+    await editor.run()
+    editor.type("a", "!", len("one\nimport b"))
+    result = await editor.command("revert")
+    assert (result["reverted"], editor.text("b")) == (["c"], "two\nthree\n")
+    assert result["left"] == ["a:2, which you changed too", "b:1, which has text that cannot go back to where it was"]
+
+
+async def test_a_revert_that_was_never_saved_can_be_made_again_and_then_no_more(start, api, root):
+    editor = await start({"f": TEXT}, "helix", extensions=())
+    for old, new in ("two", "2"), ("2", "two"):
+        api.script(edit("f", old, new))
+        await editor.run()
+        editor.save("f")
+    await editor.command("revert")
+    editor.close("f")
+
+    assert (await editor.command("revert"))["reverted"] == ["f"]
+    assert editor.text("f") == TEXT.replace("two", "2")
+    await editor.command("revert")
+    with pytest.raises(JsonRpcException, match="nothing to revert"):
+        await editor.command("revert")
+    assert editor.text("f") == TEXT

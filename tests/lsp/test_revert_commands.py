@@ -1,12 +1,14 @@
 """Revert after commands: bytes, modes, ignored files, other hands, and what cannot come back."""
 
+import asyncio
 import os
 import subprocess
 
 import pytest
+from pygls.exceptions import JsonRpcException
 
 from tests.rig import needs, put
-from tests.rig.api import Call, bash, edit
+from tests.rig.api import Call, Reply, bash, edit
 from tests.rig.editor import PROFILES, until
 from tests.rig.trees import check, survey
 
@@ -91,8 +93,9 @@ async def test_a_file_that_may_have_come_from_outside_is_removed_only_after_a_ye
     editor = await start(**FREE)
     api.script(bash("mv ../notes notes; echo more >> notes"))
     await editor.run()
-    assert (await editor.command("revert"))["left"] == ["notes"]
-    assert "moved here from a place that mini does not follow" in editor.questions[0]["detail"]
+    assert (await editor.command("revert"))["left"] == [
+        "notes: may have been moved here from a place that mini does not follow"
+    ]
 
 
 @pytest.mark.parametrize(
@@ -153,7 +156,10 @@ async def test_another_programs_save_asks_and_after_a_no_the_task_before_is_next
     editor.answer = "no"
     results = [await editor.command("revert") for _ in range(2)]
 
-    assert [result["text"] for result in results] == ["Nothing was reverted. Left shop.py.", "Reverted earlier."]
+    assert [result["text"] for result in results] == [
+        "Nothing was reverted. Left shop.py: changed while a command ran.",
+        "Reverted earlier.",
+    ]
     assert (root / "shop.py").read_text() == "from another editor\n"
 
 
@@ -226,9 +232,9 @@ async def test_a_file_that_mini_deleted_comes_back_with_its_bytes_mode_and_unsav
     os.chmod(root / "script", 0o755)
     editor.answer, before = "yes", survey(root)
     editor.open("script", "a\r\nmine\r\n")
-    api.script(*(Call("delete", {"path": name}) for name in before))
+    api.script(*(Call("delete", {"path": name}) for name in before if name != "."))
     await editor.run()
-    assert survey(root) == {}
+    assert list(root.iterdir()) == []
 
     await editor.command("revert")
     assert survey(root) == before | {"script": ("-rwxr-xr-x", b"\xef\xbb\xbfa\r\nmine\r\n")}
@@ -244,3 +250,68 @@ async def test_many_files_are_reverted_without_loading_them_into_the_editor(star
     result = await editor.command("revert")
     assert (survey(root), list(editor.buffers), len(result["reverted"])) == (before, [root / "f0"], 150)
     assert result["text"].endswith(", 130 more.")
+
+
+@pytest.mark.parametrize("source", ["notes", "scratch/notes"])
+async def test_a_new_file_whose_source_stays_deleted_is_removed_only_after_a_yes(start, api, root, source):
+    editor = await start({".gitignore": "scratch/\n", source: "my only copy\n"}, **FREE)
+    api.script(bash(f"mv {source} plan"))
+    await editor.run()
+    await editor.command("revert", {"uri": editor.uri("plan")})
+    await editor.command("keep", {"uri": editor.uri(source)})
+    await editor.command("revert")
+    assert [question["detail"] for question in editor.questions] == [f"plan: may be the only copy of {source}"] * 2
+    assert (root / "plan").read_text() == "my only copy\n"
+
+
+async def test_a_delete_during_a_slow_command_asks_and_a_dismissal_uses_up_no_task(start, api, root):
+    editor = await after_an_earlier_task(start, api, {"mine": "x\n"})
+    editor.answer = "yes"
+    api.script(bash(f"sleep 0.6; {WAIT}"))
+    editor.events.clear()
+    await editor.run(wait=False)
+    await editor.until("output")
+    (root / "mine").unlink()
+    (root.parent / "go").touch()
+    await editor.until("end")
+
+    editor.answer = None
+    for _ in range(2):
+        with pytest.raises(JsonRpcException, match="no answer:\nmine: changed while a command ran"):
+            await editor.command("revert")
+    assert ((root / "mine").exists(), editor.text("earlier")) == (False, "b\n")
+
+
+async def test_a_commands_change_is_not_lost_in_a_save_that_the_user_makes_meanwhile(start, api, root):
+    editor = await after_an_earlier_task(start, api, {"f": TEXT})
+    editor.answer = "yes"
+    editor.open("f")
+    api.script(bash(f"sed -i s/five/5/ f; {WAIT}"))
+    editor.events.clear()
+    await editor.run(wait=False)
+    await editor.until("output")
+    await asyncio.sleep(1)  # no user reloads, types and saves in less
+    editor.reload("f")
+    editor.type("f", "zero\n", 0)
+    editor.save("f")
+    (root.parent / "go").touch()
+    await editor.until("end")
+
+    assert (await editor.command("revert"))["text"] == "Reverted f."
+    assert editor.text("f") == "zero\n" + TEXT
+
+
+async def test_with_no_plugin_a_commands_change_stays_on_disk_and_is_reverted_with_the_edit_before_it(start, api, root):
+    editor = await start({"f": TEXT}, "helix", extensions=(), **FREE)
+    editor.open("f")
+    saving = editor.soon(lambda: editor.save("f"))
+    api.script(edit("f", "two", "2"), Reply(saving, bash("sed -i s/five/5/ f")))
+    await editor.run()
+    await editor.command("revert")
+    assert (editor.text("f"), editor.save("f")) == (TEXT, True)
+
+    api.script(bash("sed -i s/one/1/ f"))
+    await editor.run()
+    editor.type("f", "typed\n", len(TEXT))
+    await until(lambda: editor.text("f") == TEXT.replace("one", "1") + "typed\n")
+    assert (root / "f").read_text() == TEXT.replace("one", "1")

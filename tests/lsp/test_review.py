@@ -225,3 +225,64 @@ async def test_what_the_formatter_does_to_minis_lines_stays_minis(start, api):
     assert await review(editor) == {"f": [(2, 1, "b = 2\n")]}
     await editor.command("revert")
     assert editor.text("f") == "a = 1\n\nb = 2\n"
+
+
+@pytest.mark.parametrize("elsewhere", [{"f": TEXT.replace("two", "other")}, {}])
+async def test_a_stash_and_another_branch_take_nothing_out_of_it_for_good(start, api, root, git, elsewhere):
+    git("init", "-qb", "other")
+    put(root, {"earlier": "a\n", **elsewhere})
+    git("add", ".")
+    git("commit", "-m", "Other")
+    git("checkout", "-b", "main")
+    editor = await start({"f": TEXT})
+    git("add", ".")
+    git("commit", "-m", "Main")
+    await task(editor, api, edit("earlier", "a", "b"))
+    await task(editor, api, edit("f", "two", "2"))
+    editor.close("f")
+    git("stash", "push", "f")
+    result = await editor.command("revert")
+    git("checkout", "other")
+    assert list(await review(editor)) == ["earlier"]
+    git("checkout", "main")
+    git("stash", "pop")
+
+    assert result["text"].startswith("Nothing was reverted. The changes to f are not there now")
+    assert (await review(editor))["f"] == [(1, 1, "two\n")]
+    editor.answer = "yes"
+    assert [(await editor.command("revert"))["reverted"] for _ in range(2)] == [["f"], ["earlier"]]
+
+
+async def test_what_the_user_writes_where_they_discarded_minis_work_is_theirs(start, api, root):
+    editor = await start({"f": TEXT})
+    await task(editor, api, edit("f", "two", "2"), write("new", "x\n"))
+    editor.undo("f")
+    editor.close("new")
+    (root / "new").unlink()
+    assert await review(editor) == {}
+    editor.type("f", "!", len("one\ntwo"))
+    put(root, {"new": "mine\n"})
+    assert await review(editor) == {}
+
+
+async def test_a_hunk_goes_with_the_block_that_the_user_moves(start, api):
+    first, second = "def f():\n    a()\n    b()\n", "def g():\n    c()\n    d()\n    e()\n"
+    editor = await start({"f": first + second})
+    await task(editor, api, edit("f", "a()", "A()"))
+    editor.open("f", second + first.replace("a()", "A()"))
+    assert await review(editor) == {"f": [(5, 1, "    a()\n")]}
+    await editor.command("revert")
+    assert editor.text("f") == second + first
+
+
+async def test_a_new_branch_at_the_same_commit_raises_no_question_and_a_first_commit_does(start, api, git):
+    editor = await start({"f": TEXT})
+    await task(editor, api, edit("f", "two", "2"))
+    git("init", "-qb", "main")
+    git("add", ".")
+    git("commit", "-m", "First")
+    await task(editor, api, edit("f", "five", "5"))
+    git("checkout", "-b", "feature")
+    await editor.command("revert")
+    await editor.command("revert")
+    assert [question["detail"] for question in editor.questions] == ["f: committed since"]

@@ -63,7 +63,7 @@ def plant(root, chance, env):
 
 
 def survey(root):
-    found = {}
+    found = {".": (stat.filemode(root.stat().st_mode), None)}
     for folder, folders, files in os.walk(root):
         folders[:] = [name for name in folders if name != ".git"]
         for path in (Path(folder, name) for name in folders + files):
@@ -90,6 +90,7 @@ def shell(chance):
             f"cp -a {a} {b}",
             f"iconv -f latin1 -t utf-16 {a} > {b}; rm {a}",
             f"chmod {chance.choice(['755', '700', '750'])} {a}",
+            f"chmod -R a-w {chance.choice([a, '.'])}",
             f"mkdir -p {a}/sub",
             f"rm -rf {a}; mkdir {a}; echo in > {a}/inner",
             f"rm -rf {a}; echo flat > {a}",

@@ -32,7 +32,7 @@ class Coverage:
 
 def cover(root: Path, tree: Tree, folders: Folders, unfollowed: Collection[str] = ()) -> Coverage:
     """What was `unfollowed` stays so, or all in it would seem new."""
-    found, walked, skipped, below = Coverage(), set(), ("\0",), []
+    found, walked, skipped, below = Coverage({"."}), set(), ("\0",), []
     for folder in tree.walk(root):
         listing, name = folders.list(folder.path), folder.prefix.removesuffix("/")
         walked.add(name)

@@ -28,6 +28,8 @@ class Entry:
     branch: str = ""
     head: str = ""
     """The commit that was checked out."""
+    task: str = ""
+    """The one that began it."""
 
     @property
     def text(self) -> str:
@@ -54,6 +56,10 @@ class Entry:
     @property
     def changes_content(self) -> bool:
         return not identical(self.without(), self.present)
+
+    @property
+    def is_only_a_folder(self) -> bool:
+        return all(version is None or version.kind == "folder" for version in (self.before, self.present))
 
     @property
     def is_void(self) -> bool:
@@ -109,6 +115,16 @@ def _changed_to(entry: Entry, after: Version | None) -> Entry:
     if is_text(after):
         return replace(entry, after=after, marks=marking.add(entry.marks, entry.text, after.text), deleted=False)
     return replace(entry, before=entry.without(entry.untouched), after=after, marks=None, deleted=False)
+
+
+def as_seen(entry: Entry, current: Entry) -> Entry:
+    """The entry with those marks dormant that `current`, the same entry caught up, does not have."""
+    if not entry.marks:
+        return entry
+    present = {mark.id for mark in current.marks or ()}
+    if all(mark.dormant != (mark.id in present) for mark in entry.marks):
+        return entry
+    return replace(entry, marks=tuple(replace(mark, dormant=mark.id not in present) for mark in entry.marks))
 
 
 def is_overtaken(entry: Entry, now: Version | None) -> bool:

@@ -1,14 +1,15 @@
 """From what differs after a command to its change set: which of it is surely the command's, and what went unseen."""
 
+import os
 import re
 import stat
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 
 from mini_lsp.changes.coverage import is_dependency, is_repository
 from mini_lsp.changes.sets import ChangeSet, FileChange, Gap
 from mini_lsp.changes.snapshot import Difference
-from mini_lsp.changes.versions import Version, decoded, identical
+from mini_lsp.changes.versions import Version, decoded, identical, is_text
 from mini_lsp.folders import SETTLED_NS
 
 BRIEF_NS = 500_000_000
@@ -32,23 +33,44 @@ class Command:
     """None if the server did not live to see it."""
 
 
+@dataclass(frozen=True)
+class Moment:
+    """An open file's text on disk while a command ran."""
+
+    text: str
+    status: os.stat_result | None
+    """None where the editor said that it had saved it."""
+
+
 def words_of(command: str) -> list[str]:
     return sorted(set(re.findall(r"[\w.+@~-]+", command)))
 
 
-def change_set(command: Command, differences: list[Difference], gaps: list[Gap], saves: Mapping[str, str]) -> ChangeSet:
-    """`saves` has the text that the user saved meanwhile, by name."""
-    words, freed = set(command.words), {each.old[3] for each in differences if each.old}
-    files = []
-    for each in differences:
-        before = decoded(each.before)
-        after = each.after if _is_new_link(each) else decoded(each.after)
-        if each.name in saves:
-            form = next((version for version in (before, after) if version and version.kind == "text"), Version("text"))
-            before = replace(form, text=saves[each.name])
-        if not identical(before, after):
-            files.append(FileChange(each.name, before, after, _doubt(command, words, each, freed), each.ignored))
+def change_set(
+    command: Command, differences: list[Difference], gaps: list[Gap], saves: Mapping[str, Sequence[Moment]]
+) -> ChangeSet:
+    """`saves` has the story of each file that the user saved meanwhile."""
+    gone = [each for each in differences if each.old]
+    sources = {each.old[3] for each in gone if each.old} | {_last(each.name) for each in gone if each.after is None}
+    words, files = set(command.words), []
+    for difference in differences:
+        for each in _between_saves(difference, saves.get(difference.name, ())):
+            before, after = decoded(each.before), each.after if _is_new_link(each) else decoded(each.after)
+            if not identical(before, after):
+                files.append(FileChange(each.name, before, after, _doubt(command, words, each, sources), each.ignored))
     return ChangeSet("command", tuple(files), gaps=tuple(gaps), branch=command.branch, heads=command.heads)
+
+
+def _between_saves(whole: Difference, story: Sequence[Moment]) -> Iterator[Difference]:
+    """The parts of a difference that were not the user's saves."""
+    saved, before = {moment.text for moment in story if moment.status is None}, whole.before
+    texts = [version for version in map(decoded, (whole.before, whole.after) if story else ()) if is_text(version)]
+    for moment in story:
+        after = replace(texts[0] if texts and texts[0] else Version("text"), text=moment.text)
+        if moment.text not in saved:
+            yield replace(whole, before=before, after=after, status=moment.status)
+        before = after
+    yield replace(whole, before=before)
 
 
 def unfollowed_gaps(before: Mapping[str, str], after: Mapping[str, str]) -> list[Gap]:
@@ -73,18 +95,24 @@ def _is_new_link(each: Difference) -> bool:
     return bool(each.old and each.status and each.status.st_nlink > 1 and each.status.st_ino != each.old[3])
 
 
-def _doubt(command: Command, words: set[str], each: Difference, freed: set[int]) -> str:
-    """Bringing back a deleted file, or removing an empty folder, harms nobody."""
-    status = each.status
-    if status is None or stat.S_ISDIR(status.st_mode):
+def _last(name: str) -> str:
+    return name.rpartition("/")[2]
+
+
+def _doubt(command: Command, words: set[str], each: Difference, sources: set[int | str]) -> str:
+    """`sources` has the inode and the last name of what a new file may have been moved from."""
+    status, is_brief = each.status, command.ended and command.ended - command.started <= BRIEF_NS
+    if status is None:
+        return "" if is_brief or not words.isdisjoint(each.name.split("/")) else MEANWHILE
+    if stat.S_ISDIR(status.st_mode):  # it goes only if it is empty
         return ""
     if each.after and each.after.kind == "uncopied":
         return NO_COPY
     is_old = status.st_mtime_ns < command.started - SETTLED_NS
-    if status.st_ino not in freed and (is_old or ("mv" in words and each.before is None)):
+    is_accounted_for = status.st_ino in sources or _last(each.name) in sources
+    if not is_accounted_for and (is_old or ("mv" in words and each.before is None)):
         return ARRIVED
     if command.ended and status.st_ctime_ns > command.ended:
         return MEANWHILE
-    is_brief = command.ended and command.ended - command.started <= BRIEF_NS
-    is_named = each.name.rpartition("/")[2] in words
-    return "" if is_brief or (is_named and status.st_ctime_ns - command.started <= BRIEF_NS) else MEANWHILE
+    is_at_once = _last(each.name) in words and status.st_ctime_ns - command.started <= BRIEF_NS
+    return "" if is_brief or is_at_once else MEANWHILE

@@ -3,26 +3,30 @@
 import json
 import os
 import time
-from collections import defaultdict
 from collections.abc import Callable, Collection, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import astuple, dataclass, replace
 from pathlib import Path
 from typing import Any, Literal
 
+from mini_lsp.changes import commits
 from mini_lsp.changes import marks as marking
 from mini_lsp.changes.blobs import Damaged
-from mini_lsp.changes.entries import ONLY_MOVED, Entry, caught_up, folded
+from mini_lsp.changes.entries import ONLY_MOVED, Entry, folded
 from mini_lsp.changes.git import Git
 from mini_lsp.changes.marks import Mark
 from mini_lsp.changes.sets import ChangeSet, FileChange, Gap, Move, Source
 from mini_lsp.changes.store import REVIEW, Store
-from mini_lsp.changes.versions import Version, is_text, look, of_bytes
+from mini_lsp.changes.versions import Version, is_text, look
 from mini_lsp.messages import Json
-from mini_lsp.safety.git import Repository
 from mini_lsp.storage import Warn, journal_path
 from mini_lsp.workspace.disk import branch
 
+MOST_DELETED = 50
+MOST_PASSED = 10
+
+State = Literal["open", "tried", "passed", "closed"]
+"""`tried`: a revert has begun. `passed`: one has ended, but some changes were not there, and may be again."""
 Look = Callable[[str, Entry], Version | None]
 """What the user has now, at an entry's name."""
 
@@ -37,8 +41,9 @@ class TaskId:
 class PastTask:
     key: TaskId
     gaps: list[Gap]
-    tried: bool
-    """A revert of it has begun before."""
+    deleted: list[str]
+    """Some of the user's files that it deleted. Keeping that does not take them off this list."""
+    state: State
 
 
 @dataclass(frozen=True)
@@ -49,6 +54,15 @@ class Receipt:
     rows: list[Any]
     revisions: list[Any]
     task: str
+
+
+@dataclass(frozen=True)
+class Start:
+    """Where a new entry begins."""
+
+    task: str
+    branch: str
+    head: str
 
 
 class Journal:
@@ -67,9 +81,11 @@ class Journal:
             scopes = (task.id, REVIEW) if task else (REVIEW,)
             for scope in scopes:
                 for file in changes.files:
-                    self._fold(scope, file, changes.source, on_branch, heads[file.name])
+                    self._fold(scope, file, changes.source, Start(scopes[0], on_branch, heads[file.name]))
                 for move in changes.moves:
-                    self._move(scope, move, on_branch, heads[move.to])
+                    self._move(scope, move, Start(scopes[0], on_branch, heads[move.to]))
+            if task and changes.source in ("tool", "command"):
+                self._note_deleted(task.id, changes.files)
             for move in changes.moves:  # earlier tasks' changes go with the file
                 renamed = "UPDATE OR IGNORE entries SET name = ? WHERE name = ? AND task NOT IN (?, ?)"
                 self.store.run(renamed, os.fsencode(move.to), os.fsencode(move.name), scopes[0], REVIEW)
@@ -109,22 +125,32 @@ class Journal:
         rows = self._read("SELECT id, conversation, unfinished FROM tasks WHERE unfinished IS NOT NULL ORDER BY time")
         return [(TaskId(task, conversation), json.loads(work)) for task, conversation, work in rows]
 
-    def latest(self) -> PastTask | None:
-        """The task that a revert would take back: the last that changed something, or may have."""
-        rows = self._read(
-            """SELECT id, conversation, gaps, state FROM tasks WHERE state != 'closed' AND (
-                   reviewed OR gaps != '[]' OR unfinished IS NOT NULL OR EXISTS (SELECT 1 FROM entries WHERE task = id))
-               ORDER BY time DESC LIMIT 1"""
-        )
-        for task, conversation, gaps, state in rows:
-            return PastTask(TaskId(task, conversation), [Gap(*gap) for gap in json.loads(gaps)], state == "tried")
-        return None
+    def latest(self) -> list[PastTask]:
+        """The last task that changed something, or may have, after any later ones that a revert has passed."""
+        changed = "reviewed OR gaps != '[]' OR unfinished IS NOT NULL OR EXISTS (SELECT 1 FROM entries WHERE task = id)"
+        last = self._tasks(f"state IN ('open', 'tried') AND ({changed}) ORDER BY time DESC LIMIT 1")
+        since = "coalesce((SELECT time FROM tasks WHERE id = ?), 0)"
+        later = f"state = 'passed' AND time > {since} ORDER BY time DESC LIMIT {MOST_PASSED}"
+        return self._tasks(later, last[0].key.id if last else "") + last
 
-    def set_state(self, task: str, state: Literal["tried", "closed"]) -> None:
+    def task(self, task: str) -> PastTask | None:
+        return next(iter(self._tasks("id = ?", task)), None)
+
+    def set_state(self, task: str, state: State, *, keeping: Collection[str] = ()) -> None:
+        """A task that has been reverted loses its entries, but for those that it is `keeping`."""
         with self.store.transaction():
             self.store.run("UPDATE tasks SET state = ?, reviewed = 1 WHERE id = ?", state, task)
-            if state == "closed":
-                self.store.run("DELETE FROM entries WHERE task = ?", task)
+            for name in self.revisions(task).keys() - keeping if state in ("passed", "closed") else ():
+                self.store.put(task, name, None)
+
+    def release(self, task: str, names: Collection[str]) -> None:
+        """These files have gone back to before that task, which could look like a passed one's changes returning."""
+        query = (
+            "DELETE FROM entries WHERE name = ? AND task IN (SELECT id FROM tasks WHERE state = 'passed' AND id != ?)"
+        )
+        with self.store.transaction():
+            for name in names:
+                self.store.run(query, os.fsencode(name), task)
 
     def revisions(self, scope: str, only: str | None = None) -> dict[str, int]:
         """The names that have an entry, each with a number that changes when the entry does."""
@@ -163,25 +189,18 @@ class Journal:
             where, values = ("", ()) if name is None else (" AND name = ?", (os.fsencode(name),))
             rows = self._read(f"SELECT name, head FROM entries WHERE task = ?{where}", REVIEW, *values)
             recorded |= {os.fsdecode(found): head for found, head in rows}
-        by_repository: defaultdict[Repository, list[str]] = defaultdict(list)
-        for name, found in self.git.repositories(recorded).items():
-            if found:
-                by_repository[found].append(name)
-        for found, members in by_repository.items():
-            head = self.git.head(found)
-            if head and (behind := {name: recorded[name] for name in members if recorded[name] != head}):
-                self._catch_up_with(found, head, behind, now)
+        if later := commits.later(self.git, recorded):
+            with self.store.transaction():
+                for name, commit in later.items():
+                    entry = self._readable(REVIEW, name)
+                    entry = entry and commits.uncommitted(entry, commit, now(name, entry) if commit.differs else None)
+                    self.store.put(REVIEW, name, entry and replace(entry, head=commit.head))
 
-    def committed(self, heads: Mapping[str, str]) -> set[str]:
-        """Those of the files that a commit has changed, since the one that `heads` gives for each."""
-        repositories = self.git.repositories(heads)
-        now = {found: self.git.head(found) for found in set(repositories.values())}
-        return {
-            name
-            for name, found in repositories.items()
-            if found and heads[name] and now[found] not in ("", heads[name])
-            if self.git.path_in(found, name) in self.git.changed(found, heads[name], now[found])
-        }
+    def update(self, name: str, revision: int, entry: Entry) -> None:
+        """Replaces an entry of the review, unless it has changed since that revision."""
+        with self.store.transaction():
+            if self.revisions(REVIEW, name) == {name: revision}:
+                self.store.put(REVIEW, name, entry)
 
     def last_to_change(self, name: str) -> TaskId | None:
         query = "SELECT id, conversation FROM entries JOIN tasks ON id = task WHERE name = ? ORDER BY time DESC LIMIT 1"
@@ -222,6 +241,13 @@ class Journal:
         with self.store.transaction(write=False):
             return self.store.run(statement, *values)
 
+    def _tasks(self, condition: str, *values: object) -> list[PastTask]:
+        rows = self._read(f"SELECT id, conversation, gaps, deleted, state FROM tasks WHERE {condition}", *values)
+        return [
+            PastTask(TaskId(task, conversation), [Gap(*gap) for gap in json.loads(gaps)], json.loads(deleted), state)
+            for task, conversation, gaps, deleted, state in rows
+        ]
+
     def _rows(self, columns: str, task: str, names: list[bytes]) -> list[Any]:
         query = f"SELECT {columns} FROM entries WHERE task IN (?, ?) AND name = ? ORDER BY task"
         return [row for name in names for row in self.store.run(query, task, REVIEW, name)]
@@ -254,45 +280,31 @@ class Journal:
             if file.after is None or is_text(file.after):
                 self.note_written(task.conversation, file.name, file.after)
 
-    def _fold(self, scope: str, file: FileChange, source: Source, on_branch: str, head: str) -> None:
+    def _note_deleted(self, task: str, files: Sequence[FileChange]) -> None:
+        gone = [file for file in files if file.after is None and file.before and file.before.kind != "folder"]
+        # Its own temporary files have no entry by now.
+        if names := [file.name for file in gone if self.revisions(task, file.name)][:MOST_DELETED]:
+            [(stored,)] = self.store.run("SELECT deleted FROM tasks WHERE id = ?", task)
+            deleted = list(dict.fromkeys([*json.loads(stored), *names]))[:MOST_DELETED]
+            self.store.run("UPDATE tasks SET deleted = ? WHERE id = ?", json.dumps(deleted), task)
+
+    def _fold(self, scope: str, file: FileChange, source: Source, start: Start) -> None:
         earlier = self._readable(scope, file.name)
         if earlier or not (source == "formatter" or (file.ignored and scope == REVIEW)):
             entry = folded(earlier, file, source)
             if earlier is None:
-                entry = replace(entry, branch=on_branch, head=head)
+                entry = replace(entry, task=start.task, branch=start.branch, head=start.head)
             self.store.put(scope, file.name, entry)
 
-    def _move(self, scope: str, move: Move, on_branch: str, head: str) -> None:
+    def _move(self, scope: str, move: Move, start: Start) -> None:
         if self._readable(scope, move.to):  # mini had deleted what was there, so now it has rewritten it
             moved = look(self.root / move.to, {})
-            self._fold(scope, FileChange(move.name, moved, None), "tool", on_branch, head)
-            self._fold(scope, FileChange(move.to, None, moved), "tool", on_branch, head)
+            self._fold(scope, FileChange(move.name, moved, None), "tool", start)
+            self._fold(scope, FileChange(move.to, None, moved), "tool", start)
             return
-        entry = self._readable(scope, move.name) or replace(ONLY_MOVED, branch=on_branch, head=head)
+        entry = self._readable(scope, move.name) or replace(
+            ONLY_MOVED, task=start.task, branch=start.branch, head=start.head
+        )
         origin = entry.origin or (None if entry.before is None else move.name)
         self.store.put(scope, move.to, replace(entry, origin=None if origin == move.to else origin))
         self.store.put(scope, move.name, None)
-
-    def _catch_up_with(self, found: Repository, head: str, behind: dict[str, str], now: Look) -> None:
-        """`behind` has each file's earlier commit."""
-        paths = {name: self.git.path_in(found, name) for name in behind}
-        changed = {name for name, old in behind.items() if paths[name] in self.git.changed(found, old, head)}
-        contents = self.git.contents(found, head, [paths[name] for name in changed])
-        with self.store.transaction():
-            for name in behind:
-                entry = self._readable(REVIEW, name)
-                if entry and name in changed:
-                    entry = _uncommitted(entry, now(name, entry), contents.get(paths[name]))
-                self.store.put(REVIEW, name, entry and replace(entry, head=head))
-
-
-def _uncommitted(entry: Entry, now: Version | None, committed: bytes | None) -> Entry | None:
-    """A hunk is committed as mini wrote it, or as the user has changed it since."""
-    if committed is None or entry.marks is None or entry.after is None:
-        return None
-    text = of_bytes(committed, None).text
-    current = caught_up(entry, now)
-    pending = {mark.id for mark in marking.absent_from(current.marks or (), current.text, text)}
-    done = {mark.id for mark in current.marks or ()} - pending
-    marks = tuple(mark for mark in marking.absent_from(entry.marks, entry.text, text) if mark.id not in done)
-    return replace(entry, before=replace(entry.after, text=""), marks=marks, origin=None)

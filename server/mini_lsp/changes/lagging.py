@@ -1,7 +1,7 @@
 """Open buffers that lack what a command wrote to their files.
 
 One with unsaved text could not be saved, since its file is newer. So the command's change is made again as an edit,
-and the file gets back the bytes and the time that the editor knows.
+and the file gets back the time that the editor knows.
 """
 
 import asyncio
@@ -18,9 +18,9 @@ from mini_lsp.events import Changes, Notice
 from mini_lsp.folders import Stamp
 from mini_lsp.text import line_ending
 from mini_lsp.workspace.buffer import Buffer
-from mini_lsp.workspace.diff import merge
+from mini_lsp.workspace.diff import Change, merge
 from mini_lsp.workspace.disk import stamp_of
-from mini_lsp.workspace.editing import Editing
+from mini_lsp.workspace.editing import Editing, Record, Transform
 from mini_lsp.workspace.files import Workspace
 
 POLL = 0.1
@@ -35,8 +35,6 @@ class Lag:
     written: Version | None
     stamp: Stamp | None
     """Of the file as the command left it."""
-    edited: bool = False
-    """mini has edited the buffer since, which gave it the command's change without a reload."""
 
     @property
     def can_merge(self) -> bool:
@@ -73,9 +71,16 @@ class Lagging:
         if self._lags and (self._watcher is None or self._watcher.done()):
             self._watcher = asyncio.create_task(self._watch())
 
-    def note_edit(self, path: Path) -> None:
-        if path in self._lags:
-            self._lags[path] = replace(self._lags[path], edited=True)
+    async def edit(self, path: Path, transform: Transform, record: Record | None = None) -> Change:
+        """`Editing.edit`. It starts from the disk's text where the buffer is stale, and so brings that up to date."""
+        if not self.has(path) or self._is_unsaved(path):
+            return await self._editing.edit(path, transform, record)
+        async with self._turn:
+            change = await self._editing.edit(path, transform, record)
+            if change.before != change.after and self.has(path) and self._lags[path].can_merge:
+                with suppress(OSError):
+                    await self._let_save(path, self._lags.pop(path))
+            return change
 
     def has(self, path: Path) -> bool:
         """Whether the disk has a command's change, which this file's buffer lacks."""
@@ -131,6 +136,16 @@ class Lagging:
     def reloads(self) -> bool:
         return "reload" in self._editor.features
 
+    async def _let_save(self, path: Path, lag: Lag) -> None:
+        """Editors go by the file's time. One that saves for mini also compares bytes, so it gets the old ones back."""
+        assert lag.written
+        if "save" in self._editor.features:
+            await self._write(path, replace(lag.known, mode=lag.written.mode), lag.time)
+        else:
+            _set_time(path, lag.time)
+            _now_knows(self._editor.buffers[path], path, lag.written.text)
+        self._workspace.saving.expect(path)
+
     async def _write(self, path: Path, version: Version, time: int | None) -> None:
         def write() -> None:
             versions.write(path, version)
@@ -170,11 +185,10 @@ class Lagging:
             buffer = self._editor.buffers.get(path)
             if not (buffer and _knows(buffer, lag.known) and stamp_of(path) == lag.stamp):
                 return []  # the user has saved or reloaded it
-            if change.before == change.after and not (overlaps or lag.edited):  # the editor had reloaded it after all
-                buffer.clean, buffer.disk = theirs, replace(buffer.disk, stamp=lag.stamp)
+            if change.before == change.after and not overlaps:  # the editor had reloaded it after all
+                _now_knows(buffer, path, theirs)
                 return []
-            await self._write(path, replace(lag.known, mode=lag.written.mode), lag.time)
-            self._workspace.saving.expect(path)
+            await self._let_save(path, lag)
         except (MiniError, OSError) as error:
             return [f"A command changed {name} under the user's unsaved text, and the two were not merged: {error}"]
         self._editor.emit(Changes())
@@ -187,6 +201,10 @@ def _knows(buffer: Buffer, version: Version) -> bool:
     if buffer.clean is None or not is_text(version):
         return False
     return buffer.clean in (version.text, version.text + line_ending(version.text))
+
+
+def _now_knows(buffer: Buffer, path: Path, text: str) -> None:
+    buffer.clean, buffer.disk = text, replace(buffer.disk, stamp=stamp_of(path))
 
 
 def _set_time(path: Path, time: int) -> None:

@@ -29,6 +29,8 @@ class Mark:
     id: str = field(default_factory=lambda: f"{random.getrandbits(48):012x}")
     earlier: Sequence[str] = ()
     """A `_signature` of each form that mini gave it before this one, to which an undo leads back."""
+    dormant: bool = False
+    """It has been seen gone, as after a stash, so it counts again only as mini wrote it."""
 
 
 Marks = tuple[Mark, ...]
@@ -55,6 +57,12 @@ class _Group:
     @property
     def earlier(self) -> list[str]:
         return [signature for mark in self.marks for signature in mark.earlier][-EARLIER_FORMS:]
+
+    @property
+    def is_cut_out(self) -> bool:
+        """Whether its marks have gone as part of a larger block."""
+        size = sum(mark.end - mark.start for mark in self.marks)
+        return bool(self.marks) and self.at == self.new_end and self.end - self.start > size
 
     def removed(self, old: list[str]) -> list[str]:
         return patch(old, map(_undoing, self.marks), self.start, self.end)
@@ -86,16 +94,21 @@ def follow(marks: Marks, old_text: str, new_text: str, *, by_formatter: bool = F
     if not marks or old_text == new_text:
         return marks
     old, old_bare, new_bare = _lines(old_text), _bare(old_text), _bare(new_text)
+    groups = list(_groups(marks, _bare_difference(old_text, new_text), join_neighbours=False))
+    pasted = [hunk for group in groups if not group.marks for hunk in group.hunks if hunk.lines]
     result: list[Mark] = []
-    for group in _groups(marks, _bare_difference(old_text, new_text), join_neighbours=False):
+    for group in groups:
         if not group.hunks:
             result += _shifted(group)
+        elif group.is_cut_out and not by_formatter:
+            result += filter(None, (_moved(mark, old_bare[mark.start : mark.end], pasted) for mark in group.marks))
         elif group.marks:
-            removed = "".join(group.removed(old))
-            mark = Mark(group.at, group.new_end, removed, group.touched, group.marks[0].id, group.earlier)
+            removed, dormant = "".join(group.removed(old)), all(mark.dormant for mark in group.marks)
+            mark = Mark(group.at, group.new_end, removed, group.touched, group.marks[0].id, group.earlier, dormant)
             written, current = old_bare[group.start : group.end], new_bare[mark.start : mark.end]
             if current != _bare(removed):
                 result += [mark] if by_formatter else _after_typing(mark, written, current)
+    result.sort(key=lambda mark: (mark.start, mark.end))
     return _in_form_of(result, old_text, new_text)
 
 
@@ -114,8 +127,8 @@ def written(text: str, mark: Mark) -> str:
 
 def outside(marks: Marks, text: str, others: Sequence[Mark], other_text: str) -> Marks:
     """The marks that lie outside all of `others`, which are marks in another version of the text."""
-    spans = [replace(other, removed="\0") for other in others]  # which no typing can seem to have taken back
-    spans = list(follow(tuple(spans), other_text, text, by_formatter=True))
+    blanks = tuple(Mark(other.start, other.end, "\0") for other in others)  # which no typing can seem to have undone
+    spans = follow(blanks, other_text, text) or follow(blanks, other_text, text, by_formatter=True)
 
     def overlap(a: Mark, b: Mark) -> bool:
         if a.start == a.end or b.start == b.end:
@@ -147,7 +160,18 @@ def _after_typing(mark: Mark, written: list[str], current: list[str]) -> list[Ma
         return [mark]
     if (at := _find(written, current)) is not None:
         return [replace(mark, start=mark.start + at, end=mark.start + at + len(written))]
-    return [replace(mark, touched=True)]
+    return [] if mark.dormant else [replace(mark, touched=True)]
+
+
+def _moved(mark: Mark, written: list[str], pasted: list[Hunk]) -> Mark | None:
+    """Where its lines have been put, if that is one place. No two marks get the same lines."""
+    places = [(hunk, at) for hunk in pasted if (at := _find(written, hunk.lines)) is not None]
+    if len(places) != 1 or _only_layout(written):
+        return None
+    (hunk, at), size = places[0], len(written)
+    pasted.remove(hunk)
+    pasted += [Hunk(0, 0, hunk.lines[:at], hunk.at), Hunk(0, 0, hunk.lines[at + size :], hunk.at + at + size)]
+    return replace(mark, start=hunk.at + at, end=hunk.at + at + size)
 
 
 def _signature(removed: str, written: str) -> str:
@@ -209,7 +233,8 @@ def _shifted(group: _Group) -> list[Mark]:
     if not (by := group.at - group.start):
         return group.marks
     return [
-        Mark(mark.start + by, mark.end + by, mark.removed, mark.touched, mark.id, mark.earlier) for mark in group.marks
+        Mark(mark.start + by, mark.end + by, mark.removed, mark.touched, mark.id, mark.earlier, mark.dormant)
+        for mark in group.marks
     ]
 
 

@@ -1,6 +1,6 @@
 """What a revert means for one file: the version that it should come to, and what has to stay. Pure."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
 
 from mini_lsp.changes.entries import Entry, caught_up, is_overtaken
@@ -22,6 +22,9 @@ class Step:
     left: list[str] = field(default_factory=list)
     agreed: Mapping[str, str] | None = None
     """For a revert of one hunk: its id, and its text as the user saw it."""
+    needed: Sequence[set[str]] = ()
+    """Blocks of lines that are missing from other files and cannot go back there."""
+    declined: bool = False
     is_stuck: bool = False
     """What was here before cannot come back."""
 
@@ -38,14 +41,20 @@ class Step:
 
     def again(self, now: Version) -> Version | None:
         """The wanted version once the user has typed on."""
-        fresh = plan(self.name, self.entry, now, self.agreed)
+        fresh = plan(self.name, self.entry, now, self.agreed, self.needed)
         self.marks, self.left, self.now = fresh.marks, fresh.left, now
         return fresh.wanted
 
 
-def plan(name: str, entry: Entry, now: Version | None, agreed: Mapping[str, str] | None = None) -> Step:
+def plan(
+    name: str,
+    entry: Entry,
+    now: Version | None,
+    agreed: Mapping[str, str] | None = None,
+    needed: Sequence[set[str]] = (),
+) -> Step:
     current = caught_up(entry, now)
-    step = Step(name, entry, now, now, agreed=agreed)
+    step = Step(name, entry, now, now, agreed=agreed, needed=needed)
     if agreed is not None:
         step.marks = [mark for mark in current.marks or () if agreed.get(mark.id) == written(current.text, mark)]
         if not (step.marks and now):
@@ -58,7 +67,7 @@ def plan(name: str, entry: Entry, now: Version | None, agreed: Mapping[str, str]
         why = "whose name another file has now" if entry.present is None else "which you changed too"
         step.left, step.is_stuck = [f"{name}, {why if now else 'which is gone'}"], entry.before is not None
         return step
-    staying = _staying(current)
+    staying = _staying(current, needed)
     step.marks = [mark for mark in current.marks or () if mark.id not in staying]
     step.left = [f"{name}:{mark.start + 1}, {staying[mark.id]}" for mark in current.marks or () if mark.id in staying]
     step.wanted = current.without(step.marks)
@@ -67,19 +76,32 @@ def plan(name: str, entry: Entry, now: Version | None, agreed: Mapping[str, str]
     return step
 
 
-def _staying(entry: Entry) -> dict[str, str]:
+def folders_of(name: str) -> list[str]:
+    return [name[:at] for at, character in enumerate(name) if character == "/"]
+
+
+def stranded(step: Step) -> list[set[str]]:
+    """The blocks of lines that mini took out of this file, and that this step does not bring back."""
+    if step.is_stuck:
+        return _blocks(step.entry, step.entry.marks or ())
+    current = caught_up(step.entry, step.now) if step.left else None
+    return _blocks(current, [mark for mark in current.marks or () if mark.touched]) if current else []
+
+
+def _staying(entry: Entry, needed: Sequence[set[str]]) -> dict[str, str]:
     """By id, with the reason. Text that was moved out of a hunk that stays must not go from where it is now."""
     marks = entry.marks or ()
     staying = {mark.id: "which you changed too" for mark in marks if mark.touched}
-    if not staying:
-        return staying
-    absent = {
-        line for mark in marks if mark.touched for line in _wordy(mark.removed) - _wordy(written(entry.text, mark))
-    }
-    for mark in marks:
-        if not mark.touched and absent & _wordy(written(entry.text, mark)) - _wordy(mark.removed):
-            staying[mark.id] = "which has text from a hunk that you changed"
+    blocks = [*needed, *_blocks(entry, [mark for mark in marks if mark.touched])]
+    for mark in marks if blocks else ():
+        added = _wordy(written(entry.text, mark)) - _wordy(mark.removed)
+        if not mark.touched and any(2 * len(block & added) >= len(block) for block in blocks):
+            staying[mark.id] = "which has text that cannot go back to where it was"
     return staying
+
+
+def _blocks(entry: Entry, marks: Sequence[Mark]) -> list[set[str]]:
+    return [block for mark in marks if (block := _wordy(mark.removed) - _wordy(written(entry.text, mark)))]
 
 
 def _wordy(text: str) -> set[str]:

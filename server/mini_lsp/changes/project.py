@@ -3,17 +3,19 @@
 import asyncio
 import os
 import stat
+from collections.abc import Mapping
 from contextlib import suppress
 from dataclasses import asdict, replace
 from pathlib import Path
 
 from mini_lsp import events
 from mini_lsp.changes import format1
+from mini_lsp.changes.entries import Entry
 from mini_lsp.changes.findings import Command
 from mini_lsp.changes.journal import Journal, TaskId
 from mini_lsp.changes.lagging import Lagging
 from mini_lsp.changes.sets import ChangeSet, FileChange, Move, Source
-from mini_lsp.changes.versions import Version, status_of
+from mini_lsp.changes.versions import Version, look, status_of
 from mini_lsp.changes.watching import Watching
 from mini_lsp.errors import MiniError
 from mini_lsp.storage import Warn, project_folder
@@ -69,6 +71,17 @@ class ProjectChanges:
             raise
         await asyncio.to_thread(self.journal.finish, task, moved)
 
+    def has_task_to_revert(self) -> bool:
+        """Blocks."""
+        return bool(self.journal.latest())
+
+    def look(self, name: str, entry: Entry | None, unsaved: Mapping[Path, str]) -> Version | None:
+        """Blocks. What the user has at an entry's name. A buffer that outlived the file that mini deleted is none."""
+        path = self.workspace.root / name
+        if entry and entry.present is None and not os.path.lexists(path):
+            return None
+        return look(path, unsaved, entry.after if entry else None)
+
     def announce(self) -> None:
         self.workspace.editor.emit(events.Changes())
 
@@ -97,4 +110,4 @@ class ProjectChanges:
             elif os.path.lexists(root / work["to"]) and not os.path.lexists(root / work["name"]):
                 self.journal.finish(task, ChangeSet("tool", moves=(Move(**work),)))
         self.watching.discard_others()
-        return self.journal.latest() is not None
+        return self.has_task_to_revert()

@@ -41,8 +41,7 @@ class Restoring:
                 raise MiniError("it is gone")
             return (target(replace(now, text=text)) or Version("text")).text
 
-        self._project.lagging.note_edit(path)
-        change = await self._project.editing.edit(path, transform)
+        change = await self._project.lagging.edit(path, transform)
         if wanted.mode not in (None, now.mode):
             await self._project.workspace.saving.after_task()
             await self._set_mode(path, wanted.mode)
@@ -59,9 +58,10 @@ class Restoring:
     async def differs(self, path: Path, expected: Version | None) -> bool:
         """Whether the disk has something else. A buffer with unsaved text was confirmed as its edit landed."""
         buffer = self._editor.buffers.get(path)
-        if expected and buffer and is_text(expected) and not self._project.lagging.has(path):
+        if expected and buffer and is_text(expected):
             await self._project.workspace.view(path)
-            if buffer.text != buffer.clean or not same(buffer.text, expected.text):
+            is_on_disk_only = self._project.lagging.has(path) and not same(buffer.text, expected.text)
+            if not is_on_disk_only and (buffer.text != buffer.clean or not same(buffer.text, expected.text)):
                 return False
             if buffer.is_being_typed_in():  # auto save may write the next key before the disk is read
                 return False
@@ -91,7 +91,7 @@ class Restoring:
         await self._project.lagging.reload(path)
 
     async def _unchanged(self, path: Path, now: Version | None) -> None:
-        unsaved = await self._project.unsaved(path)
+        unsaved = await self._project.unsaved(path) if now else {}
         if not same_content(await asyncio.to_thread(look, path, unsaved, now), now):
             raise MiniError("it has just changed")
 

@@ -8,11 +8,11 @@ from pathlib import Path
 from typing import Literal
 
 from mini_lsp.changes.blobs import Damaged
-from mini_lsp.changes.entries import Entry, caught_up
+from mini_lsp.changes.entries import Entry, as_seen, caught_up
 from mini_lsp.changes.marks import Mark
 from mini_lsp.changes.project import ProjectChanges
 from mini_lsp.changes.store import REVIEW
-from mini_lsp.changes.versions import Version, look, lstat
+from mini_lsp.changes.versions import Version, lstat
 from mini_lsp.errors import MiniError
 from mini_lsp.folders import settled, stamp
 
@@ -64,7 +64,7 @@ class Review:
 
     def _files(self, only: str | None, unsaved: Mapping[Path, str]) -> list[FileReview]:
         """Blocks. A file is compared again only if it or its entry has changed."""
-        self._journal.drop_committed(None if only is None else [only], lambda n, e: self._look(n, e, unsaved))
+        self._journal.drop_committed(None if only is None else [only], lambda n, e: self._project.look(n, e, unsaved))
         texts = {self._project.workspace.name(path): text for path, text in unsaved.items()}
         known = {}
         for name, revision in self._journal.revisions(REVIEW, only).items():
@@ -73,22 +73,27 @@ class Review:
             if name in self._known and self._known[name][0] == state:
                 known[name] = self._known[name]
             else:
-                known[name] = state if status is None or settled(status) else None, self._review(name, unsaved)
+                known[name] = (
+                    state if status is None or settled(status) else None,
+                    self._review(name, revision, unsaved),
+                )
         self._known = known if only is None else self._known | known
         return [review for _, review in known.values() if review]
 
-    def _review(self, name: str, unsaved: Mapping[Path, str]) -> FileReview | None:
+    def _review(self, name: str, revision: int, unsaved: Mapping[Path, str]) -> FileReview | None:
         try:
-            entry = self._current(name, unsaved)
+            stored = self._journal.entry(REVIEW, name)
         except Damaged:
             return FileReview(name, "modified", ())
-        original = entry.without([]) if entry.marks and not entry.deleted else entry.without()
-        if entry.is_void or all(version is None or version.kind == "folder" for version in (original, entry.present)):
+        entry = caught_up(stored, self._project.look(name, stored, unsaved))
+        if stored and (seen := as_seen(stored, entry)) is not stored:
+            with suppress(MiniError):
+                self._journal.update(name, revision, seen)
+        if entry.is_void or entry.is_only_a_folder:
             return None
         if entry.present is None:
-            return FileReview(
-                name, "deleted", (Mark(0, 0, original.text, id=WHOLE),) if original and original.text else ()
-            )
+            text = (entry.without() or Version("text")).text
+            return FileReview(name, "deleted", (Mark(0, 0, text, id=WHOLE),) if text else ())
         kind: Literal["created", "modified", "moved"] = "created" if entry.before is None else "modified"
         return FileReview(name, "moved" if entry.origin else kind, entry.marks or ())
 
@@ -104,10 +109,7 @@ class Review:
 
     def _current(self, name: str, unsaved: Mapping[Path, str]) -> Entry:
         entry = self._journal.entry(REVIEW, name)
-        return caught_up(entry, self._look(name, entry, unsaved))
-
-    def _look(self, name: str, entry: Entry | None, unsaved: Mapping[Path, str]) -> Version | None:
-        return look(self._root / name, unsaved, entry.after if entry else None)
+        return caught_up(entry, self._project.look(name, entry, unsaved))
 
     async def _watch(self) -> None:
         """A commit, or a revert from the command line, changes the review behind the client's back."""

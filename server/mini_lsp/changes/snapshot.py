@@ -121,7 +121,7 @@ class Snapshot:
             is_listed = not ignored or name in coverage.ignored
             status = versions.lstat(path) if is_listed else versions.status_of(Path(path))
             if status is None:
-                if old:
+                if old and not _is_locked_away(path):
                     yield name, None, None, old.ignored
             elif not (old and old.settled and old.stamp == stamp(status) and old.ignored == ignored):
                 room[ignored] += old.size if old else 0
@@ -142,3 +142,12 @@ class Snapshot:
     def _drop(self, name: str) -> None:
         del self._seen[name]
         self._connection.execute("DELETE FROM copies WHERE name = ?", [os.fsencode(name)])
+
+
+def _is_locked_away(path: str) -> bool:
+    """In a folder that cannot be entered, and so not known to be gone."""
+    try:
+        os.lstat(path)
+    except OSError as error:
+        return isinstance(error, PermissionError)
+    return False

@@ -24,7 +24,8 @@ SCHEMA = f"""
     CREATE INDEX IF NOT EXISTS blobs_by_name ON blobs (name);
     CREATE TABLE IF NOT EXISTS tasks (
         id TEXT PRIMARY KEY, conversation TEXT, time INTEGER,
-        state TEXT DEFAULT 'open', reviewed INTEGER DEFAULT 0, gaps TEXT DEFAULT '[]', unfinished TEXT);
+        state TEXT DEFAULT 'open', reviewed INTEGER DEFAULT 0, gaps TEXT DEFAULT '[]', deleted TEXT DEFAULT '[]',
+        unfinished TEXT);
     CREATE TABLE IF NOT EXISTS entries (
         revision INTEGER PRIMARY KEY AUTOINCREMENT, task TEXT, name BLOB,
         head TEXT, before TEXT, after TEXT, body BLOB, UNIQUE (task, name));
@@ -92,7 +93,9 @@ class Store:
         before, after = self.keep(entry.before, name), self.keep(entry.after, name)
         body = {field.name: getattr(entry, field.name) for field in fields(entry)}
         body |= {"before": _form(entry.before), "after": _form(entry.after)}
-        body["marks"] = entry.marks and [(m.start, m.end, m.removed, m.touched, m.id, m.earlier) for m in entry.marks]
+        body["marks"] = entry.marks and [
+            (m.start, m.end, m.removed, m.touched, m.id, m.earlier, m.dormant) for m in entry.marks
+        ]
         packed = pack(json.dumps(body, ensure_ascii=False).encode(errors="surrogatepass"))
         self.run("REPLACE INTO entries VALUES (NULL, ?, ?, ?, ?, ?, ?)", task, key, entry.head, before, after, packed)
 

@@ -137,8 +137,7 @@ class TaskChanges:
         await self._project.lagging.catch_up()
 
     async def _edit(self, path: Path, transform: Transform) -> Change:
-        self._project.lagging.note_edit(path)
-        change = await self._editing.edit(
+        change = await self._project.lagging.edit(
             path, _keeping_keys(transform), partial(self._record_edit, self._folders(path))
         )
         if change.before != change.after:

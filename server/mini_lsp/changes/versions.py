@@ -55,6 +55,10 @@ def is_text(version: Version | None) -> bool:
     return version is not None and version.kind == "text"
 
 
+def is_folder(version: Version | None) -> bool:
+    return version is not None and version.kind == "folder"
+
+
 def of_bytes(data: bytes, mode: int | None) -> Version:
     """Text only if its bytes can be had back from it."""
     with suppress(MiniError):
@@ -113,9 +117,9 @@ def write(path: Path, version: Version | None) -> None:
     if real(path.parent) != path.parent:
         raise MiniError("a link stands where its folder was")
     status = status_of(path)
-    is_folder = status is not None and stat.S_ISDIR(status.st_mode)
     if version is None:
-        os.rmdir(path) if is_folder else os.unlink(path)
+        remove = os.rmdir if status and stat.S_ISDIR(status.st_mode) else os.unlink
+        remove(path)
         return
     data = version.to_bytes()
     path.parent.mkdir(parents=True, exist_ok=True)

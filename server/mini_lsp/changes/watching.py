@@ -13,6 +13,7 @@ from pathlib import Path
 from mini_lsp.changes.coverage import Coverage, TooMany, cover
 from mini_lsp.changes.findings import Command, change_set, unfollowed_gaps, unrecorded, words_of
 from mini_lsp.changes.journal import Journal, TaskId
+from mini_lsp.changes.saves import Saves
 from mini_lsp.changes.sets import ChangeSet, Gap
 from mini_lsp.changes.snapshot import Difference, InUse, Snapshot
 from mini_lsp.changes.store import Unrecorded
@@ -21,9 +22,6 @@ from mini_lsp.safety.credentials import scrub
 from mini_lsp.storage import project_folder, write_private
 from mini_lsp.workspace.disk import branch
 from mini_lsp.workspace.files import Workspace
-
-SAVE_GRACE = 0.3
-"""Seconds. An editor tells of a save a little after it has written the file."""
 
 Found = Callable[[ChangeSet], None]
 
@@ -49,14 +47,13 @@ class Watching:
         if self._refreshing:
             await asyncio.shield(self._refreshing)
         self._refreshing = refreshing = asyncio.create_task(asyncio.to_thread(self._refresh))
-        saves: dict[Path, str] = {}
-        self._workspace.editor.on_save.append(saves.__setitem__)
+        saves = Saves(self._workspace)
         try:
             if problem := await asyncio.shield(refreshing):
                 await self._go_without(task, problem)
             command = None if problem else await asyncio.to_thread(self._begin, task, text)
         except BaseException:
-            self._workspace.editor.on_save.remove(saves.__setitem__)
+            saves.stop()
             raise
         try:
             yield
@@ -149,18 +146,15 @@ class Watching:
         self._journal.begin(task, asdict(command))
         return command
 
-    async def _record(self, task: TaskId, command: Command | None, saves: dict[Path, str], found: Found) -> None:
+    async def _record(self, task: TaskId, command: Command | None, saves: Saves, found: Found) -> None:
         editor, snapshot = self._workspace.editor, self._snapshot
         try:
             if command is None or snapshot is None:
                 return
             differences, gaps = await asyncio.to_thread(self._look, snapshot)
-            paths = [self._root / each.name for each in differences]
-            if any(path not in saves and path in editor.buffers and editor.buffers[path].typed_at for path in paths):
-                await asyncio.sleep(SAVE_GRACE)
+            await saves.wait_for([each.name for each in differences])
         finally:
-            editor.on_save.remove(saves.__setitem__)
-        saved = {self._workspace.name(path): text for path, text in saves.items()}
+            saved = saves.stop()
         changes = await asyncio.to_thread(change_set, command, differences, gaps, saved)
         try:
             await asyncio.to_thread(self._journal.finish, task, changes)

@@ -25,7 +25,7 @@ async def execute(args: Namespace) -> int:
     flags = {key: given[key] for key in ("mode", "model", "effort") if given.get(key)}
     flags |= {"permissions": {"allow": args.allow}} if given.get("allow") else {}
     display = Display(quiet=given.get("json", False))
-    app = App(root, Terminal(display, agrees=given.get("yes", False)), ("the command line", flags), Instructions(root))
+    app = App(root, Terminal(display, agrees=given.get("yes")), ("the command line", flags), Instructions(root))
     try:
         if args.command == "run":
             return await _run(app, args, display)
@@ -66,7 +66,7 @@ async def _run(app: App, args: Namespace, display: Display) -> int:
 async def _revert(app: App, args: Namespace) -> int:
     result = await app.execute("mini.revert")
     print(json.dumps(result) if args.json else visible(result["text"]))
-    return 1 if result["left"] else 0
+    return 0 if result["reverted"] and not result["left"] else 1
 
 
 async def _context(app: App, args: Namespace) -> None:

@@ -35,7 +35,7 @@ def parser() -> argparse.ArgumentParser:
     )
     run.add_argument("--resume", metavar="ID", help="go on with that conversation")
     run.add_argument("--json", action="store_true", help="print only the outcome, as JSON")
-    revert = command("revert", "take back the last task that changed something; exit 0 only if nothing was left")
+    revert = command("revert", "take back the last task that changed something; exit 0 only if all of it went back")
     revert.add_argument("--yes", action="store_true", help="also revert the files that it would ask about")
     revert.add_argument("--json", action="store_true", help="print the result as JSON")
     context = command("context", "show what would be sent to the model, part by part")

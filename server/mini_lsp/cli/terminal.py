@@ -15,8 +15,8 @@ from mini_lsp.workspace.editor import Editor, NotApplied, Outdated
 
 
 class Terminal(Editor):
-    def __init__(self, display: Display, *, agrees: bool = False) -> None:
-        """`agrees` answers each question with yes."""
+    def __init__(self, display: Display, *, agrees: bool | None = None) -> None:
+        """`agrees` is the flag `--yes`, or None for a command that has none."""
         super().__init__()
         self._display, self._agrees = display, agrees
         self._typed: asyncio.Future[str] | None = None
@@ -30,6 +30,7 @@ class Terminal(Editor):
         if not (sys.stdin.isatty() and sys.stderr.isatty()):
             flags = " ".join(f"--allow {shlex.quote(rule)}" for rule in question.rules)
             remedy = f"To allow it, pass {flags}" if flags else "Only a yes in a terminal or an editor allows it."
+            remedy = remedy if self._agrees is None else "For a yes, pass --yes."
             self._display.line(f"No terminal, so no: {question.title} {remedy}", "yellow")
             return Answer(reason="There is no terminal to ask in.", by="absence")
         self._display.line(question.title, "bold yellow")
@@ -51,8 +52,11 @@ class Terminal(Editor):
         return new
 
     async def move(self, path: Path, to: Path) -> None:
-        to.parent.mkdir(parents=True, exist_ok=True)
-        path.rename(to)
+        try:
+            to.parent.mkdir(parents=True, exist_ok=True)
+            path.rename(to)
+        except OSError as error:
+            raise NotApplied(f"Cannot move {path}: {error.strerror}.") from None
 
     async def delete(self, path: Path) -> None:
         await asyncio.to_thread(shutil.rmtree if path.is_dir() and not path.is_symlink() else os.unlink, path)

@@ -13,7 +13,7 @@ COPY_MARK = r"(?:[ ._-]*(?:bak|backup|old|orig|copy|save|tmp|sw[a-p]|[\d~#()]))"
 _SECRET = re.compile(
     r"(?:\.(?:env|envrc|flaskenv|dev\.vars|pem|key|p8|p12|pfx|ppk|jks|keystore|kdbx|tfvars|tfstate)"
     r"|[._]netrc|\.(?:npmrc|pypirc|pgpass|htpasswd|git-credentials|vault-token|s3cfg|my\.cnf)"
-    r"|(?<![a-z])(?:id_(?:rsa|dsa|ecdsa|ed25519)|ssh_host_.*_key|kubeconfig"
+    r"|(?<![a-z])(?:env\.local|id_(?:rsa|dsa|ecdsa|ed25519)|ssh_host_.*_key|kubeconfig"
     r"|(?:credentials|secrets?)(?![a-z]).*\.(?:json|ya?ml|toml)|(?:client_secret|service[_-]?account).*\.json))"
     r"(?![a-z])",
     re.DOTALL,

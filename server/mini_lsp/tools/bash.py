@@ -69,7 +69,8 @@ async def _run(args: Bash, scope: Scope, jobs: Jobs) -> Output:
             await newcomers.warn()
             raise
         await process.stop()
-    text = process.take() + await newcomers.check()
+        appeared = await newcomers.find()  # which may unlock folders, so that a revert must know of it
+    text = process.take() + await newcomers.settle(appeared)
 
     ok = finished and process.status == 0
     if not ok:

@@ -62,4 +62,4 @@ async def _watch(process: Process, newcomers: Newcomers) -> None:
     while not ended:
         ended = await process.wait(1)
         with suppress(MiniError):
-            await newcomers.check()
+            await newcomers.settle(await newcomers.find())

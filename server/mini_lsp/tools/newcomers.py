@@ -19,12 +19,12 @@ class Newcomers:
         self._scope, self._launch = scope, launch
         self._kept: set[Path] = set()
 
-    async def check(self) -> str:
+    async def settle(self, new: list[Path]) -> str:
         """What the model should know."""
         workspace = self._scope.workspace
+        if not new:
+            return ""
         try:
-            if not (new := await self._find()):
-                return ""
             title = "Files appeared during a command that can run code later or change mini's rights. Keep them?"
             names = list(map(workspace.name, new))
             answer = await self._scope.ask(
@@ -53,7 +53,7 @@ class Newcomers:
 
     async def warn(self) -> None:
         """For a cancelled task, which asks nothing more."""
-        self._tell_left(await self._find())
+        self._tell_left(await self.find())
 
     def _tell_left(self, paths: list[Path]) -> None:
         if names := ", ".join(map(self._scope.workspace.name, paths)):
@@ -69,16 +69,16 @@ class Newcomers:
         await asyncio.to_thread(shutil.move, path, place)
         workspace.editor.emit(Notice(f"{workspace.name(path)} is now in {place}.", "warning"))
 
-    async def _find(self) -> list[Path]:
+    async def find(self) -> list[Path]:
         if self._launch.protected is None:
             return []
         policy, workspace = self._scope.policy, self._scope.workspace
 
-        def find() -> list[Path]:
+        def appeared() -> list[Path]:
             return [
                 path
                 for path in policy.appeared(self._launch)
                 if path not in self._kept and not workspace.came_from_editor(path)
             ]
 
-        return await asyncio.to_thread(find)
+        return await asyncio.to_thread(appeared)

@@ -1,0 +1,61 @@
+"""What of mini's work has been committed. Blocks."""
+
+from collections import defaultdict
+from collections.abc import Mapping
+from dataclasses import dataclass, replace
+
+from mini_lsp.changes.entries import Entry, as_seen, caught_up
+from mini_lsp.changes.git import Git
+from mini_lsp.changes.marks import absent_from
+from mini_lsp.changes.versions import Version, of_bytes, same_content
+from mini_lsp.safety.git import Repository
+
+LFS_POINTER = b"version https://git-lfs"
+
+
+@dataclass(frozen=True)
+class Later:
+    """A file in a later commit than the one that its entry knows."""
+
+    head: str
+    differs: bool
+    content: bytes | None
+
+
+def later(git: Git, heads: Mapping[str, str]) -> dict[str, Later]:
+    """Those of the files whose repository has moved on from the commit that `heads` gives."""
+    by_repository: defaultdict[Repository, list[str]] = defaultdict(list)
+    for name, found in git.repositories(heads).items():
+        if found:
+            by_repository[found].append(name)
+    result: dict[str, Later] = {}
+    for found, names in by_repository.items():
+        head = git.head(found)
+        paths = {name: git.path_in(found, name) for name in names if head not in ("", heads[name])}
+        changed = {path for name, path in paths.items() if path in git.changed(found, heads[name], head)}
+        contents = git.contents(found, head, list(changed)) if changed else {}
+        result |= {name: Later(head, path in changed, contents.get(path)) for name, path in paths.items()}
+    return result
+
+
+def uncommitted(entry: Entry, commit: Later, now: Version | None) -> Entry | None:
+    """What is left of the entry. The commit may be on another branch, with mini's change stashed meanwhile."""
+    if not commit.differs:
+        return entry
+    if entry.present is None or commit.content is None:
+        return None if entry.present is None and commit.content is None else entry
+    committed = of_bytes(commit.content, None)
+    if entry.marks is None:
+        is_comparable = entry.present.kind in ("text", "bytes") and not commit.content.startswith(LFS_POINTER)
+        return entry if is_comparable and not same_content(entry.present, committed) else None
+    marks = absent_from(entry.marks, entry.text, committed.text)
+    if len(marks) < len(entry.marks) or not marks:
+        entry = replace(entry, before=replace(entry.present, text=""), marks=marks, origin=None)
+    # A hunk that the user changed and then committed is gone too, unless it comes back as mini wrote it.
+    current = caught_up(entry, now)
+    return as_seen(entry, replace(current, marks=absent_from(current.marks or (), current.text, committed.text)))
+
+
+def has_part_of(commit: Later, entry: Entry) -> bool:
+    left = uncommitted(entry, commit, entry.present)
+    return left is None or len(left.marks or ()) < len(entry.marks or ())
