@@ -164,11 +164,15 @@ async def test_another_programs_save_asks_and_after_a_no_the_task_before_is_next
 
 
 @pytest.mark.parametrize("profile", PROFILES)
-@pytest.mark.parametrize("typed", ["before", "after"])
-async def test_a_commands_change_is_merged_with_unsaved_typing(start, api, root, profile, typed):
+@pytest.mark.parametrize("typed", ["before", "after", "before the server started"])
+async def test_a_commands_change_is_merged_with_unsaved_typing(start, api, root, env, profile, typed):
     editor = await start({"f": TEXT}, profile, **FREE)
     editor.answer, editor.watches = "yes", False
-    editor.open("f", TEXT + "typed\n" if typed == "before" else None)
+    editor.open("f", None if typed == "after" else TEXT + "typed\n")
+    if typed == "before the server started":
+        await editor.stop()
+        editor.new_client()
+        await editor.start(env, FREE)
     time = (root / "f").stat().st_mtime_ns
     api.script(bash("sed -i s/one/1/ f"))
     await editor.run()

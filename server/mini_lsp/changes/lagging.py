@@ -64,6 +64,8 @@ class Lagging:
         """The command has made this change."""
         path = self._workspace.root / change.name
         buffer, earlier = self._editor.buffers.get(path), self._lags.get(path)
+        if buffer and buffer.clean is None and change.before and self._at_start.get(path) == buffer.disk.stamp:
+            buffer.clean = change.before.text  # it had unsaved text already when the server first saw it
         if buffer and earlier and _knows(buffer, earlier.known):
             self._lags[path] = replace(earlier, written=change.after, stamp=stamp_of(path))
         elif buffer and change.before and not same_content(change.before, change.after):
