@@ -60,7 +60,7 @@ class Story:
                 yield edit(self.library, library(self.version), library(self.version + 1)), f"Edited {self.library}."
                 self.version += 1
             if number % 5 == 3:
-                yield bash(f"grep -o '{MODEL_TEXT}' {self.notes}"), "\n".join(self.manuscript.model_text())
+                yield look_at(self.notes), "\n".join(self.manuscript.model_text())
             if number == EDITS_A_TASK // 2:
                 yield move(self.library)
                 self.library = OTHER_NAME[self.library]
@@ -155,15 +155,19 @@ class Story:
             pytest.fail(f"The text is wrong.\n{difference(files)}", pytrace=False)
 
 
+def look_at(name):
+    """Auto save leaves the file empty or missing for a moment."""
+    return bash(f"until grep -so '{MODEL_TEXT}' {name}; do sleep 0.01; done", timeout=PATIENCE)
+
+
 def move(name):
     return Call("move", {"path": name, "to": OTHER_NAME[name]}), f"Moved {name} to {OTHER_NAME[name]}."
 
 
 VSCODE = [needs("code-server", "chromium", "npm"), pytest.mark.xdist_group("vscode")]
-KEY_ON_DISK_FIRST = pytest.mark.xfail(reason="Revert's check can find a key on disk before didChange tells of it")
 CASES = [
     pytest.param(drivers.Neovim, None, id="nvim-defaults", marks=needs("nvim", "tmux")),
-    pytest.param(drivers.Neovim, True, id="nvim-auto-save", marks=[needs("nvim", "tmux"), KEY_ON_DISK_FIRST]),
+    pytest.param(drivers.Neovim, True, id="nvim-auto-save", marks=needs("nvim", "tmux")),
     pytest.param(drivers.Helix, None, id="helix-defaults", marks=needs("hx", "tmux")),
     pytest.param(drivers.Helix, True, id="helix-auto-save", marks=needs("hx", "tmux")),
     pytest.param(drivers.VSCode, None, id="vscode-defaults", marks=VSCODE),
