@@ -416,3 +416,23 @@ async def test_what_cannot_be_stored_is_refused_and_blocks_no_command(start, api
         "ran",
     ]
     assert editor.edits == []
+
+
+async def test_a_key_that_an_unversioned_edit_overwrote_comes_back_though_another_preceded_it(start, api):
+    editor = await start({"f": "one\ntwo\nthree\n"}, "plain")
+    editor.open("f")
+    keys = [[("?", len("one\ntwo\nthree")), ("!", len("one"))]]
+    editor.before_edit = lambda: keys and [editor.type("f", *key) for key in keys.pop()]
+    api.script(edit("f", "one", "1"))
+    await editor.run()
+    assert editor.text("f") == "1!\ntwo\nthree?\n"
+
+
+async def test_a_key_that_races_a_delete_in_bare_neovim_keeps_the_file(start, api, root):
+    editor = await start({"f": "one\n"}, "nvim", extensions=())
+    editor.answer = "yes"
+    editor.open("f")
+    editor.before_edit = lambda: editor.type("f", "!", 0)
+    api.script(Call("delete", {"path": "f"}))
+    await editor.run()
+    assert (api.result(), (root / "f").read_text()) == ("f has just changed, so it was not deleted.", "!one\n")

@@ -9,8 +9,10 @@ import asyncio
 import contextlib
 import itertools
 import random
+import re
 import sys
 import tempfile
+import traceback
 from collections import Counter
 from pathlib import Path
 
@@ -18,19 +20,31 @@ from pygls.exceptions import JsonRpcException
 
 from tests.rig import environment, put
 from tests.rig.api import Call, Fail, FakeApi, Reply, Think, bash, edit, grep, read, write
-from tests.rig.editor import PROFILES, Editor
+from tests.rig.editor import Editor
+from tests.rig.ledger import ORIGINAL, TYPED, TYPED_LINE, WORD, WORD_LINE, Ledger, letters, words
 
 FILES = ["a.txt", "b.txt", "dir/c.txt"]
 MADE = ["new.txt", "dir/moved.txt"]
 SETTINGS = {"permissions": {"allow": ["Bash"]}, "sandbox": False, "editor_timeout": 0.3, "retries": 2}
-RUNS_A_SERVER = 25
+SETTINGS |= {"question_timeout": 0.3}
+RELEASED = ("save", "events", "ask", "reload")
+CLIENTS = [
+    ("vscode", (*RELEASED, "confirm")),
+    ("nvim", (*RELEASED, "confirm")),
+    ("helix", ()),
+    ("nvim", ()),
+    ("plain", ()),
+    ("vscode", RELEASED),
+]
+RUNS_A_SERVER = 10
 
 
 class Model:
     """It never means to remove the user's text, so any that goes missing is mini's fault."""
 
-    def __init__(self, seed, counts):
-        self.random, self.counts = random.Random(f"model {seed}"), counts
+    def __init__(self, seed, ledger, counts):
+        self.random, self.ledger, self.counts = random.Random(f"model {seed}"), ledger, counts
+        self.anchors = {name: letters(file, ORIGINAL) for name, file in zip(FILES, ledger.files, strict=True)}
         self.numbers, self.again = itertools.count(), (None, None)
 
     def __call__(self, body):
@@ -50,14 +64,15 @@ class Model:
 
     def call(self, body):
         name, made, number = self.random.choice(FILES + MADE[1:]), self.random.choice(MADE), next(self.numbers)
-        word = f"w{self.random.randrange(8)};"
+        anchor = self.random.choice(self.anchors.get(name) or self.random.choice([*self.anchors.values()]))
+        word, line = self.ledger.letter(WORD), self.ledger.letter(WORD_LINE)
         return self.random.choice(
             [
-                *[edit(name, word, f"{word} e{number}"), edit(name, word, f"{word}\nn{number}\n")] * 3,
+                *[edit(name, anchor, anchor + word), edit(name, anchor, f"{anchor}\n{line}")] * 3,
                 read(name),
-                grep(word),
-                self.rewrite(body, number) or read(name),
-                write(MADE[0], f"made {number}\n") if not self.reads(body, MADE[0]) else read(name),
+                grep(anchor),
+                self.rewrite(body, line) or read(name),
+                write(MADE[0], f"{line}\n") if not self.reads(body, MADE[0]) else read(name),
                 bash(f"echo {number} >> ../ran"),
                 self.random.choice([Call("move", {"path": name, "to": MADE[1]}), Call("delete", {"path": made})]),
             ]
@@ -66,7 +81,7 @@ class Model:
     def reads(self, body, name):
         return f"+++ {name}" in str(body["messages"])
 
-    def rewrite(self, body, number):
+    def rewrite(self, body, line):
         """Writes back a file that it has just read, unless it was told of a change."""
         *_, asked, answered = [None, *body["messages"]]
         calls = [block for block in asked["content"] if block["type"] == "tool_use"] if asked else []
@@ -75,25 +90,24 @@ class Model:
             and calls[0]["name"] == "read"
             and "is_error" not in answered["content"][0]
         ):
-            return write(calls[0]["input"]["path"], answered["content"][0]["content"] + f"r{number}\n")
+            return write(calls[0]["input"]["path"], f"{line}\n" + answered["content"][0]["content"])
         return None
 
 
 class User:
-    def __init__(self, seed, editor, restart, counts):
+    def __init__(self, seed, editor, ledger, restart, counts):
         self.random, self.editor, self.restart, self.counts = random.Random(f"user {seed}"), editor, restart, counts
-        self.typed, self.keys, self.pending = set(), map(chr, itertools.count(0x4E00)), []
-        self.log = []
+        self.ledger, self.pending, self.left, self.log = ledger, [], [], []
 
     def type(self):
         if buffers := [buffer for buffer in self.editor.buffers.values() if buffer.path.exists()]:
-            buffer, key = self.random.choice(buffers), next(self.keys)
-            at = self.random.randint(0, len(buffer.text))
+            buffer, is_line = self.random.choice(buffers), self.random.random() < 0.33
+            key, at = self.ledger.letter(TYPED_LINE if is_line else TYPED), self.random.randint(0, len(buffer.text))
+            if at == len(buffer.text) and not is_line:  # each save would add a final newline
+                at = 0
             at -= buffer.text[at - 1 : at + 1] == "\r\n"
-            self.editor.type(
-                buffer.path, key + self.random.choice(["", "", "\r\n" if "\r" in buffer.text else "\n"]), at
-            )
-            self.typed.add(key)
+            self.ledger.typed(buffer.text, at, key)
+            self.editor.type(buffer.path, key + ("\r\n" if "\r" in buffer.text else "\n") * is_line, at)
             self.log.append((key, buffer.path.name, len(self.editor.edits)))
             self.counts["keys"] += 1
 
@@ -101,7 +115,7 @@ class User:
         chance = self.random.random()
         if chance < 0.25:
             self.type()
-        elif chance < 0.26:
+        elif chance < 0.26 and "confirm" not in self.editor.extensions:
             self.counts["dropped edits"] += 1
             return "drop"
         return None
@@ -121,6 +135,7 @@ class User:
             "run": 18,
             "cancel": 5,
             "revert": 6,
+            "revert a file": 2,
             "kill": 0.5,
         }
         match action := self.random.choices(list(choices), list(choices.values()))[0]:
@@ -129,8 +144,7 @@ class User:
             case "open" if (editor.root / name).exists():
                 editor.open(name)
                 await editor.request("mini/state")  # nobody types within a round trip of opening a file
-            case "undo" if buffer and buffer.undo:
-                self.typed -= set(buffer.text) - set(buffer.undo[-1])
+            case "undo" if buffer and buffer.undo and self.ledger.undone(buffer.text, buffer.undo[-1]):
                 editor.undo(name)
             case "save":
                 editor.save(name)
@@ -140,6 +154,8 @@ class User:
                 self.send("run", "Go on")
             case "cancel" | "revert":
                 self.send(action)
+            case "revert a file":
+                self.send("revert", {"uri": editor.uri(name)})
             case "kill":
                 await self.restart()
             case _:
@@ -154,7 +170,40 @@ class User:
                 result
             )  # RuntimeError: it was killed
             assert "in mini itself" not in str(result), result
+            self.left += result.get("left", []) if isinstance(result, dict) else []
         self.pending = []
+
+    async def revert_all(self):
+        with contextlib.suppress(JsonRpcException):
+            while True:
+                self.left += (await self.editor.command("revert"))["left"]
+
+
+def check_results(api, ledger, editor):
+    """An edit that was reported as made was made. With a client that confirms, one that was refused was not."""
+    blocks = [block for request in api.requests for message in request["messages"] for block in message["content"]]
+    calls = {block["id"]: block for block in blocks if block["type"] == "tool_use"}
+    for result in (block for block in blocks if block["type"] == "tool_result"):
+        if (call := calls[result["tool_use_id"]])["name"] == "edit":
+            was_made = words(call["input"]["edits"][0]["new_string"]) in ledger.shown
+            if not result.get("is_error"):
+                assert was_made, (call, result)
+            elif "confirm" in editor.extensions and not re.search("(?i)interrupted|did not answer", str(result)):
+                assert not was_made, (call, result)
+
+
+async def check_reverts(user, texts):
+    """What is left of the model's work is under review, in a hunk that the user had a hand in, or named as failed."""
+    review = {file["path"]: file["hunks"] for file in await user.editor.request("mini/changes")}
+    for name, text in texts.items():
+        for number, line in enumerate(lines := text.split("\n")):
+            if set(words(line)) - user.ledger.redone:
+                hunks = [hunk for hunk in review.get(name, ()) if 0 <= number - hunk["line"] < hunk["count"]]
+                assert hunks, f"{name}:{number + 1} is neither reverted nor under review"
+                assert user.left, f"{name}:{number + 1} stays, and no revert said so"
+                around = "".join(lines[max(hunks[0]["line"] - 1, 0) : hunks[0]["line"] + hunks[0]["count"] + 1])
+                is_excused = any(entry[0] == "undo" for entry in user.log) or any(": " in place for place in user.left)
+                assert letters(around, TYPED, TYPED_LINE) or is_excused, f"{name}:{number + 1} was not reverted"
 
 
 async def one_run(seed, editor, api, env, counts):
@@ -167,17 +216,24 @@ async def one_run(seed, editor, api, env, counts):
             await editor.command("resume")
 
     root, ran = editor.root, editor.root.parent / "ran"
-    user = User(seed, editor, restart, counts)
+    ledger = Ledger()
+    user = User(seed, editor, ledger, restart, counts)
     for path in [*editor.buffers, *(root / name for name in FILES + MADE)]:
         editor.close(path)
         path.unlink(missing_ok=True)
     ending = user.random.choice(["\n", "\r\n"])
-    put(root, {name: ending.join(f"w{n}; text" for n in range(8)) + user.random.choice(["", ending]) for name in FILES})
+    put(root, {name: ledger.original(ending, user.random.choice(["", ending])) for name in FILES})
     ran.write_text("")
     await editor.command("new")
-    editor.lag, editor.before_edit, editor.answer = user.random.choice([0, 0, 0.002, 0.02]), user.meet_edit, "no"
-    api.otherwise = Model(seed, counts)
+    await editor.command("keep")
+    editor.lag, editor.before_edit = user.random.choice([0, 0, 0.002, 0.02]), user.meet_edit
+    editor.answer, api.otherwise = user.random.choice(["yes", "no"]), Model(seed, ledger, counts)
 
+    def change(buffer, splices):
+        Editor.change(editor, buffer, splices)
+        ledger.shown.update(buffer.text)
+
+    editor.change = change
     editor.open(FILES[0])
     user.send("run", "Start")
     for _ in range(25):
@@ -186,15 +242,21 @@ async def one_run(seed, editor, api, env, counts):
     await user.finish()
     api.otherwise = "Done."
     assert (await editor.run("One more"))["status"] == "done"
-    user.send("revert")
-    await user.finish()
+    await user.revert_all()
+    editor.before_edit = None
+    for buffer in editor.buffers.values():
+        editor.flush(buffer)
 
-    assert api.refused == []
-    assert all(count == 1 for count in Counter(ran.read_text().split()).values()), ran.read_text()
-    kept = "".join(
-        editor.text(name) for name in FILES + MADE if (root / name).exists() or root / name in editor.buffers
-    )
-    assert user.typed <= set(kept), f"lost {user.typed - set(kept)} in {editor.edits}, after {user.log}"
+    texts = {name: editor.text(name) for name in FILES + MADE if (root / name).exists()}
+    try:
+        assert api.refused == []
+        assert all(count == 1 for count in Counter(ran.read_text().split()).values()), ran.read_text()
+        ledger.check(texts, may_lack=editor.answer == "yes" and any(p.startswith(tuple(MADE)) for p in user.left))
+        check_results(api, ledger, editor)
+        await check_reverts(user, texts)
+    except AssertionError as error:
+        error.add_note(f"{texts}\nexpected {ledger.files}\nleft {user.left}\nafter {user.log}\nand {editor.edits}")
+        raise
     counts.update({"runs": 1, "requests": len(api.requests), "edits": len(editor.edits)})
     for record in (api.requests, api.headers, editor.edits, editor.events):
         record.clear()
@@ -205,16 +267,14 @@ async def simulate(seeds, folder):
     counts, api = Counter(), FakeApi()
     root, env = folder / "project", environment(folder / "home", api)
     root.mkdir()
-    editor = await Editor(root, PROFILES[seeds[0] // RUNS_A_SERVER % 3], ("save", "events", "ask", "reload")).start(
-        env, SETTINGS
-    )
+    editor = await Editor(root, *CLIENTS[seeds[0] // RUNS_A_SERVER % len(CLIENTS)]).start(env, SETTINGS)
     try:
         for seed in seeds:
             try:
                 async with asyncio.timeout(120):
                     await one_run(seed, editor, api, env, counts)
             except Exception as error:
-                error.add_note(f"seed {seed}, {editor.profile}")
+                error.add_note(f"seed {seed}, {editor.profile} with {editor.extensions}")
                 raise
     finally:
         await editor.stop()
@@ -226,8 +286,13 @@ def main(first, count):
     counts = Counter()
     for start in range(first, first + count, RUNS_A_SERVER):
         with tempfile.TemporaryDirectory() as folder:
-            counts += asyncio.run(simulate(range(start, start + RUNS_A_SERVER), Path(folder).resolve()))
+            try:
+                counts += asyncio.run(simulate(range(start, start + RUNS_A_SERVER), Path(folder).resolve()))
+            except (AssertionError, TimeoutError):
+                counts["FAILED"] += 1
+                traceback.print_exc()
     print(dict(counts))
+    sys.exit("FAILED" in counts)
 
 
 if __name__ == "__main__":

@@ -15,7 +15,7 @@ from mini_lsp.changes.findings import Command
 from mini_lsp.changes.journal import Journal, TaskId
 from mini_lsp.changes.lagging import Lagging
 from mini_lsp.changes.sets import ChangeSet, FileChange, Move, Source
-from mini_lsp.changes.versions import Version, look, status_of
+from mini_lsp.changes.versions import Version, look, status_of, write
 from mini_lsp.changes.watching import Watching
 from mini_lsp.errors import MiniError
 from mini_lsp.storage import Warn, project_folder
@@ -23,7 +23,7 @@ from mini_lsp.workspace.diff import Change
 from mini_lsp.workspace.disk import load
 from mini_lsp.workspace.editing import Editing
 from mini_lsp.workspace.editor import NotApplied
-from mini_lsp.workspace.files import Workspace
+from mini_lsp.workspace.files import File, Workspace
 
 
 class ProjectChanges:
@@ -70,6 +70,17 @@ class ProjectChanges:
             await asyncio.to_thread(self.journal.finish, task, ChangeSet(source))
             raise
         await asyncio.to_thread(self.journal.finish, task, moved)
+
+    async def delete(self, path: Path, version: Version) -> None:
+        """`version` is the file as it was agreed to go. Bare Neovim deletes it even if a key has come since."""
+        editor = self.workspace.editor
+        await editor.ready(path)
+        buffer = editor.buffers.get(path)
+        seen = File(version.text, buffer.clean if buffer else None, version.encoding)
+        await self.editing.delete(path, seen)
+        if buffer and path not in editor.buffers and buffer.text not in (seen.text, seen.held):
+            await asyncio.to_thread(write, path, replace(version, text=buffer.text))
+            raise NotApplied(f"{self.workspace.name(path)} has just changed, so it was not deleted.")
 
     def has_task_to_revert(self) -> bool:
         """Blocks."""

@@ -11,7 +11,6 @@ from mini_lsp.changes.project import ProjectChanges
 from mini_lsp.changes.versions import Version, is_text, look, same_content
 from mini_lsp.errors import MiniError
 from mini_lsp.text import line_ending, same
-from mini_lsp.workspace.files import File
 
 Target = Callable[[Version], Version | None]
 """From the file as it is now to what it should be. It is asked again whenever the user has typed."""
@@ -51,7 +50,7 @@ class Restoring:
         await self._unchanged(path, now)
         buffer = self._editor.buffers.get(path)
         if (buffer and now.kind == "bytes") or (is_text(now) and (buffer or load)):
-            await self._project.editing.delete(path, File(now.text, buffer.clean if buffer else None, now.encoding))
+            await self._project.delete(path, now)
         else:
             await asyncio.to_thread(versions.write, path, None)
 

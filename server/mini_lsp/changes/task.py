@@ -22,7 +22,6 @@ from mini_lsp.safety.paths import real
 from mini_lsp.workspace.diff import Change
 from mini_lsp.workspace.editing import Transform, Withdraw
 from mini_lsp.workspace.editor import NotApplied
-from mini_lsp.workspace.files import File
 
 JOBS = Gap("whatever a background job changed, which mini does not follow", may_be_source=False)
 
@@ -79,16 +78,14 @@ class TaskChanges:
     async def delete(self, path: Path, agreed: Version | None) -> None:
         """No editor undoes a delete, so it needs the file as it was agreed to go, and records that first."""
         path = self.removable(path)
-        now, buffer = await self.look(path), self._workspace.editor.buffers.get(path)
+        now = await self.look(path)
         if now is None or not same_content(now, agreed):
             raise MiniError(f"{self._name(path)} has just changed, so it was not deleted.")
         try:
             now.to_bytes()
         except MiniError as error:
             raise MiniError(f"{self._name(path)} was not deleted, as revert could not restore it: {error}.") from None
-        await self._editing.finish(
-            self._delete(path, now, File(now.text, buffer.clean if buffer else None, now.encoding))
-        )
+        await self._editing.finish(self._delete(path, now))
 
     def removable(self, path: Path) -> Path:
         if os.path.islink(path) or os.path.isdir(path):
@@ -170,10 +167,10 @@ class TaskChanges:
         await self._project.move(self._key, move, "tool")
         self._note(move.name, move.to)
 
-    async def _delete(self, path: Path, version: Version, seen: File) -> None:
+    async def _delete(self, path: Path, version: Version) -> None:
         withdraw = await self._record_ahead(lambda: ChangeSet("tool", (FileChange(self._name(path), version, None),)))
         try:
-            await self._editing.delete(path, seen)
+            await self._project.delete(path, version)
         except NotApplied:
             await withdraw()
             raise

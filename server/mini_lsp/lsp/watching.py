@@ -71,7 +71,11 @@ class Watch:
 
     def _fall(self, texts: list[str]) -> tuple[str, str] | None:
         """If the edit fell on other text than it was made for: that text, and what became of it."""
-        for at, before in enumerate(texts[:-1]):
+        places = list(range(len(texts) - 1))
+        if not self.neovim:  # an earlier text gives the same result if the edit overwrote the keys since
+            places = [at for at in reversed(places) if at in self.trail.ends] + places
+        for at in places:
+            before = texts[at]
             if same(before, self.old):
                 continue
             after = edited(before, self.edits, self.encoding)
