@@ -276,3 +276,13 @@ async def test_a_revert_that_was_never_saved_can_be_made_again_and_then_no_more(
     with pytest.raises(JsonRpcException, match="nothing to revert"):
         await editor.command("revert")
     assert editor.text("f") == TEXT
+
+
+async def test_typing_in_a_file_that_mini_made_and_then_deleted_comes_back(start, api, root):
+    editor = await start()
+    editor.answer = "yes"
+    typing = editor.soon(lambda: editor.type("made", "mine", 1))
+    api.script(write("made", "x\n"), Reply(typing, Call("delete", {"path": "made"})))
+    await editor.run()
+    await editor.command("revert")
+    assert (root / "made").read_text() == "xmine\n"

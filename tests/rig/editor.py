@@ -46,6 +46,10 @@ def on_disk(path):
     return path.read_bytes() if path.is_file() else None
 
 
+def time_of(path):
+    return path.stat().st_mtime_ns if path.is_file() else None
+
+
 async def until(condition, seconds=20):
     async with asyncio.timeout(seconds):
         while not (result := condition()):
@@ -60,6 +64,7 @@ class Buffer:
     saved: str
     disk: bytes | None
     attached: bool = True
+    time: int | None = None
     version: int = 0
     undo: list = field(default_factory=list)
     unsent: list = field(default_factory=list)
@@ -193,7 +198,11 @@ class Editor:
 
         return lambda: asyncio.run_coroutine_threadsafe(perform(), loop).result()
 
-    async def until(self, kind, seconds=20):
+    def time_of(path):
+    return path.stat().st_mtime_ns if path.is_file() else None
+
+
+async def until(self, kind, seconds=20):
         return await until(lambda: self.seen(kind), seconds)
 
     async def run(self, prompt="Do it", **request):
@@ -217,7 +226,7 @@ class Editor:
         if path not in self.buffers:
             disk = on_disk(path)
             text, version = self.shown(disk), 1 if self.profile == "vscode" or self.confirms else 0
-            self.buffers[path] = Buffer(path, text, text, disk, self.attaches(path), version)
+            self.buffers[path] = Buffer(path, text, text, disk, self.attaches(path), time_of(path), version)
             self.announce(self.buffers[path])
         if unsaved is not None:
             self.type(name, unsaved, 0, len(self.buffers[path].text))
@@ -241,6 +250,8 @@ class Editor:
             self.notify("textDocument/didOpen", {"textDocument": document})
 
     def close(self, name):
+        if self.profile == "nvim" and (buffer := self.buffers.get(self.root / name)):
+            self.flush(buffer)
         if (buffer := self.buffers.pop(self.root / name, None)) and buffer.attached:
             self.notify("textDocument/didClose", {"textDocument": {"uri": buffer.path.as_uri()}})
         return buffer
@@ -273,7 +284,11 @@ class Editor:
         return self.store(name, final)
 
     def can_save(self, buffer):
-        return buffer is not None and buffer.disk == on_disk(buffer.path)
+        """Helix goes by the file's time, where mini's own clients compare more."""
+        if buffer is None:
+            return False
+        is_as_old = self.profile == "helix" and buffer.time is not None and buffer.time == time_of(buffer.path)
+        return is_as_old or buffer.disk == on_disk(buffer.path)
 
     def store(self, name, final=""):
         """As `mini/save` does."""
@@ -296,6 +311,7 @@ class Editor:
         buffer.disk = (BOM if (buffer.disk or b"").startswith(BOM) else b"") + (buffer.text + final).encode()
         buffer.path.parent.mkdir(parents=True, exist_ok=True)
         buffer.path.write_bytes(buffer.disk)
+        buffer.time = time_of(buffer.path)
 
     def reload(self, name):
         """VS Code's is an undoable change. Neovim closes the file and opens it again."""

@@ -112,10 +112,12 @@ class User:
             self.counts["keys"] += 1
 
     def meet_edit(self):
+        """An edit of a file that the editor never reports is taken on trust, so only others are dropped."""
         chance = self.random.random()
+        is_reported = any(path.as_uri() in str(self.editor.edits[-1]) for path in self.editor.buffers)
         if chance < 0.25:
             self.type()
-        elif chance < 0.26 and "confirm" not in self.editor.extensions:
+        elif chance < 0.26 and is_reported and "confirm" not in self.editor.extensions:
             self.counts["dropped edits"] += 1
             return "drop"
         return None

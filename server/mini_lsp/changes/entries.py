@@ -59,11 +59,12 @@ class Entry:
 
     @property
     def is_only_a_folder(self) -> bool:
-        return all(version is None or version.kind == "folder" for version in (self.before, self.present))
+        versions = [version for version in (self.before, self.present) if version]
+        return bool(versions) and all(version.kind == "folder" for version in versions)
 
     @property
     def is_void(self) -> bool:
-        if self.marks and not self.deleted:
+        if self.marks and (not self.deleted or len(self.untouched) < len(self.marks)):
             return False
         return not self.changes_content and not (self.origin and self.present)
 

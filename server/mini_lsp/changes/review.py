@@ -92,7 +92,7 @@ class Review:
         if entry.is_void or entry.is_only_a_folder:
             return None
         if entry.present is None:
-            text = (entry.without() or Version("text")).text
+            text = (entry.without(entry.untouched) or Version("text")).text
             return FileReview(name, "deleted", (Mark(0, 0, text, id=WHOLE),) if text else ())
         kind: Literal["created", "modified", "moved"] = "created" if entry.before is None else "modified"
         return FileReview(name, "moved" if entry.origin else kind, entry.marks or ())
