@@ -198,11 +198,7 @@ class Editor:
 
         return lambda: asyncio.run_coroutine_threadsafe(perform(), loop).result()
 
-    def time_of(path):
-    return path.stat().st_mtime_ns if path.is_file() else None
-
-
-async def until(self, kind, seconds=20):
+    async def until(self, kind, seconds=20):
         return await until(lambda: self.seen(kind), seconds)
 
     async def run(self, prompt="Do it", **request):
