@@ -58,15 +58,18 @@ local function checktime(buf, choice)
 end
 
 --- As `remember`, for a buffer that was read or written unseen: before the plugin loaded, or by an autocommand.
+--- Says whether it was, and the file is still as the buffer left it.
 function M.adopt(buf)
   local known = vim.b[buf].mini_lsp_file
   if known and (known.stamp == stamp(buf) or known.writes == writes(buf)) then
-    return
+    return false
   end
   M.remember(buf)
   if checktime(buf, '') then
     vim.b[buf].mini_lsp_file = { stamp = 'unknown', writes = writes(buf) }
+    return false
   end
+  return true
 end
 
 function M.stale(buf)

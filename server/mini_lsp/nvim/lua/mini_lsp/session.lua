@@ -288,6 +288,17 @@ vim.api.nvim_create_autocmd({ 'TextChanged', 'InsertLeave' }, {
   end,
 })
 
+--- An auto save from an autocommand fires no BufWritePost. Untold, the server could take it for a command's work.
+vim.api.nvim_create_autocmd({ 'TextChanged', 'TextChangedI', 'InsertLeave', 'CursorHold', 'CursorHoldI' }, {
+  group = group,
+  callback = vim.schedule_wrap(function(event)
+    local session = vim.api.nvim_buf_is_loaded(event.buf) and M.serving(event.buf)
+    if session and session.client and session.client.attached_buffers[event.buf] and disk.adopt(event.buf) then
+      session.client:notify('textDocument/didSave', { textDocument = { uri = vim.uri_from_bufnr(event.buf) } })
+    end
+  end),
+})
+
 local function send_shape(buf)
   local session = M.serving(buf)
   if session and session.client then
