@@ -32,7 +32,7 @@ def doubts(journal: Journal, steps: list[Step], *, whole_task: bool) -> dict[str
 
 def _missing_source(journal: Journal, task_id: str, returning: set[str], whole_task: bool) -> str:
     """Something that the task removed, and that this revert leaves so. A file that it made may have come from it."""
-    if (task := journal.task(task_id)) is None:
+    if (task := journal.tasks.get(task_id)) is None:
         return ""
     for name in task.deleted:
         if name not in returning and not os.path.lexists(journal.root / name):

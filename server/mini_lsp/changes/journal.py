@@ -1,13 +1,11 @@
 """What each task changed, and what still waits for the user's review. Its methods block."""
 
-import json
 import os
-import time
 from collections.abc import Callable, Collection, Mapping, Sequence
 from contextlib import suppress
-from dataclasses import astuple, dataclass, replace
+from dataclasses import dataclass, replace
 from pathlib import Path
-from typing import Any, Literal
+from typing import Any
 
 from mini_lsp.changes import commits
 from mini_lsp.changes import marks as marking
@@ -15,35 +13,15 @@ from mini_lsp.changes.blobs import Damaged
 from mini_lsp.changes.entries import ONLY_MOVED, Entry, folded
 from mini_lsp.changes.git import Git
 from mini_lsp.changes.marks import Mark
-from mini_lsp.changes.sets import ChangeSet, FileChange, Gap, Move, Source
+from mini_lsp.changes.sets import ChangeSet, FileChange, Move, Source
 from mini_lsp.changes.store import REVIEW, Store
+from mini_lsp.changes.tasks import TaskId, Tasks
 from mini_lsp.changes.versions import Version, is_text, look
-from mini_lsp.messages import Json
 from mini_lsp.storage import Warn, journal_path
 from mini_lsp.workspace.disk import branch
 
-MOST_DELETED = 50
-MOST_PASSED = 10
-
-State = Literal["open", "tried", "passed", "closed"]
-"""`tried`: a revert has begun. `passed`: one has ended, but some changes were not there, and may be again."""
 Look = Callable[[str, Entry], Version | None]
 """What the user has now, at an entry's name."""
-
-
-@dataclass(frozen=True)
-class TaskId:
-    id: str
-    conversation: str
-
-
-@dataclass(frozen=True)
-class PastTask:
-    key: TaskId
-    gaps: list[Gap]
-    deleted: list[str]
-    """Some of the user's files that it deleted. Keeping that does not take them off this list."""
-    state: State
 
 
 @dataclass(frozen=True)
@@ -68,6 +46,7 @@ class Start:
 class Journal:
     def __init__(self, root: Path, warn: Warn) -> None:
         self.root, self.git, self.store = root, Git(root), Store(journal_path(root), warn)
+        self.tasks = Tasks(self.store)
 
     def record(self, task: TaskId | None, changes: ChangeSet) -> None:
         """Folds a change set into the review, and into the task's entries."""
@@ -85,7 +64,7 @@ class Journal:
                 for move in changes.moves:
                     self._move(scope, move, Start(scopes[0], on_branch, heads[move.to]))
             if task and changes.source in ("tool", "command"):
-                self._note_deleted(task.id, changes.files)
+                self.tasks.note_deleted(task.id, changes.files)
             for move in changes.moves:  # earlier tasks' changes go with the file
                 renamed = "UPDATE OR IGNORE entries SET name = ? WHERE name = ? AND task NOT IN (?, ?)"
                 self.store.run(renamed, os.fsencode(move.to), os.fsencode(move.name), scopes[0], REVIEW)
@@ -107,60 +86,13 @@ class Journal:
                 for row in receipt.rows:
                     self.store.run("INSERT INTO entries VALUES (?, ?, ?, ?, ?, ?, ?)", *row)
 
-    def begin(self, task: TaskId, work: Json) -> None:
-        """Notes work whose change set is known only afterwards, for the next server to finish if this one dies."""
-        with self.store.transaction():
-            self._add(task)
-            self.store.run("UPDATE tasks SET unfinished = ? WHERE id = ?", json.dumps(work), task.id)
-
     def finish(self, task: TaskId, changes: ChangeSet) -> None:
-        """Records the work that `begin` noted, unless another server has."""
+        """Records the work that `Tasks.begin` noted, unless another server has."""
         with self.store.transaction():
             if self.store.run("SELECT 1 FROM tasks WHERE id = ? AND unfinished IS NOT NULL", task.id):
                 self.store.run("UPDATE tasks SET unfinished = NULL WHERE id = ?", task.id)
                 if changes.files or changes.moves or changes.gaps:
                     self.record(task, changes)
-
-    def unfinished(self) -> list[tuple[TaskId, Json]]:
-        rows = self._read("SELECT id, conversation, unfinished FROM tasks WHERE unfinished IS NOT NULL ORDER BY time")
-        return [(TaskId(task, conversation), json.loads(work)) for task, conversation, work in rows]
-
-    def latest(self) -> list[PastTask]:
-        """The last task that changed something, or may have, after any later ones that a revert has passed."""
-        changed = "reviewed OR gaps != '[]' OR unfinished IS NOT NULL OR EXISTS (SELECT 1 FROM entries WHERE task = id)"
-        last = self._tasks(f"state IN ('open', 'tried') AND ({changed}) ORDER BY time DESC LIMIT 1")
-        since = "coalesce((SELECT time FROM tasks WHERE id = ?), 0)"
-        later = f"state = 'passed' AND time > {since} ORDER BY time DESC LIMIT {MOST_PASSED}"
-        return self._tasks(later, last[0].key.id if last else "") + last
-
-    def task(self, task: str) -> PastTask | None:
-        return next(iter(self._tasks("id = ?", task)), None)
-
-    def set_state(self, task: str, state: State, *, keeping: Collection[str] = ()) -> None:
-        """A task that has been reverted loses its entries, but for those that it is `keeping`."""
-        with self.store.transaction():
-            self.store.run("UPDATE tasks SET state = ?, reviewed = 1 WHERE id = ?", state, task)
-            for name in self.revisions(task).keys() - keeping if state in ("passed", "closed") else ():
-                self.store.put(task, name, None)
-
-    def release(self, task: str, names: Collection[str]) -> None:
-        """These files have gone back to before that task, which could look like a passed one's changes returning."""
-        query = (
-            "DELETE FROM entries WHERE name = ? AND task IN (SELECT id FROM tasks WHERE state = 'passed' AND id != ?)"
-        )
-        with self.store.transaction():
-            for name in names:
-                self.store.run(query, os.fsencode(name), task)
-
-    def revisions(self, scope: str, only: str | None = None) -> dict[str, int]:
-        """The names that have an entry, each with a number that changes when the entry does."""
-        if only is None:
-            rows = self._read("SELECT name, revision FROM entries WHERE task = ?", scope)
-        else:
-            rows = self._read(
-                "SELECT name, revision FROM entries WHERE task = ? AND name = ?", scope, os.fsencode(only)
-            )
-        return {os.fsdecode(name): revision for name, revision in sorted(rows)}
 
     def entry(self, scope: str, name: str) -> Entry | None:
         with self.store.transaction(write=False):
@@ -187,7 +119,7 @@ class Journal:
         recorded: dict[str, str] = {}
         for name in [None] if names is None else names:
             where, values = ("", ()) if name is None else (" AND name = ?", (os.fsencode(name),))
-            rows = self._read(f"SELECT name, head FROM entries WHERE task = ?{where}", REVIEW, *values)
+            rows = self.store.read(f"SELECT name, head FROM entries WHERE task = ?{where}", REVIEW, *values)
             recorded |= {os.fsdecode(found): head for found, head in rows}
         if later := commits.later(self.git, recorded):
             with self.store.transaction():
@@ -199,12 +131,8 @@ class Journal:
     def update(self, name: str, revision: int, entry: Entry) -> None:
         """Replaces an entry of the review, unless it has changed since that revision."""
         with self.store.transaction():
-            if self.revisions(REVIEW, name) == {name: revision}:
+            if self.store.revisions(REVIEW, name) == {name: revision}:
                 self.store.put(REVIEW, name, entry)
-
-    def last_to_change(self, name: str) -> TaskId | None:
-        query = "SELECT id, conversation FROM entries JOIN tasks ON id = task WHERE name = ? ORDER BY time DESC LIMIT 1"
-        return next((TaskId(*row) for row in self._read(query, os.fsencode(name))), None)
 
     def note_written(self, conversation: str, name: str, version: Version | None) -> None:
         key = None if version is None else self.store.keep(version, name) or ""
@@ -212,7 +140,7 @@ class Journal:
 
     def last_written(self, conversation: str, limit: int) -> dict[str, str | None]:
         """The files that its tools changed last, each with the text that they left; None for no file."""
-        rows = self._read(
+        rows = self.store.read(
             "SELECT name, key FROM written WHERE conversation = ? ORDER BY rowid DESC LIMIT ?", conversation, limit
         )
         texts: dict[str, str | None] = {}
@@ -233,20 +161,7 @@ class Journal:
 
     def outside_changes(self) -> object:
         """Differs once another process has written the journal, or has made a commit."""
-        return self._read("PRAGMA data_version"), self.git.heads()
-
-    def _read(self, statement: str, *values: object) -> list[Any]:
-        if not self.store.exists:
-            return []
-        with self.store.transaction(write=False):
-            return self.store.run(statement, *values)
-
-    def _tasks(self, condition: str, *values: object) -> list[PastTask]:
-        rows = self._read(f"SELECT id, conversation, gaps, deleted, state FROM tasks WHERE {condition}", *values)
-        return [
-            PastTask(TaskId(task, conversation), [Gap(*gap) for gap in json.loads(gaps)], json.loads(deleted), state)
-            for task, conversation, gaps, deleted, state in rows
-        ]
+        return self.store.read("PRAGMA data_version"), self.git.heads()
 
     def _rows(self, columns: str, task: str, names: list[bytes]) -> list[Any]:
         query = f"SELECT {columns} FROM entries WHERE task IN (?, ?) AND name = ? ORDER BY task"
@@ -265,28 +180,14 @@ class Journal:
             name: earlier.get(str(found.top), heads[found]) if found else "" for name, found in repositories.items()
         }
 
-    def _add(self, task: TaskId) -> None:
-        query = "INSERT OR IGNORE INTO tasks (id, conversation, time) VALUES (?, ?, ?)"
-        self.store.run(query, task.id, task.conversation, time.time_ns())
-
     def _note(self, task: TaskId, changes: ChangeSet) -> None:
-        self._add(task)
+        self.tasks.add(task)
         if changes.source in ("revert", "formatter"):
             return
-        [(stored,)] = self.store.run("SELECT gaps FROM tasks WHERE id = ?", task.id)
-        gaps = dict.fromkeys([*map(tuple, json.loads(stored)), *map(astuple, changes.gaps)])
-        self.store.run("UPDATE tasks SET state = 'open', gaps = ? WHERE id = ?", json.dumps(list(gaps)), task.id)
+        self.tasks.note_change(task.id, changes.gaps)
         for file in changes.files if changes.source == "tool" else ():
             if file.after is None or is_text(file.after):
                 self.note_written(task.conversation, file.name, file.after)
-
-    def _note_deleted(self, task: str, files: Sequence[FileChange]) -> None:
-        gone = [file for file in files if file.after is None and file.before and file.before.kind != "folder"]
-        # Its own temporary files have no entry by now.
-        if names := [file.name for file in gone if self.revisions(task, file.name)][:MOST_DELETED]:
-            [(stored,)] = self.store.run("SELECT deleted FROM tasks WHERE id = ?", task)
-            deleted = list(dict.fromkeys([*json.loads(stored), *names]))[:MOST_DELETED]
-            self.store.run("UPDATE tasks SET deleted = ? WHERE id = ?", json.dumps(deleted), task)
 
     def _fold(self, scope: str, file: FileChange, source: Source, start: Start) -> None:
         earlier = self._readable(scope, file.name)

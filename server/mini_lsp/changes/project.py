@@ -12,9 +12,10 @@ from mini_lsp import events
 from mini_lsp.changes import format1
 from mini_lsp.changes.entries import Entry
 from mini_lsp.changes.findings import Command
-from mini_lsp.changes.journal import Journal, TaskId
+from mini_lsp.changes.journal import Journal
 from mini_lsp.changes.lagging import Lagging
 from mini_lsp.changes.sets import ChangeSet, FileChange, Move, Source
+from mini_lsp.changes.tasks import TaskId
 from mini_lsp.changes.versions import Version, look, status_of, write
 from mini_lsp.changes.watching import Watching
 from mini_lsp.errors import MiniError
@@ -63,7 +64,7 @@ class ProjectChanges:
             await self.editing.move(root / move.name, root / move.to)
             await asyncio.to_thread(self.journal.record, None, moved)
             return
-        await asyncio.to_thread(self.journal.begin, task, asdict(move))
+        await asyncio.to_thread(self.journal.tasks.begin, task, asdict(move))
         try:
             await self.editing.move(root / move.name, root / move.to)
         except NotApplied:
@@ -84,7 +85,7 @@ class ProjectChanges:
 
     def has_task_to_revert(self) -> bool:
         """Blocks."""
-        return bool(self.journal.latest())
+        return bool(self.journal.tasks.latest())
 
     def look(self, name: str, entry: Entry | None, unsaved: Mapping[Path, str]) -> Version | None:
         """Blocks. What the user has at an entry's name. A buffer that outlived the file that mini deleted is none."""
@@ -107,7 +108,7 @@ class ProjectChanges:
     async def _formatted(self, edit: Change) -> None:
         def record() -> None:
             change = self.as_file_change(edit)
-            self.journal.record(self.journal.last_to_change(change.name), ChangeSet("formatter", (change,)))
+            self.journal.record(self.journal.tasks.last_to_change(change.name), ChangeSet("formatter", (change,)))
 
         with suppress(MiniError):  # the formatter's lines then count as the user's
             await asyncio.to_thread(record)
@@ -115,7 +116,7 @@ class ProjectChanges:
     def _recover(self) -> bool:
         root = self.workspace.root
         format1.import_all(self.journal, project_folder(root) / "conversations", self._warn)
-        for task, work in self.journal.unfinished():
+        for task, work in self.journal.tasks.unfinished():
             if "snapshot" in work:
                 self.watching.recover(task, Command(**work))
             elif os.path.lexists(root / work["to"]) and not os.path.lexists(root / work["name"]):

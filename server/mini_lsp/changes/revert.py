@@ -7,12 +7,12 @@ from functools import partial
 
 from mini_lsp.changes.doubts import doubts
 from mini_lsp.changes.entries import caught_up
-from mini_lsp.changes.journal import PastTask, State
 from mini_lsp.changes.marks import written
 from mini_lsp.changes.plan import Step, folders_of, plan, stranded
 from mini_lsp.changes.project import ProjectChanges
 from mini_lsp.changes.review import GONE, chosen
 from mini_lsp.changes.store import REVIEW
+from mini_lsp.changes.tasks import PastTask, State
 from mini_lsp.changes.undoing import Undoing
 from mini_lsp.changes.versions import identical, is_folder, look
 from mini_lsp.errors import MiniError
@@ -53,7 +53,7 @@ class Revert:
         undoing = Undoing(self._project, task.key)
         absent = [step.name for step in steps if step.entry.marks and not (step.changes or step.home or step.left)]
         steps = await self._agreed(steps, whole_task=True)
-        await asyncio.to_thread(self._journal.set_state, task.key.id, "tried")
+        await asyncio.to_thread(self._journal.tasks.set_state, task.key.id, "tried")
         if locked := [step for step in steps if _is_locked(step)]:
             for step in locked:
                 await undoing.unlock(step)
@@ -62,14 +62,14 @@ class Revert:
             steps = [declined.get(step.name, step) for step in replanned]
         self._result.left += [gap.text for gap in task.gaps] if task.state != "passed" else []
         await self._carry_out(undoing, steps, is_source_lost=any(gap.may_be_source for gap in task.gaps))
-        await asyncio.to_thread(self._journal.release, task.key.id, self._result.reverted)
+        await asyncio.to_thread(self._journal.tasks.release, task.key.id, self._result.reverted)
 
         if (undoing.failed or self._unreadable) and task.state == "open":
             self._result.remark = "Revert again to try those once more."
         else:
             keeping = {*absent, *undoing.unsaved}
             state: State = "passed" if keeping else "closed"
-            await asyncio.to_thread(self._journal.set_state, task.key.id, state, keeping=keeping)
+            await asyncio.to_thread(self._journal.tasks.set_state, task.key.id, state, keeping=keeping)
             if absent:
                 self._result.remark = NOT_THERE.format(names=", ".join(_some(absent)))
             elif not (self._result.reverted or self._result.left):
@@ -100,7 +100,7 @@ class Revert:
 
     async def _choose(self) -> tuple[PastTask, list[Step]]:
         """A task that an earlier revert passed is the last again if its hunks are back, as after `git stash pop`."""
-        for task in await asyncio.to_thread(self._journal.latest):
+        for task in await asyncio.to_thread(self._journal.tasks.latest):
             self._result, self._unreadable = Reverted(), False
             steps = await self._plan(task.key.id, await self._names(task))
             if task.state != "passed":
@@ -110,7 +110,7 @@ class Revert:
         raise MiniError(f"There is nothing to revert in {self._root}.")
 
     async def _names(self, task: PastTask) -> list[str]:
-        return list(await asyncio.to_thread(self._journal.revisions, task.key.id))
+        return list(await asyncio.to_thread(self._journal.store.revisions, task.key.id))
 
     async def _plan(self, scope: str, names: list[str]) -> list[Step]:
         await self._project.lagging.reload_unknown([self._root / name for name in names])

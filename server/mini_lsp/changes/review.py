@@ -67,7 +67,7 @@ class Review:
         self._journal.drop_committed(None if only is None else [only], lambda n, e: self._project.look(n, e, unsaved))
         texts = {self._project.workspace.name(path): text for path, text in unsaved.items()}
         known = {}
-        for name, revision in self._journal.revisions(REVIEW, only).items():
+        for name, revision in self._journal.store.revisions(REVIEW, only).items():
             status = lstat(f"{self._root}/{name}")
             state = revision, status and stamp(status), texts.get(name)
             if name in self._known and self._known[name][0] == state:

@@ -75,6 +75,20 @@ class Store:
         assert self._connection and self._connection.in_transaction
         return self._connection.execute(statement, values).fetchall()
 
+    def read(self, statement: str, *values: object) -> list[Any]:
+        if not self.exists:
+            return []
+        with self.transaction(write=False):
+            return self.run(statement, *values)
+
+    def revisions(self, scope: str, only: str | None = None) -> dict[str, int]:
+        """The names that have an entry, each with a number that changes when the entry does."""
+        if only is None:
+            rows = self.read("SELECT name, revision FROM entries WHERE task = ?", scope)
+        else:
+            rows = self.read("SELECT name, revision FROM entries WHERE task = ? AND name = ?", scope, os.fsencode(only))
+        return {os.fsdecode(name): revision for name, revision in sorted(rows)}
+
     def get(self, task: str, name: str) -> Entry | None:
         rows = self.run("SELECT body, before, after FROM entries WHERE task = ? AND name = ?", task, os.fsencode(name))
         if not rows:

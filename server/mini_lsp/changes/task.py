@@ -11,10 +11,10 @@ from pathlib import Path
 
 from mini_lsp.changes.entries import caught_up
 from mini_lsp.changes.findings import unrecorded
-from mini_lsp.changes.journal import TaskId
 from mini_lsp.changes.project import ProjectChanges
 from mini_lsp.changes.sets import ChangeSet, FileChange, Gap, Move
 from mini_lsp.changes.store import REVIEW
+from mini_lsp.changes.tasks import TaskId
 from mini_lsp.changes.versions import FOLDER, Version, look, lstat, same_content
 from mini_lsp.errors import MiniError
 from mini_lsp.safety.credentials import hides_key

@@ -7,11 +7,11 @@ from collections.abc import Callable, Coroutine
 from contextlib import suppress
 from dataclasses import replace
 
-from mini_lsp.changes.journal import TaskId
 from mini_lsp.changes.plan import Step, folders_of
 from mini_lsp.changes.project import ProjectChanges
 from mini_lsp.changes.restoring import Restoring
 from mini_lsp.changes.sets import ChangeSet, FileChange, Move
+from mini_lsp.changes.tasks import TaskId
 from mini_lsp.changes.versions import Version, is_folder, is_text, look
 from mini_lsp.errors import MiniError
 

@@ -12,11 +12,12 @@ from pathlib import Path
 
 from mini_lsp.changes.coverage import Coverage, TooMany, cover
 from mini_lsp.changes.findings import Command, change_set, unfollowed_gaps, unrecorded, words_of
-from mini_lsp.changes.journal import Journal, TaskId
+from mini_lsp.changes.journal import Journal
 from mini_lsp.changes.saves import Saves
 from mini_lsp.changes.sets import ChangeSet, Gap
 from mini_lsp.changes.snapshot import Difference, InUse, Snapshot
 from mini_lsp.changes.store import Unrecorded
+from mini_lsp.changes.tasks import TaskId
 from mini_lsp.events import Notice
 from mini_lsp.safety.credentials import scrub
 from mini_lsp.storage import project_folder, write_private
@@ -89,7 +90,7 @@ class Watching:
 
     def discard_others(self) -> None:
         """Blocks. Deletes the snapshots of servers that died, once nothing is to be recovered from them."""
-        needed = {work.get("snapshot") for _, work in self._journal.unfinished()} | {self._file.name}
+        needed = {work.get("snapshot") for _, work in self._journal.tasks.unfinished()} | {self._file.name}
         for file in self._file.parent.glob("*.db"):
             with suppress(InUse, OSError):
                 if file.name not in needed and file.stat().st_size:  # an empty one is about to be locked
@@ -143,7 +144,7 @@ class Watching:
     def _begin(self, task: TaskId, text: str) -> Command:
         heads = self._journal.git.heads()
         command = Command(words_of(scrub(text)), time.time_ns(), branch(self._root), heads, self._file.name)
-        self._journal.begin(task, asdict(command))
+        self._journal.tasks.begin(task, asdict(command))
         return command
 
     async def _record(self, task: TaskId, command: Command | None, saves: Saves, found: Found) -> None:
