@@ -165,10 +165,9 @@ def move(name):
 
 
 VSCODE = [needs("code-server", "chromium", "npm"), pytest.mark.xdist_group("vscode")]
-SAVES_EACH_KEY = pytest.mark.xfail(reason="With a save at each key, revert can miss the changes to the typed file")
 CASES = [
     pytest.param(drivers.Neovim, None, id="nvim-defaults", marks=needs("nvim", "tmux")),
-    pytest.param(drivers.Neovim, True, id="nvim-auto-save", marks=[needs("nvim", "tmux"), SAVES_EACH_KEY]),
+    pytest.param(drivers.Neovim, True, id="nvim-auto-save", marks=needs("nvim", "tmux")),
     pytest.param(drivers.Helix, None, id="helix-defaults", marks=needs("hx", "tmux")),
     pytest.param(drivers.Helix, True, id="helix-auto-save", marks=needs("hx", "tmux")),
     pytest.param(drivers.VSCode, None, id="vscode-defaults", marks=VSCODE),

@@ -319,3 +319,24 @@ async def test_with_no_plugin_a_commands_change_stays_on_disk_and_is_reverted_wi
     editor.type("f", "typed\n", len(TEXT))
     await until(lambda: editor.text("f") == TEXT.replace("one", "1") + "typed\n")
     assert (root / "f").read_text() == TEXT.replace("one", "1")
+
+
+@pytest.mark.parametrize("told", ["late", "never"])
+async def test_an_auto_save_is_not_taken_for_the_commands_work(start, api, root, told):
+    client = {"clientInfo": {"name": "Neovim" if told == "never" else "Other"}}
+    editor = await start({"f": TEXT}, "nvim", initialize=client, **FREE)
+    editor.answer = "yes"
+    editor.open("f")
+    api.script(bash(WAIT))
+    await editor.run(wait=False)
+    await editor.until("output")
+    editor.type("f", "a", 0)
+    editor.write("f")
+    put(root, {"f~": TEXT} if told == "late" else {})
+    (root.parent / "go").touch()
+    await asyncio.sleep(0.15)  # the command has ended, and mini waits to hear of a save
+    editor.type("f", "b", 1)
+    if told == "late":
+        editor.store("f")
+    assert (await editor.until("end"))[0]["changed"] == []
+    assert (editor.text("f"), await editor.request("mini/changes")) == ("ab" + TEXT, [])

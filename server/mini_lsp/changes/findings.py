@@ -42,35 +42,54 @@ class Moment:
     """None where the editor said that it had saved it."""
 
 
+@dataclass(frozen=True)
+class Story:
+    """Of a file that the user saved while a command ran."""
+
+    moments: Sequence[Moment]
+    ends_with_save: bool
+    """Whatever else a look at the file found was then a save under way."""
+
+
 def words_of(command: str) -> list[str]:
     return sorted(set(re.findall(r"[\w.+@~-]+", command)))
 
 
 def change_set(
-    command: Command, differences: list[Difference], gaps: list[Gap], saves: Mapping[str, Sequence[Moment]]
+    command: Command, differences: list[Difference], gaps: list[Gap], saves: Mapping[str, Story]
 ) -> ChangeSet:
-    """`saves` has the story of each file that the user saved meanwhile."""
+    """`saves` are by name."""
+    differences = [each for each in differences if not _is_part_of_a_save(each, saves)]
     gone = [each for each in differences if each.old]
     sources = {each.old[3] for each in gone if each.old} | {_last(each.name) for each in gone if each.after is None}
     words, files = set(command.words), []
     for difference in differences:
-        for each in _between_saves(difference, saves.get(difference.name, ())):
+        for each in _between_saves(difference, saves[difference.name]) if difference.name in saves else [difference]:
             before, after = decoded(each.before), each.after if _is_new_link(each) else decoded(each.after)
             if not identical(before, after):
                 files.append(FileChange(each.name, before, after, _doubt(command, words, each, sources), each.ignored))
     return ChangeSet("command", tuple(files), gaps=tuple(gaps), branch=command.branch, heads=command.heads)
 
 
-def _between_saves(whole: Difference, story: Sequence[Moment]) -> Iterator[Difference]:
+def _is_part_of_a_save(each: Difference, saves: Mapping[str, Story]) -> bool:
+    """Neovim and Helix put such files beside one while they save it."""
+    if not saves or (each.before and each.after):
+        return False
+    return _last(each.name) == "4913" or (each.name.endswith(("~", ".bck")) and each.name.startswith(tuple(saves)))
+
+
+def _between_saves(whole: Difference, story: Story) -> Iterator[Difference]:
     """The parts of a difference that were not the user's saves."""
-    saved, before = {moment.text for moment in story if moment.status is None}, whole.before
-    texts = [version for version in map(decoded, (whole.before, whole.after) if story else ()) if is_text(version)]
-    for moment in story:
-        after = replace(texts[0] if texts and texts[0] else Version("text"), text=moment.text)
+    saved = {moment.text for moment in story.moments if moment.status is None}
+    before, last = whole.before, decoded(whole.after)
+    form = next((version for version in (decoded(before), last) if version and is_text(version)), Version("text"))
+    for moment in story.moments:
+        after = replace(form, text=moment.text)
         if moment.text not in saved:
             yield replace(whole, before=before, after=after, status=moment.status)
         before = after
-    yield replace(whole, before=before)
+    if not (story.ends_with_save or (last and is_text(last) and last.text in saved)):
+        yield replace(whole, before=before)
 
 
 def unfollowed_gaps(before: Mapping[str, str], after: Mapping[str, str]) -> list[Gap]:

@@ -55,6 +55,9 @@ class ProjectChanges:
     async def unsaved(self, only: Path | None = None) -> dict[Path, str]:
         """The buffers that count in place of their files: not one whose file has a command's change that it lacks."""
         texts = await self.workspace.unsaved(only)
+        for path, buffer in self.workspace.editor.buffers.items():
+            if only in (None, path) and buffer.saved_at and buffer.is_being_typed_in():
+                texts[path] = buffer.text  # auto save may have the file half written
         return {path: text for path, text in texts.items() if not self.lagging.has(path)}
 
     async def move(self, task: TaskId | None, move: Move, source: Source) -> None:

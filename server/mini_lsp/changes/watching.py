@@ -153,7 +153,7 @@ class Watching:
             if command is None or snapshot is None:
                 return
             differences, gaps = await asyncio.to_thread(self._look, snapshot)
-            await saves.wait_for([each.name for each in differences])
+            await saves.wait_for(differences)
         finally:
             saved = saves.stop()
         changes = await asyncio.to_thread(change_set, command, differences, gaps, saved)

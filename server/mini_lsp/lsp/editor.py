@@ -46,6 +46,8 @@ class LspEditor(Editor):
         self._bare_neovim = self._neovim and "attach" not in self.features
         self._confirms = "confirm" in self.features
         self.sets_line_endings = self._confirms or not self._bare_neovim
+        # Neovim tells of no save that an autocommand makes. Its reload, a close and an open, cannot pass for one.
+        self.reports_every_save = dig(protocol.initialize_params, "clientInfo.name") != "Neovim"
         self.screen = Screen(protocol, self)
         self.documents = Documents(self)
 

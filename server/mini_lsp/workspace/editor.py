@@ -43,6 +43,7 @@ class Editor(ABC):
     features: frozenset[str] = frozenset()
     """The extensions of docs/protocol.md that it has."""
     keeps_mixed_endings = True
+    reports_every_save = True
     sets_line_endings = True
     """False where new text always gets the line endings that its buffer had."""
     timeout: float = 30
