@@ -45,6 +45,8 @@ class Model:
     def __init__(self, seed, ledger, counts):
         self.random, self.ledger, self.counts = random.Random(f"model {seed}"), ledger, counts
         self.anchors = {name: letters(file, ORIGINAL) for name, file in zip(FILES, ledger.files, strict=True)}
+        self.inputs = []
+        """Those of this run's calls. A resume may bring back an earlier run's."""
         self.numbers, self.again = itertools.count(), (None, None)
 
     def __call__(self, body):
@@ -53,6 +55,7 @@ class Model:
         chance = self.random.random()
         # A model that is asked the same again may well answer the same.
         calls = self.again[1] if self.again[0] == body else [self.call(body) for _ in range(self.random.randint(1, 3))]
+        self.inputs += [call.input for call in calls]
         if chance < 0.15:
             self.counts["API faults"] += 1
             self.again = body, calls
@@ -181,12 +184,12 @@ class User:
                 self.left += (await self.editor.command("revert"))["left"]
 
 
-def check_results(api, ledger, editor):
+def check_results(api, ledger, editor, model):
     """An edit that was reported as made was made. With a client that confirms, one that was refused was not."""
     blocks = [block for request in api.requests for message in request["messages"] for block in message["content"]]
     calls = {block["id"]: block for block in blocks if block["type"] == "tool_use"}
     for result in (block for block in blocks if block["type"] == "tool_result"):
-        if (call := calls[result["tool_use_id"]])["name"] == "edit":
+        if (call := calls[result["tool_use_id"]])["name"] == "edit" and call["input"] in model.inputs:
             was_made = words(call["input"]["edits"][0]["new_string"]) in ledger.shown
             if not result.get("is_error"):
                 assert was_made, (call, result)
@@ -229,7 +232,8 @@ async def one_run(seed, editor, api, env, counts):
     await editor.command("new")
     await editor.command("keep")
     editor.lag, editor.before_edit = user.random.choice([0, 0, 0.002, 0.02]), user.meet_edit
-    editor.answer, api.otherwise = user.random.choice(["yes", "no"]), Model(seed, ledger, counts)
+    editor.answer = user.random.choice(["yes", "no"])
+    model = api.otherwise = Model(seed, ledger, counts)
 
     def change(buffer, splices):
         Editor.change(editor, buffer, splices)
@@ -254,7 +258,7 @@ async def one_run(seed, editor, api, env, counts):
         assert api.refused == []
         assert all(count == 1 for count in Counter(ran.read_text().split()).values()), ran.read_text()
         ledger.check(texts, may_lack=editor.answer == "yes" and any(p.startswith(tuple(MADE)) for p in user.left))
-        check_results(api, ledger, editor)
+        check_results(api, ledger, editor, model)
         await check_reverts(user, texts)
     except AssertionError as error:
         error.add_note(f"{texts}\nexpected {ledger.files}\nleft {user.left}\nafter {user.log}\nand {editor.edits}")

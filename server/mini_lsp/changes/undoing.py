@@ -129,17 +129,18 @@ class Undoing:
             self._unrecorded.append((change, step))
 
     def _is_unsaved_edit(self, change: FileChange) -> bool:
-        editor, before, after = self._project.workspace.editor, change.before, change.after
+        editor = self._project.workspace.editor
         buffer = editor.buffers.get(self._root / change.name)
-        is_edit = before and after and is_text(after) and replace(before, text=after.text) == after
-        return bool(is_edit and buffer and buffer.text != buffer.clean and "save" not in editor.features)
+        return bool(_is_edit(change) and buffer and buffer.text != buffer.clean and "save" not in editor.features)
 
     async def _record(self) -> None:
         """Afterwards, since the journal has both versions. Without this record the changes look undone by the user."""
         done, self._unrecorded = self._unrecorded, []
 
         def record() -> None:
-            self._journal.record(self._task, ChangeSet("revert", tuple(change for change, _ in done)))
+            # A running task may have edited the file since. Settling the hunks does not disturb its record of that.
+            changes = tuple(change for change, step in done if self._task or not (_is_edit(change) and step.marks))
+            self._journal.record(self._task, ChangeSet("revert", changes))
             for change, step in done:
                 if self._task is None and change.before and step.marks:
                     self._journal.settle(change.name, step.marks, change.before.text)
@@ -185,3 +186,9 @@ class Undoing:
             else:
                 found.append(step)
         return found
+
+
+def _is_edit(change: FileChange) -> bool:
+    """Of the text, and nothing else."""
+    before, after = change.before, change.after
+    return bool(before and after and is_text(after) and replace(before, text=after.text) == after)
