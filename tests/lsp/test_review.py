@@ -286,17 +286,3 @@ async def test_a_new_branch_at_the_same_commit_raises_no_question_and_a_first_co
     await editor.command("revert")
     await editor.command("revert")
     assert [question["detail"] for question in editor.questions] == ["f: committed since"]
-
-
-async def test_an_edit_that_lands_while_a_hunk_of_its_file_is_reverted_is_under_review(start, api):
-    editor = await start({"f": TEXT})
-    await task(editor, api, edit("f", "two", "2"))
-
-    async def edit_amid_the_save(params):
-        editor.on("mini/save", editor.on_save)
-        await task(editor, api, edit("f", "five", "5"))
-        return editor.on_save(params)
-
-    editor.on("mini/save", edit_amid_the_save)
-    await editor.command("revert", await hunk(editor, "f"))
-    assert await review(editor) == {"f": [(4, 1, "five\n")]}

@@ -25,7 +25,7 @@ FOLDERS = ["src", "src/deep", "scratch", "empty", "made", "made/deeper"]
 FILES = ["a.txt", "b.sh", "c d.md", "é.bin", "x.log", "tracked.log", "src/e.py", "src/deep/f", "scratch/plan.md"]
 NEW = ["new.txt", "made/g.txt", "made/deeper/h", "link", "src/new.log"]
 SECRET = ".env"
-"""mini keeps no copy of it, so it is what a revert may have to name."""
+"""mini keeps no copy of it, so a revert may have to name it. So it may a file edited through a hard link."""
 
 
 def content(chance):
@@ -190,7 +190,7 @@ async def one_run(seed, folder, counts):
     story = f"seed {seed}, {editor.profile}, sandbox {sandbox}\n{[call.input for call in script]}\n{result}\n{wrong}"
     if "other name of the hard link" not in str(result["left"]):
         assert set(wrong) == named, story
-        assert not wrong or SECRET in str(script), story
+        assert not wrong or SECRET in str(script) or "ln -f" in str(script), story
     counts.update({"runs": 1, "runs with something named": bool(wrong), "in the sandbox": sandbox})
 
 

@@ -12,7 +12,7 @@ from mini_lsp.changes.project import ProjectChanges
 from mini_lsp.changes.restoring import Restoring
 from mini_lsp.changes.sets import ChangeSet, FileChange, Move
 from mini_lsp.changes.tasks import TaskId
-from mini_lsp.changes.versions import Version, is_folder, is_text, look
+from mini_lsp.changes.versions import Version, is_folder, is_text
 from mini_lsp.errors import MiniError
 
 MOST_LOADED = 100
@@ -27,6 +27,7 @@ class Undoing:
         self._task, self._restoring = task, Restoring(project)
         self._done: dict[str, Step] = {}
         self._unrecorded: list[tuple[FileChange, Step]] = []
+        self._only_moved: set[str] = set()
         self._load = True
         self.failed = False
         self.unsaved: set[str] = set()
@@ -172,16 +173,20 @@ class Undoing:
             raise MiniError(f"another file has the name {step.home} now")
         await self._record()
         await self._project.move(self._task, Move(step.name, step.home), "revert")
-        self._done.pop(step.name, None)
+        if self._done.pop(step.name, None) is None or step.name in self._only_moved:
+            self._only_moved.add(step.home)
         step.name, step.home = step.home, None
-        if step.now and step.now.kind == "uncopied":  # an editor may have saved it on the way
-            step.now = await asyncio.to_thread(look, self._root / step.name, {}, step.now)
 
     async def _check(self) -> list[Step]:
         """Nothing counts as reverted that is not found so."""
         found = []
         for name, step in sorted(self._done.items()):
-            if await self._restoring.differs(self._root / name, step.now):
+            path = self._root / name
+            if name in self._only_moved:
+                is_right = os.path.lexists(path)
+            else:
+                is_right = not await self._restoring.differs(path, step.now)
+            if not is_right:
                 step.left.append(f"{name}: on disk it is not as it should be")
             else:
                 found.append(step)
