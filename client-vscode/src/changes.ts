@@ -10,6 +10,8 @@ const BURST = 100;
 
 export class Changes {
   private byUri = new Map<string, Change>();
+  /** A redo can bring any of these back. */
+  private readonly everListed = new Set<string>();
   private allOutdated = false;
   private readonly outdated = new Set<string>();
   private asking = false;
@@ -32,7 +34,9 @@ export class Changes {
     void this.catchUp();
   }
 
+  /** After typing in it. */
   refreshFile(uri: string): void {
+    if (!this.everListed.has(uri)) return;
     this.outdated.add(uri);
     void this.catchUp();
   }
@@ -58,6 +62,7 @@ export class Changes {
 
   private async load(uri?: string): Promise<void> {
     const answer = (await this.ask({ uri })).map((change) => ({ ...change, uri: normal(change.uri) }));
+    for (const change of answer) this.everListed.add(change.uri);
     if (uri === undefined) this.byUri = new Map(answer.map((change) => [change.uri, change]));
     else {
       const change = answer.find((change) => change.uri === uri);

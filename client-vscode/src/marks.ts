@@ -58,9 +58,9 @@ export function showMarks(servers: Servers): vscode.Disposable {
     }),
     vscode.window.onDidChangeVisibleTextEditors(draw),
     vscode.window.onDidChangeActiveTextEditor(draw),
-    vscode.workspace.onDidChangeTextDocument(({ document }) =>
-      servers.changeOf(document.uri)?.server.changes.refreshFile(document.uri.toString()),
-    ),
+    vscode.workspace.onDidChangeTextDocument(({ document }) => {
+      for (const server of servers.all) server.changes.refreshFile(document.uri.toString());
+    }),
   );
 }
 

@@ -15,6 +15,9 @@ export function refuseLocked(uri: vscode.Uri): void {
 
 /** Saving would write `?` for a character that the document's encoding lacks. */
 export async function refuseForeign({ encoding }: vscode.TextDocument, edits: vscode.TextEdit[]): Promise<void> {
+  if (edits.some(({ newText }) => /[\u2028\u2029]/.test(newText))) {
+    throw new Error("VS Code opens a dialog for the characters U+2028 and U+2029. Write them as escapes.");
+  }
   if (encoding.startsWith("utf")) return;
   const unusual = [...new Set(edits.flatMap(({ newText }) => newText.match(/\P{ASCII}/gu) ?? []))];
   if (!unusual.length) return;

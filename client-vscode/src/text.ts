@@ -16,10 +16,15 @@ export async function tryEdit(document: vscode.TextDocument, all: vscode.TextEdi
   return applied;
 }
 
+/** Those in which the file can be typed in: its own, and diffs. */
 export function tabsOf(uri: vscode.Uri): vscode.Tab[] {
+  const shown = ({ input }: vscode.Tab) => {
+    if (input instanceof vscode.TabInputTextDiff) return input.modified;
+    return input instanceof vscode.TabInputText ? input.uri : undefined;
+  };
   return vscode.window.tabGroups.all
     .flatMap(({ tabs }) => tabs)
-    .filter(({ input }) => input instanceof vscode.TabInputText && input.uri.toString() === uri.toString());
+    .filter((tab) => shown(tab)?.toString() === uri.toString());
 }
 
 /** Unlike a workspace edit, this leaves a cursor that stands just before a replaced word where it is. */

@@ -340,3 +340,47 @@ async def test_an_auto_save_is_not_taken_for_the_commands_work(start, api, root,
         editor.store("f")
     assert (await editor.until("end"))[0]["changed"] == []
     assert (editor.text("f"), await editor.request("mini/changes")) == ("ab" + TEXT, [])
+
+
+async def test_typing_in_a_reformatted_block_costs_the_command_only_that_line(start, api):
+    editor = await start({"f": "a=1\nb=2\nc=3\n"}, **FREE)
+    editor.answer = "yes"
+    editor.open("f", "a=1\nb=20\nc=3\n")
+    api.script(bash("sed -i 's/=/ = /' f"))
+    await editor.run()
+    assert editor.text("f") == "a = 1\nb=20\nc = 3\n"
+    assert (await editor.command("revert"))["text"] == "Reverted f."
+    assert editor.text("f") == "a=1\nb=20\nc=3\n"
+
+
+async def test_a_line_that_both_the_user_and_a_command_added_is_the_users(start, api):
+    editor = await start({"f": TEXT}, **FREE)
+    editor.open("f", "import os\n" + TEXT)
+    api.script(bash("sed -i '1i import os' f"))
+    await editor.run()
+    assert (await editor.request("mini/changes"), editor.save("f")) == ([], True)
+    assert editor.text("f") == "import os\n" + TEXT
+
+
+async def test_a_change_of_line_endings_under_unsaved_text_is_told_and_the_file_is_not_moved(start, api, root):
+    editor = await start({"f": "a\r\nb\r\n"}, **FREE)
+    editor.open("f", "mine\r\nb\r\n")
+    api.script(bash(r"sed -i 's/\r//; s/b/B/' f"), Call("move", {"path": "f", "to": "g"}))
+    await editor.run()
+    assert "The two cannot be merged" in api.result(0)
+    assert api.result(1) == "f has unsaved text, and has changed on disk too. The user has to save it."
+
+
+@pytest.mark.parametrize("encoding", ["cp1251", "gbk", "utf-8"])
+async def test_a_file_that_the_editor_decodes_another_way_has_no_unsaved_text(start, api, root, encoding):
+    """With UTF-8 it is the Cyrillic file, which VS Code by default fails to decode."""
+    data = "old привет\nx\n".encode("cp1251" if encoding == "utf-8" else encoding)
+    editor = await start({"f": data}, **FREE)
+    editor.answer, editor.shown = "yes", lambda disk: disk.decode(encoding, "replace")
+    editor.open("f")
+    api.script(bash("LC_ALL=C sed -i s/old/new/ f"))
+    await editor.run()
+    assert (api.result(), (root / "f").read_bytes()) == ("(No output.)", data.replace(b"old", b"new"))
+    editor.reload("f")
+    assert (await editor.command("revert"))["text"] == "Reverted f."
+    assert (root / "f").read_bytes() == data

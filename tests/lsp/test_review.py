@@ -286,3 +286,16 @@ async def test_a_new_branch_at_the_same_commit_raises_no_question_and_a_first_co
     await editor.command("revert")
     await editor.command("revert")
     assert [question["detail"] for question in editor.questions] == ["f: committed since"]
+
+
+@pytest.mark.parametrize("whole_task", [True, False])
+async def test_a_revert_that_is_discarded_with_the_users_typing_can_be_made_again(start, api, root, whole_task):
+    editor = await start({"f": TEXT})
+    await task(editor, api, edit("f", "five", "5"))
+    editor.type("f", "!", 0)
+    await editor.command("revert", None if whole_task else await hunk(editor, "f"))
+    assert await review(editor) == {}
+    editor.close("f")
+    assert await review(editor) == {"f": [(4, 1, "five\n")]}
+    await editor.command("revert")
+    assert (root / "f").read_text() == TEXT

@@ -6,6 +6,7 @@ and the file gets back the time that the editor knows.
 
 import asyncio
 import os
+from collections.abc import Awaitable, Callable
 from contextlib import suppress
 from dataclasses import dataclass, replace
 from pathlib import Path
@@ -24,6 +25,12 @@ from mini_lsp.workspace.editing import Editing, Record, Transform
 from mini_lsp.workspace.files import Workspace
 
 POLL = 0.1
+UNMERGED = (
+    "A command changed the line endings or the encoding of {name}, which has unsaved text. The two cannot be merged, so "
+    "saving it is a conflict. A revert ends that."
+)
+Merged = Callable[[Change, Change], Awaitable[None]]
+"""Told of a merge that left part of a command's change out: that change reversed, and the edit that was made."""
 
 
 @dataclass(frozen=True)
@@ -35,6 +42,8 @@ class Lag:
     written: Version | None
     stamp: Stamp | None
     """Of the file as the command left it."""
+    was_unsaved: bool = False
+    """All through the command, so that the editor cannot have reloaded it."""
 
     @property
     def can_merge(self) -> bool:
@@ -45,15 +54,19 @@ class Lag:
 
 
 class Lagging:
-    def __init__(self, workspace: Workspace, editing: Editing) -> None:
+    def __init__(self, workspace: Workspace, editing: Editing, merged: Merged) -> None:
+        self._merged = merged
         self._workspace, self._editor, self._editing = workspace, workspace.editor, editing
         self._at_start: dict[Path, Stamp | None] = {}
+        self._unsaved_at_start: dict[Path, str | None] = {}
+        """The buffers that had unsaved text, each with its clean text."""
         self._lags: dict[Path, Lag] = {}
         self._turn = asyncio.Lock()
         self._watcher: asyncio.Task[None] | None = None
 
     def command_starts(self) -> None:
         self._at_start = {path: stamp_of(path) for path in self._editor.buffers}
+        self._unsaved_at_start = {path: b.clean for path, b in self._editor.buffers.items() if self._is_unsaved(path)}
         self._lags = {path: lag for path, lag in self._lags.items() if self.has(path)}
 
     def written(self) -> list[Path]:
@@ -64,12 +77,20 @@ class Lagging:
         """The command has made this change."""
         path = self._workspace.root / change.name
         buffer, earlier = self._editor.buffers.get(path), self._lags.get(path)
-        if buffer and buffer.clean is None and change.before and self._at_start.get(path) == buffer.disk.stamp:
+        if (
+            buffer
+            and buffer.clean is None
+            and buffer.disk.utf8
+            and change.before
+            and self._at_start.get(path) == buffer.disk.stamp
+        ):
             buffer.clean = change.before.text  # it had unsaved text already when the server first saw it
         if buffer and earlier and _knows(buffer, earlier.known):
             self._lags[path] = replace(earlier, written=change.after, stamp=stamp_of(path))
         elif buffer and change.before and not same_content(change.before, change.after):
-            self._lags[path] = Lag(change.before, self._known_time(path, buffer), change.after, stamp_of(path))
+            was_unsaved = path in self._unsaved_at_start and self._unsaved_at_start[path] in (None, buffer.clean)
+            time = self._known_time(path, buffer)
+            self._lags[path] = Lag(change.before, time, change.after, stamp_of(path), was_unsaved)
         if self._lags and (self._watcher is None or self._watcher.done()):
             self._watcher = asyncio.create_task(self._watch())
 
@@ -98,7 +119,12 @@ class Lagging:
                 if on_disk and _knows(buffer, on_disk) and stamp == stamp_of(path):
                     with suppress(OSError):
                         _set_time(path, self._known_time(path, buffer))
-        return await self.catch_up()
+        remarks = await self.catch_up()
+        for path in self.written():
+            if self.has(path) and self._is_unsaved(path) and self._lags[path].written:
+                remarks.append(UNMERGED.format(name=self._workspace.name(path)))
+                self._editor.emit(Notice(remarks[-1], "warning"))
+        return remarks
 
     async def catch_up(self) -> list[str]:
         """Returns what the model should know."""
@@ -179,7 +205,7 @@ class Lagging:
         name, theirs, overlaps = self._workspace.name(path), lag.written.text, list[int]()
 
         def merged(text: str | None) -> str:
-            result, overlaps[:] = merge(lag.known.text, theirs, text or "")
+            result, overlaps[:] = merge(lag.known.text, theirs, text or "", line_by_line=True)
             return result
 
         try:
@@ -187,10 +213,14 @@ class Lagging:
             buffer = self._editor.buffers.get(path)
             if not (buffer and _knows(buffer, lag.known) and stamp_of(path) == lag.stamp):
                 return []  # the user has saved or reloaded it
-            if change.before == change.after and not overlaps:  # the editor had reloaded it after all
+            if change.before == change.after and not (
+                overlaps or lag.was_unsaved
+            ):  # the editor had reloaded it after all
                 _now_knows(buffer, path, theirs)
                 return []
             await self._let_save(path, lag)
+            if overlaps or change.before == change.after:
+                await self._merged(Change(path, theirs, lag.known.text), change)
         except (MiniError, OSError) as error:
             return [f"A command changed {name} under the user's unsaved text, and the two were not merged: {error}"]
         self._editor.emit(Changes())

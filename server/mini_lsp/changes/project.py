@@ -33,7 +33,7 @@ class ProjectChanges:
         self.journal = Journal(workspace.root, warn)
         self.editing = Editing(workspace)
         self.watching = Watching(workspace, self.journal)
-        self.lagging = Lagging(workspace, self.editing)
+        self.lagging = Lagging(workspace, self.editing, self._merged)
         self.may_revert = False
         """Whether there was a task to revert at the last look."""
         self._recovered = False
@@ -63,6 +63,8 @@ class ProjectChanges:
     async def move(self, task: TaskId | None, move: Move, source: Source) -> None:
         """The journal learns first that it may happen, and afterwards whether it did."""
         root, moved = self.workspace.root, ChangeSet(source, moves=(move,))
+        if await self.workspace.is_in_conflict(root / move.name):
+            raise NotApplied(f"{move.name} has unsaved text, and has changed on disk too. The user has to save it.")
         if task is None:
             await self.editing.move(root / move.name, root / move.to)
             await asyncio.to_thread(self.journal.record, None, moved)
@@ -95,6 +97,9 @@ class ProjectChanges:
         path = self.workspace.root / name
         if entry and entry.present is None and not os.path.lexists(path):
             return None
+        buffer = self.workspace.editor.buffers.get(path)
+        if entry and entry.marks and not entry.by_command and buffer and buffer.clean and not buffer.disk.utf8:
+            unsaved = {path: buffer.clean, **unsaved}  # an edit is recorded as the editor decoded the file
         return look(path, unsaved, entry.after if entry else None)
 
     def announce(self) -> None:
@@ -107,6 +112,15 @@ class ProjectChanges:
         form = Version("text", mode=stat.S_IMODE(status.st_mode) if status else None, encoding=encoding)
         before = None if edit.before is None else replace(form, text=edit.before)
         return FileChange(self.workspace.name(edit.path), before, replace(form, text=edit.after or ""))
+
+    async def _merged(self, taken_off: Change, edit: Change) -> None:
+        """A command's change has met the user's unsaved text, and only `edit` is left of it."""
+
+        def record() -> None:
+            changes = self.as_file_change(taken_off), self.as_file_change(edit)
+            self.journal.record(self.journal.tasks.last_to_change(changes[0].name), ChangeSet("revert", changes))
+
+        await asyncio.to_thread(record)
 
     async def _formatted(self, edit: Change) -> None:
         def record() -> None:

@@ -62,6 +62,8 @@ class Restoring:
             is_on_disk_only = self._project.lagging.has(path) and not same(buffer.text, expected.text)
             if not is_on_disk_only and (buffer.text != buffer.clean or not same(buffer.text, expected.text)):
                 return False
+            if not (buffer.disk.utf8 or is_on_disk_only):  # our reading of the disk is a guess
+                return False
             if buffer.is_being_typed_in():  # auto save may write the next key before the disk is read
                 return False
         return not versions.identical(await asyncio.to_thread(look, path, {}, expected), expected)
@@ -75,14 +77,17 @@ class Restoring:
             return (
                 buffer.text == buffer.clean and not same(buffer.text, wanted.text) and not self._project.lagging.reloads
             )
-        if buffer and buffer.text != buffer.clean:
+        if buffer and (buffer.text != buffer.clean or not _can_encode(wanted)):
             return True
         if now.encoding != wanted.encoding:
             return False
+        if buffer and buffer.text != now.text and not now.encoding.startswith("utf"):
+            return False  # the editor reads it another way
         if buffer and not self._project.lagging.reloads:
             return not same(buffer.text, wanted.text) or buffer.text == now.text
         is_writable = now.mode is None or now.mode & 0o200
-        is_plain = _layout(now.text) == _layout(wanted.text) is not None and now.encoding.startswith("utf-8")
+        is_decoded = now.encoding.startswith("utf-8") or (buffer is not None and buffer.text == now.text)
+        is_plain = _layout(now.text) is not None and _layout(now.text) == _layout(wanted.text) and is_decoded
         return bool((buffer or load) and is_writable and is_plain)
 
     async def _set_mode(self, path: Path, mode: int) -> None:
@@ -93,6 +98,14 @@ class Restoring:
         unsaved = await self._project.unsaved(path) if now else {}
         if not same_content(await asyncio.to_thread(look, path, unsaved, now), now):
             raise MiniError("it has just changed")
+
+
+def _can_encode(version: Version) -> bool:
+    try:
+        version.to_bytes()
+    except MiniError:
+        return False
+    return True
 
 
 def _layout(text: str) -> tuple[str, bool] | None:

@@ -124,7 +124,7 @@ class Undoing:
 
     def _note(self, step: Step, before: Version | None) -> None:
         change = FileChange(step.name, before, step.now, ignored=step.entry.ignored)
-        if self._task and self._is_unsaved_edit(change) and not step.home:
+        if self._is_unsaved_edit(change) and not step.home:
             self.unsaved.add(step.name)
         else:
             self._unrecorded.append((change, step))
@@ -132,7 +132,9 @@ class Undoing:
     def _is_unsaved_edit(self, change: FileChange) -> bool:
         editor = self._project.workspace.editor
         buffer = editor.buffers.get(self._root / change.name)
-        return bool(_is_edit(change) and buffer and buffer.text != buffer.clean and "save" not in editor.features)
+        if not (_is_edit(change) and change.before and buffer and buffer.text != buffer.clean):
+            return False
+        return "save" not in editor.features or change.before.text != buffer.clean  # mini saves no typing
 
     async def _record(self) -> None:
         """Afterwards, since the journal has both versions. Without this record the changes look undone by the user."""

@@ -55,12 +55,18 @@ def patch(lines: list[str], changes: Iterable[Hunk], start: int = 0, end: int | 
     return result + lines[start:end]
 
 
-def merge(base: str, loser: str, winner: str, *, keep_both: bool = False) -> tuple[str, list[int]]:
-    """Both sides' changes to `base`. Where they overlap the winner's stand, and their line in `winner` is listed."""
+def merge(
+    base: str, loser: str, winner: str, *, keep_both: bool = False, line_by_line: bool = False
+) -> tuple[str, list[int]]:
+    """Both sides' changes to `base`. Where they overlap the winner's stand, and their line in `winner` is listed.
+
+    With `line_by_line` an overlap costs the loser only those lines, where its hunk changes each line on its own.
+    """
     if base in (loser, winner) or loser == winner:
         return (loser if base == winner else winner), []
     lines = split_lines(base)
-    sides = [(hunk, False) for hunk in hunks(lines, split_lines(loser))]
+    losing = hunks(lines, split_lines(loser))
+    sides = [(part, False) for hunk in losing for part in (by_line(hunk) if line_by_line else [hunk])]
     sides += [(part, True) for hunk in hunks(lines, split_lines(winner)) for part in by_line(hunk)]
     merged, overlaps, alone, dropped = [], [], [], []
     for start, end, group in _overlapping(sorted(sides)):

@@ -14,7 +14,7 @@ from mini_lsp.safety.paths import real
 from mini_lsp.workspace.diff import Change
 from mini_lsp.workspace.disk import load, stamp_of
 from mini_lsp.workspace.editor import Editor
-from mini_lsp.workspace.saving import Saving
+from mini_lsp.workspace.saving import Saving, is_newer_on_disk
 from mini_lsp.workspace.tree import Tree
 
 
@@ -59,6 +59,13 @@ class Workspace:
         """Changes when the text at this real path may have."""
         buffer = self.editor.buffers.get(path)
         return stamp_of(path), buffer and buffer.text
+
+    async def is_in_conflict(self, path: Path) -> bool:
+        """Whether the file has changed on disk under unsaved text."""
+        buffer = self.editor.buffers.get(path)
+        with suppress(MiniError):
+            return buffer is not None and buffer.text != buffer.clean and await is_newer_on_disk(buffer)
+        return False
 
     async def unsaved(self, only: Path | None = None) -> dict[Path, str]:
         texts = {}

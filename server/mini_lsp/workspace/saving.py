@@ -102,7 +102,7 @@ class Saving:
         conflicts: list[Path] = []
         for path in list(self._edited):
             buffer = self._editor.buffers.get(path)
-            newer = buffer is not None and await _is_newer_on_disk(buffer)
+            newer = buffer is not None and await is_newer_on_disk(buffer)
             if buffer is None or self._is_saved(buffer) or (newer and not buffer.verified):
                 self._edited.pop(path, None)
             else:
@@ -144,7 +144,7 @@ class Saving:
         return ", ".join(map(self._name, paths))
 
 
-async def _is_newer_on_disk(buffer: Buffer) -> bool:
+async def is_newer_on_disk(buffer: Buffer) -> bool:
     async def look() -> bool:
         return stamp_of(buffer.path) != buffer.disk.stamp and buffer.compare(await asyncio.to_thread(load, buffer.path))
 
