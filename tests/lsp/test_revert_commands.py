@@ -380,7 +380,7 @@ async def test_a_file_that_the_editor_decodes_another_way_has_no_unsaved_text(st
     editor.open("f")
     api.script(bash("LC_ALL=C sed -i s/old/new/ f"))
     await editor.run()
-    assert (api.result(), (root / "f").read_bytes()) == ("(No output.)", data.replace(b"old", b"new"))
+    assert (api.result(), (root / "f").read_bytes()) == ("(no output)", data.replace(b"old", b"new"))
     editor.reload("f")
     assert (await editor.command("revert"))["text"] == "Reverted f."
     assert (root / "f").read_bytes() == data

@@ -26,8 +26,8 @@ from mini_lsp.workspace.files import Workspace
 
 POLL = 0.1
 UNMERGED = (
-    "A command changed the line endings or the encoding of {name}, which has unsaved text. The two cannot be merged, so "
-    "saving it is a conflict. A revert ends that."
+    "A command changed the line endings or the encoding of {name}, which has unsaved text. The two cannot be merged, "
+    "so saving it is a conflict. A revert ends that."
 )
 Merged = Callable[[Change, Change], Awaitable[None]]
 """Told of a merge that left part of a command's change out: that change reversed, and the edit that was made."""
@@ -42,8 +42,8 @@ class Lag:
     written: Version | None
     stamp: Stamp | None
     """Of the file as the command left it."""
-    was_unsaved: bool = False
-    """All through the command, so that the editor cannot have reloaded it."""
+    typed: str | None = None
+    """The buffer's unsaved text as the command started, which may have had the same change already."""
 
     @property
     def can_merge(self) -> bool:
@@ -58,15 +58,15 @@ class Lagging:
         self._merged = merged
         self._workspace, self._editor, self._editing = workspace, workspace.editor, editing
         self._at_start: dict[Path, Stamp | None] = {}
-        self._unsaved_at_start: dict[Path, str | None] = {}
-        """The buffers that had unsaved text, each with its clean text."""
+        self._typed: dict[Path, str] = {}
+        """The text of each buffer that was unsaved as the command started."""
         self._lags: dict[Path, Lag] = {}
         self._turn = asyncio.Lock()
         self._watcher: asyncio.Task[None] | None = None
 
     def command_starts(self) -> None:
         self._at_start = {path: stamp_of(path) for path in self._editor.buffers}
-        self._unsaved_at_start = {path: b.clean for path, b in self._editor.buffers.items() if self._is_unsaved(path)}
+        self._typed = {path: buffer.text for path, buffer in self._editor.buffers.items() if self._is_unsaved(path)}
         self._lags = {path: lag for path, lag in self._lags.items() if self.has(path)}
 
     def written(self) -> list[Path]:
@@ -88,9 +88,8 @@ class Lagging:
         if buffer and earlier and _knows(buffer, earlier.known):
             self._lags[path] = replace(earlier, written=change.after, stamp=stamp_of(path))
         elif buffer and change.before and not same_content(change.before, change.after):
-            was_unsaved = path in self._unsaved_at_start and self._unsaved_at_start[path] in (None, buffer.clean)
             time = self._known_time(path, buffer)
-            self._lags[path] = Lag(change.before, time, change.after, stamp_of(path), was_unsaved)
+            self._lags[path] = Lag(change.before, time, change.after, stamp_of(path), self._typed.get(path))
         if self._lags and (self._watcher is None or self._watcher.done()):
             self._watcher = asyncio.create_task(self._watch())
 
@@ -130,7 +129,10 @@ class Lagging:
         """Returns what the model should know."""
         remarks = []
         async with self._turn:
-            for path in list(self._lags):
+            for path, lag in list(self._lags.items()):
+                if self._is_typed_alike(path, lag):
+                    remarks += await self._editing.finish(self._merge(path, self._lags.pop(path)))
+                    continue
                 if self.has(path):
                     with suppress(MiniError):
                         await self.reload(path)
@@ -184,6 +186,12 @@ class Lagging:
         with suppress(MiniError):  # it may not be text
             await self.reload(path)
 
+    def _is_typed_alike(self, path: Path, lag: Lag) -> bool:
+        """The command wrote just what the user had typed, which looks as if the buffer had been saved."""
+        buffer, text = self._editor.buffers.get(path), lag.written.text if lag.written else None
+        is_unsaved = buffer is not None and buffer.saved_at != lag.stamp and lag.stamp == stamp_of(path)
+        return is_unsaved and lag.can_merge and lag.typed == text
+
     def _is_unsaved(self, path: Path) -> bool:
         buffer = self._editor.buffers.get(path)
         return buffer is not None and buffer.text != buffer.clean
@@ -211,11 +219,12 @@ class Lagging:
         try:
             change = await self._editing.edit(path, merged)
             buffer = self._editor.buffers.get(path)
+            if buffer and self._is_typed_alike(path, lag):
+                buffer.clean = lag.known.text
             if not (buffer and _knows(buffer, lag.known) and stamp_of(path) == lag.stamp):
                 return []  # the user has saved or reloaded it
-            if change.before == change.after and not (
-                overlaps or lag.was_unsaved
-            ):  # the editor had reloaded it after all
+            had_it = lag.typed is not None and merge(lag.known.text, theirs, lag.typed)[0] == lag.typed
+            if change.before == change.after and not (overlaps or had_it):  # the editor had reloaded it after all
                 _now_knows(buffer, path, theirs)
                 return []
             await self._let_save(path, lag)

@@ -64,9 +64,10 @@ class Restoring:
                 return False
             if not (buffer.disk.utf8 or is_on_disk_only):  # our reading of the disk is a guess
                 return False
-            if buffer.is_being_typed_in():  # auto save may write the next key before the disk is read
-                return False
-        return not versions.identical(await asyncio.to_thread(look, path, {}, expected), expected)
+        found = await asyncio.to_thread(look, path, {}, expected)
+        if expected and buffer and buffer.is_being_typed_in() and not (found and same(found.text, expected.text)):
+            return False  # auto save is writing the next key
+        return not versions.identical(found, expected)
 
     def _editor_carries(self, path: Path, now: Version, wanted: Version, load: bool) -> bool:
         """Editors keep a file's encoding and line endings whatever an edit says, and some its final newline."""

@@ -29,6 +29,12 @@ def test_the_review_outlives_a_task_typing_and_a_reload_and_ends_with_a_commit(v
     listed = [re.compile(name) for name in ("a.txt", "b.txt", "c.bin")]
     expect(window.changes).to_have_text(listed)
 
+    window.open(root / "a.txt")
+    window.press("Control+z")
+    expect(window.changes).to_have_text(listed[1:])
+    window.press("Control+y", "Control+s")
+    expect(window.changes).to_have_text(listed)
+
     window.page.reload()
     expect(window.lens("Revert")).to_have_count(1)
     expect(window.changes).to_have_text(listed)
