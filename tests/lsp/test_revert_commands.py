@@ -359,6 +359,7 @@ async def test_a_line_that_both_the_user_and_a_command_added_is_the_users(start,
     api.script(bash("sed -i '1i import os' f"))
     await editor.run()
     assert (await editor.request("mini/changes"), editor.save("f")) == ([], True)
+    assert (await editor.command("revert"))["reverted"] == []
     assert editor.text("f") == "import os\n" + TEXT
 
 

@@ -118,7 +118,9 @@ class ProjectChanges:
 
         def record() -> None:
             changes = self.as_file_change(taken_off), self.as_file_change(edit)
-            self.journal.record(self.journal.tasks.last_to_change(changes[0].name), ChangeSet("revert", changes))
+            if task := self.journal.tasks.last_to_change(changes[0].name):
+                self.journal.tasks.set_state(task.id, "open")  # it is the last task, even with nothing left of it
+            self.journal.record(task, ChangeSet("revert", changes))
 
         await asyncio.to_thread(record)
 
