@@ -22,7 +22,7 @@ export class Changes {
   ) {}
 
   get all(): Change[] {
-    return [...this.byUri.values()];
+    return [...this.byUri.values()].sort((a, b) => (a.path < b.path ? -1 : 1));
   }
 
   of(uri: string): Change | undefined {

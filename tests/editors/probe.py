@@ -1,5 +1,6 @@
 """A language server inside the test. It keeps its copy of each open file, and sends the requests that it is told to."""
 
+import contextlib
 import itertools
 import json
 import socket
@@ -53,7 +54,8 @@ class Probe(StandIn):
             if "method" not in message:
                 self.open_requests.pop(message["id"]).set_result((message.get("result"), dict(self.documents)))
             elif "id" in message:
-                self.write({"id": message["id"], "result": ANSWERS.get(message["method"])})
+                with contextlib.suppress(BrokenPipeError):  # the editor is closing
+                    self.write({"id": message["id"], "result": ANSWERS.get(message["method"])})
             elif message["method"] == "exit":
                 self.connection.shutdown(socket.SHUT_RDWR)
             elif message["method"].startswith("textDocument/did"):
