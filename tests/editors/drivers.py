@@ -138,6 +138,8 @@ class VSCode:
         self.window.picker.locator("input[type=text]").fill(f":{line + 1}")
         expect(self.window.picker).to_contain_text(f"line {line + 1}")
         self.window.press("Enter")
+        expect(self.window.picker).to_be_hidden()
+        expect(self.window.page.locator("[id='status.editor.selection']")).to_contain_text(f"Ln {line + 1},")
         expect(self.window.editor.locator(".monaco-editor.focused")).to_be_visible()
         self.window.press("End")
 

@@ -436,3 +436,13 @@ async def test_a_key_that_races_a_delete_in_bare_neovim_keeps_the_file(start, ap
     api.script(Call("delete", {"path": "f"}))
     await editor.run()
     assert (api.result(), (root / "f").read_text()) == ("f has just changed, so it was not deleted.", "!one\n")
+
+
+@pytest.mark.parametrize("between", [" ", "\n"])
+async def test_a_large_hunk_is_narrowed_too_so_that_a_cursor_in_it_stays(start, api, between):
+    text = "".join(f"old {number}{between}" for number in range(3)) + "word " * 10_000 + "old\n"
+    editor = await start({"f": text})
+    editor.open("f")
+    api.script(edit("f", "old", "new", replace_all=True))
+    await editor.run()
+    assert [item["newText"] for item in editor.edits[0]["documentChanges"][0]["edits"]] == ["new"] * 4

@@ -1,15 +1,16 @@
 """The difference of two texts, narrowed to the characters that change, so that a cursor stays with its text."""
 
 import re
-from collections.abc import Iterator
 from dataclasses import dataclass
 from itertools import accumulate
 
 from mini_lsp.text import split_lines
-from mini_lsp.workspace.diff import hunks
+from mini_lsp.workspace.align import differing
+from mini_lsp.workspace.diff import hunks, paired
 
-WORDS_BELOW = 20_000
-"""Characters. A larger hunk is replaced whole."""
+WORDS_BELOW = 1_000_000
+MOST_PIECES = 2000
+"""A hunk of more characters, or one that falls into more pieces, is replaced whole."""
 TOKEN = re.compile(r"\w+|\r\n|.", re.DOTALL)
 
 
@@ -28,23 +29,17 @@ def splices(old: str, new: str) -> list[Splice]:
     found: list[Splice] = []
     for hunk in hunks(lines, split_lines(new)):
         whole = Splice(starts[hunk.start], old[starts[hunk.start] : starts[hunk.end]], "".join(hunk.lines))
-        if whole.removed and whole.added and len(whole.removed) + len(whole.added) < WORDS_BELOW:
-            found += map(_trimmed, _by_word(whole))
-        else:
-            found.append(whole)
+        is_small = len(whole.removed) + len(whole.added) < WORDS_BELOW
+        pieces = _by_word(whole) if whole.removed and whole.added and is_small else []
+        found += map(_trimmed, pieces) if 0 < len(pieces) <= MOST_PIECES else [whole]
     return found
 
 
-def _by_word(whole: Splice) -> Iterator[Splice]:
-    from rapidfuzz.distance import Indel
-
+def _by_word(whole: Splice) -> list[Splice]:
     old, new = TOKEN.findall(whole.removed), TOKEN.findall(whole.added)
     starts = list(accumulate(map(len, old), initial=whole.start))
-    i = j = 0
-    for block in Indel.editops(old, new).as_matching_blocks():
-        if (block.a, block.b) != (i, j):
-            yield Splice(starts[i], "".join(old[i : block.a]), "".join(new[j : block.b]))
-        i, j = block.a + block.size, block.b + block.size
+    runs = paired(*differing(old, new), new)
+    return [Splice(starts[run.start], "".join(old[run.start : run.end]), "".join(run.lines)) for run in runs]
 
 
 def _trimmed(splice: Splice) -> Splice:
