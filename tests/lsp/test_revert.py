@@ -286,3 +286,14 @@ async def test_typing_in_a_file_that_mini_made_and_then_deleted_comes_back(start
     await editor.run()
     await editor.command("revert")
     assert (root / "made").read_text() == "xmine\n"
+
+
+async def test_a_file_that_was_typed_in_deleted_and_replaced_comes_back_with_the_typing(start, api, root):
+    editor = await start({"f": TEXT, "other": "else\n"})
+    editor.answer = "yes"
+    typing = editor.soon(lambda: editor.type("f", "!", len("one\n2")))
+    replacing = Call("delete", {"path": "f"}), Call("move", {"path": "other", "to": "f"})
+    api.script(edit("f", "two", "2"), Reply(typing, *replacing))
+    await editor.run()
+    await editor.command("revert")
+    assert [editor.text(name) for name in ("f", "other")] == [TEXT.replace("two", "2!"), "else\n"]

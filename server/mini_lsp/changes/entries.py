@@ -114,7 +114,9 @@ def _changed_to(entry: Entry, after: Version | None) -> Entry:
     if after is None:
         return replace(entry, deleted=True)
     if is_text(after):
-        return replace(entry, after=after, marks=marking.add(entry.marks, entry.text, after.text), deleted=False)
+        # Where another file takes a deleted one's name, the hunks that the user typed in come back as they were left.
+        marks = tuple(entry.untouched) if entry.deleted else entry.marks
+        return replace(entry, after=after, marks=marking.add(marks, entry.text, after.text), deleted=False)
     return replace(entry, before=entry.without(entry.untouched), after=after, marks=None, deleted=False)
 
 
