@@ -297,3 +297,12 @@ async def test_a_file_that_was_typed_in_deleted_and_replaced_comes_back_with_the
     await editor.run()
     await editor.command("revert")
     assert [editor.text(name) for name in ("f", "other")] == [TEXT.replace("two", "2!"), "else\n"]
+
+
+async def test_the_buffer_that_helix_kept_of_a_deleted_file_is_reverted_too(start, api, root):
+    editor = await start({"f": TEXT}, "helix", extensions=())
+    editor.answer = "yes"
+    api.script(edit("f", "two", "2"), Call("delete", {"path": "f"}))
+    await editor.run(permissions={"allow": ["Delete"]})
+    await editor.command("revert")
+    assert (editor.text("f"), (root / "f").read_text()) == (TEXT, TEXT)

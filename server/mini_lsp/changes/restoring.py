@@ -46,6 +46,12 @@ class Restoring:
             await self._set_mode(path, wanted.mode)
         return replace(now, text=change.before or ""), replace(now, text=change.after or "", mode=wanted.mode)
 
+    async def revert_leftover_buffer(self, path: Path, last: str, restored: str) -> None:
+        """Helix keeps a deleted file's buffer. If that has its `last` text, a save would bring mini's edits back."""
+        buffer = self._editor.buffers.get(path)
+        if buffer and buffer.text == last and last not in (restored, buffer.clean):
+            await self._project.editing.edit(path, lambda text: restored if text == last else text or "")
+
     async def remove(self, path: Path, now: Version, *, load: bool) -> None:
         await self._unchanged(path, now)
         buffer = self._editor.buffers.get(path)

@@ -104,6 +104,8 @@ class Undoing:
         before, after = await self._restoring.change(
             self._root / step.name, step.now, step.wanted, step.again, load=self._may_load(step)
         )
+        if step.entry.deleted and before is None:
+            await self._restoring.revert_leftover_buffer(self._root / step.name, step.entry.text, after.text)
         step.now = step.wanted = after
         self._note(step, before)
 
