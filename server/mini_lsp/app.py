@@ -5,21 +5,21 @@ from collections.abc import Callable
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
-from mini_lsp import plugins
 from mini_lsp.agent.briefing import activate, find_skill
-from mini_lsp.agent.commands import COMMANDS
-from mini_lsp.agent.project import Project
-from mini_lsp.agent.session import Session
-from mini_lsp.agent.stage import Stage
 from mini_lsp.agent.subagent import investigate
 from mini_lsp.agent.task import Task
+from mini_lsp.base import plugins
+from mini_lsp.base.errors import MiniError
+from mini_lsp.base.events import Notice
+from mini_lsp.base.folders import Folders
+from mini_lsp.base.messages import Json
 from mini_lsp.context import Runtime, Scene
 from mini_lsp.context.instructions import Instructions
-from mini_lsp.errors import MiniError
-from mini_lsp.events import Notice
-from mini_lsp.folders import Folders
-from mini_lsp.messages import Json
-from mini_lsp.safety.policy import Policy
+from mini_lsp.policy.policy import Policy
+from mini_lsp.session.commands import COMMANDS
+from mini_lsp.session.project import Project
+from mini_lsp.session.session import Session
+from mini_lsp.session.stage import Stage
 from mini_lsp.tools import (
     Output,
     Tool,
@@ -41,7 +41,7 @@ from mini_lsp.workspace.editor import Editor
 from mini_lsp.workspace.files import Workspace
 
 if TYPE_CHECKING:
-    from mini_lsp.tools.mcp import Servers
+    from mini_lsp.mcp.servers import Servers
 
 MCP_WAIT = 5
 """Seconds that the first task waits for MCP servers to list their tools."""
@@ -126,10 +126,10 @@ class App:
         listed = self._project.trusted_files.get(".mcp.json")
         if not (listed or scene.settings.mcp_servers or self._servers):
             return []
-        from mini_lsp.tools import mcp
+        from mini_lsp.mcp import servers
 
-        self._servers = self._servers or mcp.Servers(scene.root, self._warn)
-        self._servers.configure(scene.settings.mcp_servers | (mcp.parse(listed, self._warn) if listed else {}))
+        self._servers = self._servers or servers.Servers(scene.root, self._warn)
+        self._servers.configure(scene.settings.mcp_servers | (servers.parse(listed, self._warn) if listed else {}))
         return await self._servers.tools(MCP_WAIT)
 
     @property

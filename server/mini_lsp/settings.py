@@ -11,10 +11,11 @@ from typing import Annotated, Any, Literal, get_args
 
 from pydantic import BaseModel, ConfigDict, Field, ValidationError
 
-from mini_lsp.errors import MiniError
-from mini_lsp.messages import Json
-from mini_lsp.storage import DIRS
-from mini_lsp.text import decode, to_lf
+from mini_lsp.base.errors import MiniError
+from mini_lsp.base.messages import Json
+from mini_lsp.base.storage import DIRS
+from mini_lsp.text.decoding import decode
+from mini_lsp.text.lines import to_lf
 
 Mode = Literal["plan", "ask", "edit", "auto"]
 Effort = Literal["low", "medium", "high", "xhigh", "max"]

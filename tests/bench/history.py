@@ -9,10 +9,10 @@ import time
 from pathlib import Path
 from statistics import median
 
-from mini_lsp.folders import Folders
-from mini_lsp.safety import git
-from mini_lsp.safety.access import Access
-from mini_lsp.safety.stores import Stores
+from mini_lsp.base import git
+from mini_lsp.base.folders import Folders
+from mini_lsp.policy.access import Access
+from mini_lsp.policy.history.stores import Stores
 
 
 def main(source, folder):

@@ -4,8 +4,8 @@ import os
 
 import pytest
 
-from mini_lsp.folders import Folders
-from mini_lsp.safety.policy import Policy
+from mini_lsp.base.folders import Folders
+from mini_lsp.policy.policy import Policy
 from mini_lsp.settings import Layers
 
 

@@ -8,13 +8,13 @@ from pathlib import Path
 
 from mini_lsp.agent.request import Request
 from mini_lsp.agent.task import Task
+from mini_lsp.base.errors import MiniError
+from mini_lsp.base.events import Notice
+from mini_lsp.base.paths import real
 from mini_lsp.context import Scene
 from mini_lsp.context.focus import gather
 from mini_lsp.context.skills import Skill
-from mini_lsp.errors import MiniError
-from mini_lsp.events import Notice
-from mini_lsp.safety.paths import real
-from mini_lsp.safety.policy import Policy
+from mini_lsp.policy.policy import Policy
 from mini_lsp.workspace.disk import branch
 
 MODES = {
@@ -38,12 +38,12 @@ async def deliver(task: Task, request: Request, *, steering: bool) -> None:
         notes = activate(find_skill(task.scene.skills.values(), request.name), task.policy, request.prompt)
         words = f"Follow the skill {request.name}. {request.prompt}".strip()
     await _catch_up(task)
-    for key, text in (nested(task, [part.sight.path for part in parts if part.sight]) | notes).items():
+    for key, text in (nested(task, [part.seen.path for part in parts if part.seen]) | notes).items():
         conversation.remind(key, text)
     for part in parts:
         conversation.remind(part.key, part.text) if part.key else conversation.tell(part.text)
-        if part.sight:
-            task.sights.add(part.sight)
+        if part.seen:
+            task.seen.add(part.seen)
     conversation.request(words, steering=steering)
     if not steering:
         task.builder.trim(conversation)
@@ -65,9 +65,7 @@ async def _catch_up(task: Task) -> None:
     if (name := branch(task.workspace.root)) and task.builder.has("editor_state"):
         conversation.remind("branch", f"<environment>The git branch is now {name}.</environment>")
     errors = await task.errors.late()
-    changes = await task.sights.changes(
-        task.workspace, task.policy.may_read
-    )  # nothing may wait between this and `tell`
+    changes = await task.seen.changes(task.workspace, task.policy.may_read)  # nothing may wait between this and `tell`
     if errors:
         changes += f"New errors after your edits:\n{errors}\n"
     if changes:

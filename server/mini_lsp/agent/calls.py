@@ -4,12 +4,12 @@ import asyncio
 from dataclasses import replace
 from pathlib import Path
 
-from mini_lsp import events
 from mini_lsp.agent.gate import Gate
 from mini_lsp.agent.task import Task
-from mini_lsp.messages import Call, encode
-from mini_lsp.safety.credentials import scrub
-from mini_lsp.text import one_line, shorten
+from mini_lsp.base import events
+from mini_lsp.base.messages import Call, encode
+from mini_lsp.policy.credentials import scrub
+from mini_lsp.text.display import one_line, shorten
 from mini_lsp.tools import Action, Output
 
 TITLE_LIMIT = 200
@@ -100,8 +100,8 @@ class Calls:
         task.conversation.result(
             call.id, output.text, ok=output.ok, images=output.images, title=title or call.name, diff=diff
         )
-        for sight in output.sights:
-            task.sights.add(sight)
+        for seen in output.seen:
+            task.seen.add(seen)
         self._notes |= output.notes
         if title is not None:
             task.emit(events.Result(call.id, output.ok, shorten(scrub(output.text), SHOWN_LIMIT), diff))

@@ -4,16 +4,16 @@ import math
 from dataclasses import replace
 
 from mini_lsp.agent.task import PATIENCE, Task
+from mini_lsp.base.errors import MiniError
+from mini_lsp.base.events import Notice, Text, Thinking
+from mini_lsp.base.messages import THINKING, block_text, estimate
 from mini_lsp.context import ContextBuilder, Persona, resolve_for_llm
 from mini_lsp.conversation.history import Conversation
-from mini_lsp.errors import MiniError
-from mini_lsp.events import Notice, Text, Thinking
-from mini_lsp.messages import THINKING, block_text, estimate
 from mini_lsp.model.catalog import ASSUMED_WINDOW
 from mini_lsp.model.faults import Overflow
 from mini_lsp.model.stream import Listener
 from mini_lsp.settings import PromptTexts
-from mini_lsp.text import shorten
+from mini_lsp.text.display import shorten
 
 FULL = 0.8
 IN_A_ROW = 2
@@ -72,7 +72,7 @@ class Compaction:
         if reply.stop != "end_turn" or not reply.text.strip():
             raise MiniError(f"The model gave no whole summary ({reply.stop}). Try `mini.compact` again, or `mini.new`.")
         task.conversation.summarise(LEAD + reply.text + TRAIL, reply.usage)
-        task.sights.forget()
+        task.seen.forget()
         self._last_step = task.budget.steps
 
 

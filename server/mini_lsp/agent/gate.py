@@ -7,15 +7,16 @@ from dataclasses import replace
 
 from pydantic import ValidationError
 
-from mini_lsp import events
 from mini_lsp.agent.briefing import nested
 from mini_lsp.agent.request import explain
 from mini_lsp.agent.task import Task
-from mini_lsp.errors import MiniError
-from mini_lsp.messages import Call
-from mini_lsp.safety.credentials import scrub
-from mini_lsp.safety.effects import Verdict
-from mini_lsp.text import shorten, to_lf
+from mini_lsp.base import events
+from mini_lsp.base.errors import MiniError
+from mini_lsp.base.messages import Call
+from mini_lsp.policy.credentials import scrub
+from mini_lsp.policy.effects import Verdict
+from mini_lsp.text.display import shorten
+from mini_lsp.text.lines import to_lf
 from mini_lsp.tools import OUTPUT_LIMIT, Action, Output, Scope
 
 
@@ -40,9 +41,7 @@ class Gate:
                 )
             if call.fault:
                 raise MiniError(f"{call.fault} Send the call again.")
-            scope = Scope(
-                task.workspace, task.changes, task.policy, task.settings, task.sights, show, task.questions.ask
-            )
+            scope = Scope(task.workspace, task.changes, task.policy, task.settings, task.seen, show, task.questions.ask)
             return await tool.declare(tool.arguments.model_validate(call.input), scope)
         except ValidationError as error:
             return Output(f"The arguments of {call.name} are wrong. {explain(error)}", ok=False)

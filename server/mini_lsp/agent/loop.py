@@ -6,7 +6,7 @@ from mini_lsp.agent.briefing import brief
 from mini_lsp.agent.calls import Calls
 from mini_lsp.agent.compaction import Compaction
 from mini_lsp.agent.task import PATIENCE, STOP_AT, WARN_AT, Repeats, Task
-from mini_lsp.events import Discard, End, Notice
+from mini_lsp.base.events import Discard, End, Notice
 from mini_lsp.model.faults import BadImage, BadThinking, Overflow
 from mini_lsp.model.stream import Listener, Reply
 
@@ -51,7 +51,7 @@ async def work(task: Task) -> End:
 
 async def _ask(task: Task, calls: Calls, progress: Progress) -> Reply:
     settings = task.model.raised(task.settings, progress.doublings)
-    task.sights.sent()
+    task.seen.sent()
     listener = Listener(task.emit, calls.offer, calls.abandon, task.conversation.call_ids)
     reply = await task.model.reply(task.builder.prompt(task.conversation), settings, listener)
     task.budget.spend(reply.usage)

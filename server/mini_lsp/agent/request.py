@@ -4,9 +4,9 @@ from pathlib import Path
 
 from pydantic import BaseModel, ConfigDict, NonNegativeInt, ValidationError
 
-from mini_lsp.errors import MiniError
-from mini_lsp.messages import Json
-from mini_lsp.text import split_lines
+from mini_lsp.base.errors import MiniError
+from mini_lsp.base.messages import Json
+from mini_lsp.text.lines import split_lines
 from mini_lsp.workspace.editor import path_of
 
 PROMPT_LIMIT = 2_000_000

@@ -4,17 +4,17 @@ import asyncio
 from collections.abc import Callable, Collection
 from dataclasses import replace
 
-from mini_lsp import events
 from mini_lsp.agent.briefing import deliver
 from mini_lsp.agent.loop import work
 from mini_lsp.agent.request import Request
 from mini_lsp.agent.task import Task
+from mini_lsp.base import events
 from mini_lsp.context import resolve_for_llm
 from mini_lsp.context.parts import prompt
 from mini_lsp.conversation.history import Conversation
 from mini_lsp.tools import Output
 from mini_lsp.workspace.diagnostics import NewErrors
-from mini_lsp.workspace.sights import Sights
+from mini_lsp.workspace.seen import SeenFiles
 
 
 async def investigate(parent: Task, tool_names: Collection[str], question: str, show: Callable[[str], None]) -> Output:
@@ -37,7 +37,7 @@ async def investigate(parent: Task, tool_names: Collection[str], question: str, 
         scene=scene,
         settings=settings,
         tools=tools,
-        sights=Sights(),
+        seen=SeenFiles(),
         errors=NewErrors(parent.workspace, parent.policy.may_read),
         emit=emit,
         inbox=[],

@@ -6,21 +6,21 @@ from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
 from typing import Any
 
-from mini_lsp.agent.questions import Questions
 from mini_lsp.agent.request import Request
+from mini_lsp.base.events import Emit
+from mini_lsp.base.messages import Usage
 from mini_lsp.changes.task import TaskChanges
 from mini_lsp.context import ContextBuilder, Scene
 from mini_lsp.context.instructions import Instructions
 from mini_lsp.conversation.history import Conversation
-from mini_lsp.events import Emit
-from mini_lsp.messages import Usage
 from mini_lsp.model.client import Model
-from mini_lsp.safety.policy import Policy
+from mini_lsp.policy.policy import Policy
+from mini_lsp.session.questions import Questions
 from mini_lsp.settings import Settings
 from mini_lsp.tools import Tool
 from mini_lsp.workspace.diagnostics import NewErrors
 from mini_lsp.workspace.files import Workspace
-from mini_lsp.workspace.sights import Sights
+from mini_lsp.workspace.seen import SeenFiles
 
 WARN_AT, STOP_AT = 3, 6
 PATIENCE = 3
@@ -72,7 +72,7 @@ class Task:
     instructions: Instructions
     workspace: Workspace
     changes: TaskChanges
-    sights: Sights
+    seen: SeenFiles
     policy: Policy
     questions: Questions
     model: Model

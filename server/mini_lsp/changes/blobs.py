@@ -4,9 +4,9 @@ import sqlite3
 import sys
 from collections.abc import Iterable
 
-from mini_lsp.errors import MiniError
-from mini_lsp.safety.credentials import seal, unseal
-from mini_lsp.storage import digest
+from mini_lsp.base.errors import MiniError
+from mini_lsp.base.storage import digest
+from mini_lsp.policy.credentials import seal, unseal
 
 if sys.version_info >= (3, 14):
     from compression import zstd

@@ -4,11 +4,11 @@ from collections import defaultdict
 from collections.abc import Mapping
 from dataclasses import dataclass, replace
 
+from mini_lsp.base.git import Repository
 from mini_lsp.changes.entries import Entry, as_seen, caught_up
 from mini_lsp.changes.git import Git
 from mini_lsp.changes.marks import absent_from
 from mini_lsp.changes.versions import Version, of_bytes, same_content
-from mini_lsp.safety.git import Repository
 
 LFS_POINTER = b"version https://git-lfs"
 

@@ -4,10 +4,10 @@ from collections.abc import Collection
 from dataclasses import dataclass, field
 from pathlib import Path
 
-from mini_lsp.folders import Folders, Listing
-from mini_lsp.safety.paths import DEPENDENCIES
-from mini_lsp.storage import digest
-from mini_lsp.workspace.tree import Tree
+from mini_lsp.base.folders import Folders, Listing
+from mini_lsp.base.storage import digest
+from mini_lsp.policy.paths import DEPENDENCIES
+from mini_lsp.search.tree import Tree
 
 MAX_FILES = 50_000
 MAX_IGNORED = 10_000

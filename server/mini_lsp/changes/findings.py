@@ -6,11 +6,11 @@ import stat
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 
+from mini_lsp.base.folders import SETTLED_NS
 from mini_lsp.changes.coverage import is_dependency, is_repository
 from mini_lsp.changes.sets import ChangeSet, FileChange, Gap
 from mini_lsp.changes.snapshot import Difference
 from mini_lsp.changes.versions import Version, decoded, identical, is_text
-from mini_lsp.folders import SETTLED_NS
 
 BRIEF_NS = 500_000_000
 """What changes later than this in a command, or without being named by a longer one, could be anyone's work."""

@@ -4,17 +4,17 @@ from collections import Counter, defaultdict
 from dataclasses import replace
 from pathlib import Path
 
+from mini_lsp.base.messages import Json, encode
+from mini_lsp.base.storage import Log, Warn, digest
 from mini_lsp.changes.entries import ONLY_MOVED, Entry, folded
 from mini_lsp.changes.journal import Journal
 from mini_lsp.changes.marks import Mark, outside
 from mini_lsp.changes.sets import FileChange
 from mini_lsp.changes.store import REVIEW
 from mini_lsp.changes.versions import UNCOPIED, Version
-from mini_lsp.messages import Json, encode
-from mini_lsp.storage import Log, Warn, digest
-from mini_lsp.text import split_lines
-from mini_lsp.workspace.align import differing
-from mini_lsp.workspace.diff import paired
+from mini_lsp.text.align import differing
+from mini_lsp.text.diff import paired
+from mini_lsp.text.lines import split_lines
 
 DOUBT = "changed while a command ran"
 

@@ -7,9 +7,9 @@ from collections.abc import Iterable
 from functools import cached_property, lru_cache
 from pathlib import Path
 
-from mini_lsp.safety.credentials import child_environment
-from mini_lsp.safety.git import QUIET, Repository, configured, repository
-from mini_lsp.safety.paths import inside, real
+from mini_lsp.base.git import QUIET, Repository, configured, repository
+from mini_lsp.base.paths import inside, real
+from mini_lsp.policy.credentials import child_environment
 from mini_lsp.workspace.disk import stamp_of
 
 TIMEOUT = 60

@@ -7,6 +7,7 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
 
+from mini_lsp.base.storage import Warn, journal_path
 from mini_lsp.changes import commits
 from mini_lsp.changes import marks as marking
 from mini_lsp.changes.blobs import Damaged
@@ -17,7 +18,6 @@ from mini_lsp.changes.sets import ChangeSet, FileChange, Move, Source
 from mini_lsp.changes.store import REVIEW, Store
 from mini_lsp.changes.tasks import TaskId, Tasks
 from mini_lsp.changes.versions import Version, is_text, look
-from mini_lsp.storage import Warn, journal_path
 from mini_lsp.workspace.disk import branch
 
 Look = Callable[[str, Entry], Version | None]

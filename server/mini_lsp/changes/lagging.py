@@ -11,15 +11,15 @@ from contextlib import suppress
 from dataclasses import dataclass, replace
 from pathlib import Path
 
+from mini_lsp.base.errors import MiniError
+from mini_lsp.base.events import Changes, Notice
+from mini_lsp.base.folders import Stamp
 from mini_lsp.changes import versions
 from mini_lsp.changes.sets import FileChange
 from mini_lsp.changes.versions import Version, is_text, same_content
-from mini_lsp.errors import MiniError
-from mini_lsp.events import Changes, Notice
-from mini_lsp.folders import Stamp
-from mini_lsp.text import line_ending
+from mini_lsp.text.diff import Change, merge
+from mini_lsp.text.lines import line_ending
 from mini_lsp.workspace.buffer import Buffer
-from mini_lsp.workspace.diff import Change, merge
 from mini_lsp.workspace.disk import stamp_of
 from mini_lsp.workspace.editing import Editing, Record, Transform
 from mini_lsp.workspace.files import Workspace

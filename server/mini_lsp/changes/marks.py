@@ -6,9 +6,9 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field, replace
 from functools import lru_cache
 
-from mini_lsp.storage import digest
-from mini_lsp.text import line_ending, split_lines, to_lf
-from mini_lsp.workspace.diff import Hunk, by_line, hunks, patch
+from mini_lsp.base.storage import digest
+from mini_lsp.text.diff import Hunk, by_line, hunks, patch
+from mini_lsp.text.lines import line_ending, split_lines, to_lf
 
 MOST_HUNKS = 1000
 """Of one change to one file. Nobody reviews more, so beyond it neighbours are joined."""

@@ -3,10 +3,10 @@
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
 
+from mini_lsp.base.errors import MiniError
 from mini_lsp.changes.entries import Entry, caught_up, is_overtaken
 from mini_lsp.changes.marks import Mark, written
 from mini_lsp.changes.versions import NO_COPY, Version, identical, same_content
-from mini_lsp.errors import MiniError
 
 
 @dataclass

@@ -8,7 +8,9 @@ from contextlib import suppress
 from dataclasses import asdict, replace
 from pathlib import Path
 
-from mini_lsp import events
+from mini_lsp.base import events
+from mini_lsp.base.errors import MiniError
+from mini_lsp.base.storage import Warn, project_folder
 from mini_lsp.changes import format1
 from mini_lsp.changes.entries import Entry
 from mini_lsp.changes.findings import Command
@@ -18,9 +20,7 @@ from mini_lsp.changes.sets import ChangeSet, FileChange, Move, Source
 from mini_lsp.changes.tasks import TaskId
 from mini_lsp.changes.versions import Version, look, status_of, write
 from mini_lsp.changes.watching import Watching
-from mini_lsp.errors import MiniError
-from mini_lsp.storage import Warn, project_folder
-from mini_lsp.workspace.diff import Change
+from mini_lsp.text.diff import Change
 from mini_lsp.workspace.disk import load
 from mini_lsp.workspace.editing import Editing
 from mini_lsp.workspace.editor import NotApplied

@@ -6,11 +6,11 @@ from collections.abc import Callable
 from dataclasses import replace
 from pathlib import Path
 
+from mini_lsp.base.errors import MiniError
 from mini_lsp.changes import versions
 from mini_lsp.changes.project import ProjectChanges
 from mini_lsp.changes.versions import Version, is_text, look, same_content
-from mini_lsp.errors import MiniError
-from mini_lsp.text import line_ending, same
+from mini_lsp.text.lines import line_ending, same
 
 Target = Callable[[Version], Version | None]
 """From the file as it is now to what it should be. It is asked again whenever the user has typed."""

@@ -5,6 +5,8 @@ from collections.abc import Awaitable, Callable
 from dataclasses import dataclass, field
 from functools import partial
 
+from mini_lsp.base.errors import MiniError
+from mini_lsp.base.events import Answer, Question
 from mini_lsp.changes.doubts import doubts
 from mini_lsp.changes.entries import caught_up
 from mini_lsp.changes.marks import written
@@ -15,9 +17,7 @@ from mini_lsp.changes.store import REVIEW
 from mini_lsp.changes.tasks import PastTask, State
 from mini_lsp.changes.undoing import Undoing
 from mini_lsp.changes.versions import identical, is_folder, look
-from mini_lsp.errors import MiniError
-from mini_lsp.events import Answer, Question
-from mini_lsp.workspace.diff import unified
+from mini_lsp.text.diff import unified
 
 NAMES_SHOWN = 20
 NOT_THERE = "The changes to {names} are not there now: undone, stashed, or unsaved in another editor."

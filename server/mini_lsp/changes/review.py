@@ -7,14 +7,14 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Literal
 
+from mini_lsp.base.errors import MiniError
+from mini_lsp.base.folders import settled, stamp
 from mini_lsp.changes.blobs import Damaged
 from mini_lsp.changes.entries import Entry, as_seen, caught_up
 from mini_lsp.changes.marks import Mark
 from mini_lsp.changes.project import ProjectChanges
 from mini_lsp.changes.store import REVIEW
 from mini_lsp.changes.versions import Version, lstat
-from mini_lsp.errors import MiniError
-from mini_lsp.folders import settled, stamp
 
 POLL = 2
 WHOLE = "whole"

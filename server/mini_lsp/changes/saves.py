@@ -5,11 +5,11 @@ from collections import defaultdict
 from contextlib import suppress
 from pathlib import Path
 
+from mini_lsp.base.errors import MiniError
 from mini_lsp.changes.findings import Moment, Story
 from mini_lsp.changes.snapshot import Difference
 from mini_lsp.changes.versions import Version, decoded, lstat
-from mini_lsp.errors import MiniError
-from mini_lsp.text import same
+from mini_lsp.text.lines import same
 from mini_lsp.workspace.buffer import Buffer
 from mini_lsp.workspace.disk import load, stamp_of
 from mini_lsp.workspace.files import Workspace

@@ -8,12 +8,12 @@ from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from pathlib import Path
 
+from mini_lsp.base.folders import Stamp, settled, stamp
 from mini_lsp.changes import versions
 from mini_lsp.changes.coverage import Coverage
 from mini_lsp.changes.versions import UNCOPIED, Version
-from mini_lsp.folders import Stamp, settled, stamp
-from mini_lsp.safety.credentials import seal, unseal
-from mini_lsp.safety.paths import is_secret
+from mini_lsp.policy.credentials import seal, unseal
+from mini_lsp.policy.paths import is_secret
 
 MAX_FILE_BYTES = 16 * 2**20
 MAX_BYTES = 512 * 2**20

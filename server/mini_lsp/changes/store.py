@@ -10,13 +10,13 @@ from dataclasses import fields
 from pathlib import Path
 from typing import Any
 
+from mini_lsp.base.errors import MiniError
+from mini_lsp.base.messages import Json
+from mini_lsp.base.storage import Warn, write_private
 from mini_lsp.changes.blobs import Blobs, pack, unpack
 from mini_lsp.changes.entries import Entry
 from mini_lsp.changes.marks import Mark
 from mini_lsp.changes.versions import Version
-from mini_lsp.errors import MiniError
-from mini_lsp.messages import Json
-from mini_lsp.storage import Warn, write_private
 
 FORMAT = 2
 SCHEMA = f"""

@@ -9,6 +9,8 @@ from contextlib import asynccontextmanager, suppress
 from functools import partial
 from pathlib import Path
 
+from mini_lsp.base.errors import MiniError
+from mini_lsp.base.paths import real
 from mini_lsp.changes.entries import caught_up
 from mini_lsp.changes.findings import unrecorded
 from mini_lsp.changes.project import ProjectChanges
@@ -16,10 +18,8 @@ from mini_lsp.changes.sets import ChangeSet, FileChange, Gap, Move
 from mini_lsp.changes.store import REVIEW
 from mini_lsp.changes.tasks import TaskId
 from mini_lsp.changes.versions import FOLDER, Version, look, lstat, same_content
-from mini_lsp.errors import MiniError
-from mini_lsp.safety.credentials import hides_key
-from mini_lsp.safety.paths import real
-from mini_lsp.workspace.diff import Change
+from mini_lsp.policy.credentials import hides_key
+from mini_lsp.text.diff import Change
 from mini_lsp.workspace.editing import Transform, Withdraw
 from mini_lsp.workspace.editor import NotApplied
 

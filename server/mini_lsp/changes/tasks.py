@@ -7,9 +7,9 @@ from collections.abc import Collection, Sequence
 from dataclasses import astuple, dataclass
 from typing import Literal
 
+from mini_lsp.base.messages import Json
 from mini_lsp.changes.sets import FileChange, Gap
 from mini_lsp.changes.store import Store
-from mini_lsp.messages import Json
 
 MOST_DELETED = 50
 MOST_PASSED = 10

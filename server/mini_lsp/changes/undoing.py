@@ -7,13 +7,13 @@ from collections.abc import Callable, Coroutine
 from contextlib import suppress
 from dataclasses import replace
 
+from mini_lsp.base.errors import MiniError
 from mini_lsp.changes.plan import Step, folders_of
 from mini_lsp.changes.project import ProjectChanges
 from mini_lsp.changes.restoring import Restoring
 from mini_lsp.changes.sets import ChangeSet, FileChange, Move
 from mini_lsp.changes.tasks import TaskId
 from mini_lsp.changes.versions import Version, is_folder, is_text
-from mini_lsp.errors import MiniError
 
 MOST_LOADED = 100
 """A revert of more files than this writes those that are not open on disk, and does not load them into the editor."""

@@ -9,8 +9,8 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Literal
 
-from mini_lsp.errors import MiniError
-from mini_lsp.safety.paths import real
+from mini_lsp.base.errors import MiniError
+from mini_lsp.base.paths import real
 from mini_lsp.workspace.disk import SIZE_LIMIT, as_bytes, as_text, overwrite
 
 Kind = Literal["text", "bytes", "link", "folder", "uncopied"]

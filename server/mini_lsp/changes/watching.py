@@ -10,6 +10,8 @@ from contextlib import asynccontextmanager, suppress
 from dataclasses import asdict, replace
 from pathlib import Path
 
+from mini_lsp.base.events import Notice
+from mini_lsp.base.storage import project_folder, write_private
 from mini_lsp.changes.coverage import Coverage, TooMany, cover
 from mini_lsp.changes.findings import Command, change_set, unfollowed_gaps, unrecorded, words_of
 from mini_lsp.changes.journal import Journal
@@ -18,9 +20,7 @@ from mini_lsp.changes.sets import ChangeSet, Gap
 from mini_lsp.changes.snapshot import Difference, InUse, Snapshot
 from mini_lsp.changes.store import Unrecorded
 from mini_lsp.changes.tasks import TaskId
-from mini_lsp.events import Notice
-from mini_lsp.safety.credentials import scrub
-from mini_lsp.storage import project_folder, write_private
+from mini_lsp.policy.credentials import scrub
 from mini_lsp.workspace.disk import branch
 from mini_lsp.workspace.files import Workspace
 

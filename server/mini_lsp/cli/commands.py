@@ -9,15 +9,15 @@ from contextlib import suppress
 from pathlib import Path
 
 from mini_lsp.app import App
+from mini_lsp.base.errors import MiniError
+from mini_lsp.base.paths import real
 from mini_lsp.cli.display import Display
 from mini_lsp.cli.doctor import doctor
 from mini_lsp.cli.terminal import Terminal
 from mini_lsp.context.instructions import Instructions
-from mini_lsp.errors import MiniError
-from mini_lsp.safety import trust
-from mini_lsp.safety.paths import real
+from mini_lsp.policy import trust
 from mini_lsp.settings import Settings
-from mini_lsp.text import visible
+from mini_lsp.text.display import visible
 
 
 async def execute(args: Namespace) -> int:

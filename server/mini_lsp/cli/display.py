@@ -6,8 +6,8 @@ from contextlib import contextmanager
 from functools import cached_property
 from typing import TYPE_CHECKING
 
-from mini_lsp import events
-from mini_lsp.text import visible
+from mini_lsp.base import events
+from mini_lsp.text.display import visible
 
 if TYPE_CHECKING:
     from rich.console import Console

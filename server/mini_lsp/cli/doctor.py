@@ -5,11 +5,11 @@ import shutil
 
 from mini_lsp import __version__
 from mini_lsp.app import App
-from mini_lsp.errors import MiniError
-from mini_lsp.safety import trust
+from mini_lsp.base.errors import MiniError
+from mini_lsp.base.storage import project_folder
+from mini_lsp.policy import trust
 from mini_lsp.settings import user_file
-from mini_lsp.storage import project_folder
-from mini_lsp.text import visible
+from mini_lsp.text.display import visible
 
 
 def _report(mark: str, subject: str, text: object) -> None:

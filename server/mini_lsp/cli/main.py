@@ -7,7 +7,7 @@ from collections.abc import Coroutine
 from typing import Any, NoReturn
 
 from mini_lsp import __version__
-from mini_lsp.errors import MiniError
+from mini_lsp.base.errors import MiniError
 
 
 def parser() -> argparse.ArgumentParser:

@@ -13,8 +13,8 @@ from typing import Any
 import tomlkit
 from tomlkit.exceptions import TOMLKitError
 
-from mini_lsp.errors import MiniError
-from mini_lsp.text import decode
+from mini_lsp.base.errors import MiniError
+from mini_lsp.text.decoding import decode
 
 PLUGIN = Path(__file__).resolve().parent.parent / "nvim"
 LOADER = """\

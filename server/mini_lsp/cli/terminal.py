@@ -8,8 +8,8 @@ import shutil
 import sys
 from pathlib import Path
 
+from mini_lsp.base.events import DISMISSED, Answer, Event, Question
 from mini_lsp.cli.display import Display
-from mini_lsp.events import DISMISSED, Answer, Event, Question
 from mini_lsp.workspace.disk import overwrite
 from mini_lsp.workspace.editor import Editor, NotApplied, Outdated
 

@@ -9,13 +9,13 @@ from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
-from mini_lsp import plugins
+from mini_lsp.base import plugins
+from mini_lsp.base.errors import MiniError
+from mini_lsp.base.messages import Prefix, Prompt, encode
 from mini_lsp.context import providers as built_in
 from mini_lsp.context.filters import Filter, MessageCount, TokenBudget
 from mini_lsp.context.parts import MessageProvider, Part, Scene, Slot
-from mini_lsp.errors import MiniError
-from mini_lsp.messages import Prefix, Prompt, encode
-from mini_lsp.safety.credentials import scrub
+from mini_lsp.policy.credentials import scrub
 
 if TYPE_CHECKING:
     from mini_lsp.context.skills import Skill

@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Protocol
 
-from mini_lsp.messages import Message
+from mini_lsp.base.messages import Message
 
 
 class Filter(Protocol):

@@ -6,15 +6,16 @@ import re
 from collections.abc import Callable, Sequence
 from pathlib import Path
 
+from mini_lsp.base.errors import MiniError
+from mini_lsp.base.events import Notice
+from mini_lsp.base.messages import Json
+from mini_lsp.base.paths import real
 from mini_lsp.context.parts import Part
-from mini_lsp.errors import MiniError
-from mini_lsp.events import Notice
-from mini_lsp.messages import Json
-from mini_lsp.safety.paths import real
-from mini_lsp.text import index, shorten, split_lines, to_lf
+from mini_lsp.text.display import shorten
+from mini_lsp.text.lines import index, split_lines, to_lf
 from mini_lsp.workspace.diagnostics import describe
 from mini_lsp.workspace.files import Workspace
-from mini_lsp.workspace.sights import excerpt
+from mini_lsp.workspace.seen import excerpt
 
 AROUND = 20
 MENTION = re.compile(r'(?<![\w@])@(?:"([^"\n]+)"|([^\s"`]+))')
@@ -48,7 +49,7 @@ async def gather(
                 workspace.editor.emit(Notice(f"{name} was not attached: {error}", "warning"))
             part, listed = Part(name, "Its text is not shown."), []
         body = "\n".join(filter(None, [f"{'Active' if active else 'Mentioned'} file: {name}", part.text, *listed]))
-        parts.append(Part(name, f"<editor>\n{body.replace('</editor>', '</editor >')}\n</editor>", sight=part.sight))
+        parts.append(Part(name, f"<editor>\n{body.replace('</editor>', '</editor >')}\n</editor>", seen=part.seen))
     return parts
 
 
@@ -86,5 +87,5 @@ def _show(workspace: Workspace, path: Path, text: str, span: Json | None, whole:
         if not whole:
             first = max(1, start + 1 - AROUND)
             count = end + 2 + AROUND - first
-    shown, sight = excerpt(real(path), text, first, count)
-    return Part("", f"{where}---\n{shown}", sight=sight)
+    shown, seen = excerpt(real(path), text, first, count)
+    return Part("", f"{where}---\n{shown}", seen=seen)

@@ -5,10 +5,11 @@ import re
 from dataclasses import dataclass
 from pathlib import Path
 
+from mini_lsp.base.errors import MiniError
+from mini_lsp.base.paths import real
+from mini_lsp.base.storage import DIRS
 from mini_lsp.context.sources import find, lineage, read, skipped
-from mini_lsp.errors import MiniError
-from mini_lsp.safety.paths import DEPENDENCIES, real
-from mini_lsp.storage import DIRS
+from mini_lsp.policy.paths import DEPENDENCIES
 
 MAX_HOPS = 4
 MAX_IMPORTS = 200

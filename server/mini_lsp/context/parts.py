@@ -9,12 +9,12 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Literal, Protocol
 
 if TYPE_CHECKING:  # this package is imported before the server answers `initialize`
+    from mini_lsp.base.messages import Json
     from mini_lsp.context.instructions import Instruction
     from mini_lsp.context.skills import Skill
     from mini_lsp.conversation.history import Conversation
-    from mini_lsp.messages import Json
     from mini_lsp.settings import Settings
-    from mini_lsp.workspace.sights import Sight
+    from mini_lsp.workspace.seen import SeenFile
 
 Slot = Literal["tools", "system", "history", "turn"]
 """`tools` and `system` are asked for once and frozen. `turn` is asked for with each of the user's messages."""
@@ -26,7 +26,7 @@ class Part:
     text: str
     key: str | None = None
     """A `turn` part with a key is sent only when its text changes, and outlives summaries."""
-    sight: Sight | None = None
+    seen: SeenFile | None = None
     """The part of a file that this shows, which then counts as read."""
 
 

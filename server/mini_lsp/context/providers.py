@@ -6,10 +6,10 @@ from dataclasses import dataclass
 from datetime import date
 from typing import ClassVar
 
+from mini_lsp.base.errors import MiniError
+from mini_lsp.base.messages import block_text, encode
 from mini_lsp.context.parts import Part, Scene, Slot, prompt
 from mini_lsp.context.skills import Skill
-from mini_lsp.errors import MiniError
-from mini_lsp.messages import block_text, encode
 
 
 @dataclass(frozen=True)

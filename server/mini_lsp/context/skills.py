@@ -6,10 +6,10 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
+from mini_lsp.base.errors import MiniError
+from mini_lsp.base.messages import Json
+from mini_lsp.base.paths import real
 from mini_lsp.context.sources import confine, find, lineage, read, skipped
-from mini_lsp.errors import MiniError
-from mini_lsp.messages import Json
-from mini_lsp.safety.paths import real
 
 FOLDERS = (".agents/skills", ".claude/skills")
 DESCRIPTION_LIMIT = 1024

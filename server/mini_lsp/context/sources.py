@@ -4,9 +4,11 @@ import os
 import stat
 from pathlib import Path
 
-from mini_lsp.errors import MiniError
-from mini_lsp.safety.paths import is_secret, real
-from mini_lsp.text import decode, to_lf
+from mini_lsp.base.errors import MiniError
+from mini_lsp.base.paths import real
+from mini_lsp.policy.paths import is_secret
+from mini_lsp.text.decoding import decode
+from mini_lsp.text.lines import to_lf
 
 SIZE_LIMIT = 1024 * 1024
 

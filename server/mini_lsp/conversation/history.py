@@ -3,8 +3,8 @@
 from collections.abc import Callable, Iterable
 from dataclasses import asdict
 
-from mini_lsp.messages import THINKING, Block, Json, Message, Prefix, Usage, estimate, text_block
-from mini_lsp.safety.credentials import scrub
+from mini_lsp.base.messages import THINKING, Block, Json, Message, Prefix, Usage, estimate, text_block
+from mini_lsp.policy.credentials import scrub
 
 INTERRUPTED = "Interrupted. The call may have had some effect, or none; check before you repeat it."
 

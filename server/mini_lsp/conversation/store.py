@@ -9,12 +9,12 @@ from dataclasses import dataclass
 from datetime import datetime
 from pathlib import Path
 
+from mini_lsp.base.errors import MiniError
+from mini_lsp.base.messages import Json, Prefix
+from mini_lsp.base.storage import Log, Warn, make_private, project_folder
 from mini_lsp.conversation.history import Conversation
-from mini_lsp.errors import MiniError
-from mini_lsp.messages import Json, Prefix
-from mini_lsp.safety.credentials import scrub
-from mini_lsp.storage import Log, Warn, make_private, project_folder
-from mini_lsp.text import one_line
+from mini_lsp.policy.credentials import scrub
+from mini_lsp.text.display import one_line
 
 LOG = "log.jsonl"
 

@@ -3,9 +3,9 @@
 import re
 from collections.abc import Iterator
 
-from mini_lsp.events import Question
-from mini_lsp.messages import Json
-from mini_lsp.text import one_line
+from mini_lsp.base.events import Question
+from mini_lsp.base.messages import Json
+from mini_lsp.text.display import one_line
 from mini_lsp.workspace.buffer import Buffer
 
 OPENERS = (

@@ -7,9 +7,9 @@ from typing import Any, get_args
 from lsprotocol import types
 from pygls.client import JsonRPCClient
 
-from mini_lsp.events import Event
+from mini_lsp.base.events import Event
+from mini_lsp.base.messages import Json, Usage
 from mini_lsp.lsp.wire import PlainJson
-from mini_lsp.messages import Json, Usage
 from mini_lsp.workspace.buffer import edited
 from mini_lsp.workspace.editor import path_of
 

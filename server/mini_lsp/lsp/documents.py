@@ -7,8 +7,8 @@ from contextlib import contextmanager
 from dataclasses import dataclass, field
 from pathlib import Path
 
-from mini_lsp.messages import Json
-from mini_lsp.safety.paths import real
+from mini_lsp.base.messages import Json
+from mini_lsp.base.paths import real
 from mini_lsp.workspace.buffer import Buffer
 from mini_lsp.workspace.editor import Editor, path_of
 

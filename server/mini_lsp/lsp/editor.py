@@ -9,16 +9,16 @@ from typing import Any
 
 from lsprotocol import types
 
-from mini_lsp.events import Answer, Event, Notice, Question
+from mini_lsp.base.events import Answer, Event, Notice, Question
+from mini_lsp.base.messages import Json
+from mini_lsp.base.offload import compute
+from mini_lsp.base.paths import real
 from mini_lsp.lsp.documents import Documents
 from mini_lsp.lsp.edits import NOTHING, line_edits, narrow_edits
 from mini_lsp.lsp.screen import Screen
 from mini_lsp.lsp.watching import Watch, grows
 from mini_lsp.lsp.wire import Protocol, dig
-from mini_lsp.messages import Json
-from mini_lsp.offload import compute
-from mini_lsp.safety.paths import real
-from mini_lsp.text import Encoding, same
+from mini_lsp.text.lines import Encoding, same
 from mini_lsp.workspace.buffer import Buffer
 from mini_lsp.workspace.editor import Editor, NotApplied, Outdated
 

@@ -3,10 +3,10 @@
 from bisect import bisect_right
 from itertools import accumulate
 
-from mini_lsp.messages import Json
-from mini_lsp.text import Encoding, split_lines, width
-from mini_lsp.workspace.diff import Hunk, hunks
-from mini_lsp.workspace.splices import splices
+from mini_lsp.base.messages import Json
+from mini_lsp.text.diff import Hunk, hunks
+from mini_lsp.text.lines import Encoding, split_lines, width
+from mini_lsp.text.splices import splices
 
 NOTHING = {"range": {side: {"line": 0, "character": 0} for side in ("start", "end")}, "newText": ""}
 

@@ -7,8 +7,8 @@ from typing import Any
 
 from lsprotocol import types
 
-from mini_lsp import events
-from mini_lsp.errors import MiniError
+from mini_lsp.base import events
+from mini_lsp.base.errors import MiniError
 from mini_lsp.lsp.wire import Protocol, dig
 
 

@@ -9,14 +9,14 @@ from typing import Any
 
 from lsprotocol import types
 
-from mini_lsp import events
-from mini_lsp.errors import MiniError
-from mini_lsp.events import DISMISSED, Answer, Question
+from mini_lsp.base import events
+from mini_lsp.base.errors import MiniError
+from mini_lsp.base.events import DISMISSED, Answer, Question
+from mini_lsp.base.messages import Json
 from mini_lsp.lsp.progress import Progress
 from mini_lsp.lsp.transcript import Transcript
 from mini_lsp.lsp.wire import Protocol, dig
-from mini_lsp.messages import Json
-from mini_lsp.text import one_line
+from mini_lsp.text.display import one_line
 from mini_lsp.workspace.editor import Editor
 
 LINE = 60

@@ -16,17 +16,17 @@ from pygls.exceptions import JsonRpcException, JsonRpcInvalidParams
 from pygls.lsp.server import LanguageServer
 
 from mini_lsp import __version__
+from mini_lsp.base.errors import MiniError
+from mini_lsp.base.events import End, Notice
+from mini_lsp.base.messages import Json
+from mini_lsp.base.offload import import_large
+from mini_lsp.base.paths import real
+from mini_lsp.base.storage import has_journal
 from mini_lsp.context.instructions import Instructions
-from mini_lsp.errors import MiniError
-from mini_lsp.events import End, Notice
 from mini_lsp.lsp import actions
 from mini_lsp.lsp.editor import LspEditor
 from mini_lsp.lsp.wire import Protocol, Stdio, dig
-from mini_lsp.messages import Json
-from mini_lsp.offload import import_large
-from mini_lsp.safety.paths import real
-from mini_lsp.storage import has_journal
-from mini_lsp.text import Encoding
+from mini_lsp.text.lines import Encoding
 from mini_lsp.workspace.editor import path_of
 
 if TYPE_CHECKING:

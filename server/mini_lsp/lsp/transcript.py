@@ -3,9 +3,9 @@
 import tempfile
 from pathlib import Path
 
-from mini_lsp import events
-from mini_lsp.storage import write_private
-from mini_lsp.text import fenced, shorten, visible
+from mini_lsp.base import events
+from mini_lsp.base.storage import write_private
+from mini_lsp.text.display import fenced, shorten, visible
 
 
 class Transcript:

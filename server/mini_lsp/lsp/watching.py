@@ -8,13 +8,13 @@ import asyncio
 from contextlib import suppress
 from dataclasses import dataclass
 
-from mini_lsp.errors import MiniError
+from mini_lsp.base.errors import MiniError
+from mini_lsp.base.messages import Json
+from mini_lsp.base.offload import compute
 from mini_lsp.lsp.documents import Trail
-from mini_lsp.messages import Json
-from mini_lsp.offload import compute
-from mini_lsp.text import Encoding, same, to_lf
+from mini_lsp.text.diff import merge
+from mini_lsp.text.lines import Encoding, same, to_lf
 from mini_lsp.workspace.buffer import edited
-from mini_lsp.workspace.diff import merge
 from mini_lsp.workspace.editor import Misplaced, Outdated
 
 DEBOUNCE = 0.3

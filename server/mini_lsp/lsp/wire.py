@@ -14,8 +14,8 @@ from pygls.io_ import run_async
 from pygls.lsp.server import LanguageServer
 from pygls.protocol import JsonRPCProtocol, LanguageServerProtocol
 
-from mini_lsp.errors import MiniError
-from mini_lsp.messages import Json
+from mini_lsp.base.errors import MiniError
+from mini_lsp.base.messages import Json
 
 BATCH_SECONDS = 0.01
 NOTIFICATION = b'\r\n{"jsonrpc": "2.0", "method"'

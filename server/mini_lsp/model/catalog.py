@@ -3,7 +3,7 @@
 import re
 from dataclasses import replace
 
-from mini_lsp.messages import Json, Usage
+from mini_lsp.base.messages import Json, Usage
 from mini_lsp.settings import Settings
 
 PRICES = {  # dollars a million tokens: input, output, cache read

@@ -5,13 +5,13 @@ import random
 from dataclasses import replace
 from typing import TYPE_CHECKING
 
-from mini_lsp.errors import MiniError
-from mini_lsp.events import Discard, Notice
-from mini_lsp.messages import THINKING, Json, Message, Prompt, encode
+from mini_lsp.base.errors import MiniError
+from mini_lsp.base.events import Discard, Notice
+from mini_lsp.base.messages import THINKING, Json, Message, Prompt, encode
+from mini_lsp.base.offload import import_large
 from mini_lsp.model import catalog
-from mini_lsp.model.faults import NoCredentials, Passing, Rejected
+from mini_lsp.model.faults import NoCredentials, Rejected, Retryable
 from mini_lsp.model.stream import Assembler, Listener, Reply
-from mini_lsp.offload import import_large
 from mini_lsp.settings import Settings
 
 if TYPE_CHECKING:
@@ -55,7 +55,7 @@ class Model:
         while True:
             try:
                 return await self._attempt(prompt, settings, listener)
-            except Passing as fault:
+            except Retryable as fault:
                 listener.emit(Discard())
                 listener.restart()
                 if attempt == settings.retries:
@@ -87,7 +87,7 @@ class Model:
             listener.emit(Notice(f"{settings.model} does not take {' or '.join(named)} here, so it is left out."))
             return await self._attempt(prompt, settings, listener)
         if (reply := assembler.finish()) is None:
-            raise Passing("the reply ended early")
+            raise Retryable("the reply ended early")
         self._look_up(connection, settings)
         return replace(reply, usage=catalog.priced(settings.model, reply.usage))
 

@@ -7,10 +7,10 @@ from collections.abc import Callable
 import anthropic
 import httpx2
 
-from mini_lsp.errors import MiniError
-from mini_lsp.messages import Json
-from mini_lsp.model.faults import NoCredentials, Passing, classify
-from mini_lsp.safety import credentials
+from mini_lsp.base.errors import MiniError
+from mini_lsp.base.messages import Json
+from mini_lsp.model.faults import NoCredentials, Retryable, classify
+from mini_lsp.policy import credentials
 from mini_lsp.settings import Settings
 
 KEEP_ALIVE = 300
@@ -56,15 +56,15 @@ class Connection:
         except anthropic.APIStatusError as error:
             raise classify(error, settings.model) from None
         except anthropic.APITimeoutError:
-            raise Passing(f"{self._client.base_url.host} went silent") from None
+            raise Retryable(f"{self._client.base_url.host} went silent") from None
         except anthropic.APIConnectionError as error:
-            raise Passing(
+            raise Retryable(
                 f"the connection to {self._client.base_url.host} failed ({error.__cause__ or error})"
             ) from None
         except anthropic.AnthropicError as error:
             raise NoCredentials(f"Cannot sign in to the API: {error}") from None
         except (ValueError, KeyError, TypeError) as error:
-            raise Passing(f"the reply was malformed ({error!r})") from None
+            raise Retryable(f"the reply was malformed ({error!r})") from None
 
     async def limits(self, model: str) -> tuple[int | None, int | None]:
         """The model's window and its longest reply, where the server tells."""

@@ -2,13 +2,13 @@
 
 from typing import Any
 
-from mini_lsp.errors import MiniError
-from mini_lsp.text import shorten
+from mini_lsp.base.errors import MiniError
+from mini_lsp.text.display import shorten
 
-PASSING_TYPES = ("overloaded_error", "api_error", "rate_limit_error", "timeout_error", None)
+RETRYABLE_TYPES = ("overloaded_error", "api_error", "rate_limit_error", "timeout_error", None)
 
 
-class Passing(MiniError):
+class Retryable(MiniError):
     """The same request may well succeed later."""
 
     def __init__(self, message: str, retry_after: float | None = None) -> None:
@@ -42,10 +42,10 @@ def classify(error: Any, model: str) -> MiniError:
     lower = message.lower()
     if status == 413 or error.type == "exceed_context_size_error" or "prompt is too long" in lower:
         return Overflow(message)
-    if status in (408, 409, 429) or status >= 500 or (status == 200 and error.type in PASSING_TYPES):
+    if status in (408, 409, 429) or status >= 500 or (status == 200 and error.type in RETRYABLE_TYPES):
         wait = error.response.headers.get("retry-after", "")
         seconds = float(wait) if wait.replace(".", "", 1).isdecimal() else None
-        return Passing(message if status == 200 else f"{message} (HTTP {status})", seconds)
+        return Retryable(message if status == 200 else f"{message} (HTTP {status})", seconds)
     if status == 401:
         return NoCredentials(f"The API refused the key ({message}). Check ANTHROPIC_API_KEY or `api_key_command`.")
     if status == 404:

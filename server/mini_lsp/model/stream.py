@@ -6,9 +6,9 @@ import secrets
 from collections.abc import Callable, Container
 from dataclasses import dataclass, field
 
-from mini_lsp import events
-from mini_lsp.messages import THINKING, Block, Call, Json, Usage, encode
-from mini_lsp.safety.credentials import scrub
+from mini_lsp.base import events
+from mini_lsp.base.messages import THINKING, Block, Call, Json, Usage, encode
+from mini_lsp.policy.credentials import scrub
 
 NAME = re.compile(r"[a-zA-Z0-9_-]{1,128}")
 DELTAS = {

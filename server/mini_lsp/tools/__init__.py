@@ -8,14 +8,14 @@ from typing import Any, Generic, TypeVar
 
 from pydantic import BaseModel, ConfigDict
 
+from mini_lsp.base.events import Answer, Question
+from mini_lsp.base.messages import Block, Json
 from mini_lsp.changes.task import TaskChanges
-from mini_lsp.events import Answer, Question
-from mini_lsp.messages import Block, Json
-from mini_lsp.safety.effects import Effects
-from mini_lsp.safety.policy import Policy
+from mini_lsp.policy.effects import Effects
+from mini_lsp.policy.policy import Policy
 from mini_lsp.settings import Settings
 from mini_lsp.workspace.files import Workspace
-from mini_lsp.workspace.sights import Sight, Sights
+from mini_lsp.workspace.seen import SeenFile, SeenFiles
 
 OUTPUT_LIMIT = 50_000
 """Bytes in one result. The gate cuts what is longer, so a tool that can say how to get the rest stays below it."""
@@ -33,7 +33,7 @@ class Scope:
     changes: TaskChanges
     policy: Policy
     settings: Settings
-    sights: Sights
+    seen: SeenFiles
     show: Callable[[str], None]
     """Sends live output to the user."""
     ask: Callable[[Question], Awaitable[Answer]]
@@ -46,7 +46,7 @@ class Output:
     images: tuple[Block, ...] = ()
     diff: str = ""
     """For the user; the model knows what it asked for."""
-    sights: tuple[Sight, ...] = ()
+    seen: tuple[SeenFile, ...] = ()
     notes: dict[str, str] = field(default_factory=dict)
     """Instructions, by key, that follow the results, where they do not count as data."""
 

@@ -4,13 +4,13 @@ from contextlib import nullcontext
 
 from pydantic import Field
 
+from mini_lsp.base.errors import MiniError
 from mini_lsp.changes.task import JOBS
-from mini_lsp.errors import MiniError
-from mini_lsp.safety.effects import Effects
+from mini_lsp.execution.process import Process
+from mini_lsp.policy.effects import Effects
 from mini_lsp.tools import Action, Arguments, Output, Scope, Tool
 from mini_lsp.tools.job import Jobs
 from mini_lsp.tools.newcomers import Newcomers
-from mini_lsp.tools.process import Process
 
 LONGEST = 3600
 COMMAND_LIMIT = 100_000

@@ -3,10 +3,10 @@
 from collections.abc import Callable, Mapping
 from pathlib import Path
 
-from mini_lsp.offload import compute
-from mini_lsp.safety.effects import Effects
+from mini_lsp.base.offload import compute
+from mini_lsp.policy.effects import Effects
+from mini_lsp.text.diff import Change, unified
 from mini_lsp.tools import Action, Output, Scope
-from mini_lsp.workspace.diff import Change, unified
 from mini_lsp.workspace.editing import Transform
 
 
@@ -31,7 +31,7 @@ def changing(
     async def run() -> Output:
         changes = await scope.changes.apply(transforms)
         for change in changes:
-            scope.sights.wrote(change, whole=whole)
+            scope.seen.wrote(change, whole=whole)
         return Output(report(changes), diff=await diff(changes))
 
     return Action(title, Effects(writes=tuple(transforms)), run, preview, next(iter(transforms), None))

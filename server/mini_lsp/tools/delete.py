@@ -1,10 +1,10 @@
 from contextlib import suppress
 
-from mini_lsp.errors import MiniError
-from mini_lsp.safety.effects import Effects
-from mini_lsp.safety.paths import real
+from mini_lsp.base.errors import MiniError
+from mini_lsp.base.paths import real
+from mini_lsp.policy.effects import Effects
+from mini_lsp.text.diff import unified
 from mini_lsp.tools import Action, Arguments, Output, Scope, Tool
-from mini_lsp.workspace.diff import unified
 
 
 class Delete(Arguments):
@@ -27,7 +27,7 @@ async def declare(args: Delete, scope: Scope) -> Action:
 
     async def run() -> Output:
         await scope.changes.delete(path, version)
-        scope.sights.moved(real(path), None)
+        scope.seen.moved(real(path), None)
         return Output(f"Deleted {name}.", diff=unified(name, text, None))
 
     return Action(f"Delete {name}", Effects(writes=(path,), deletes=() if own else (path,)), run, preview)

@@ -1,4 +1,4 @@
-from mini_lsp.safety.effects import Effects
+from mini_lsp.policy.effects import Effects
 from mini_lsp.tools import Action, Arguments, Output, Scope, Tool
 from mini_lsp.workspace.diagnostics import WAIT_MS, describe, fetch
 

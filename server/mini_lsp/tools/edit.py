@@ -1,10 +1,10 @@
 from pydantic import Field
 
-from mini_lsp.errors import MiniError
+from mini_lsp.base.errors import MiniError
+from mini_lsp.text.diff import Change
+from mini_lsp.text.replace import replace
 from mini_lsp.tools import Action, Arguments, Scope, Tool
 from mini_lsp.tools.changing import changing
-from mini_lsp.workspace.diff import Change
-from mini_lsp.workspace.replace import replace
 
 
 class Replacement(Arguments):

@@ -10,10 +10,10 @@ from typing import Annotated, Any, TypeVar
 from pydantic import Field, create_model
 from pydantic_core import to_json
 
-from mini_lsp.errors import MiniError
-from mini_lsp.messages import Json, encode
-from mini_lsp.safety.effects import Effects
-from mini_lsp.text import visible
+from mini_lsp.base.errors import MiniError
+from mini_lsp.base.messages import Json, encode
+from mini_lsp.policy.effects import Effects
+from mini_lsp.text.display import visible
 from mini_lsp.tools import Action, Arguments, Output, Scope, Tool
 
 F = TypeVar("F", bound=Callable[..., object])

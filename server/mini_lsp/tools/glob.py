@@ -2,10 +2,10 @@
 
 from collections.abc import Callable
 
-from mini_lsp.safety.effects import Effects
+from mini_lsp.policy.effects import Effects
+from mini_lsp.search import globs
+from mini_lsp.search.search import Search, Stopped, one_line
 from mini_lsp.tools import Action, Arguments, Output, Scope, Tool
-from mini_lsp.workspace import globs
-from mini_lsp.workspace.search import Search, Stopped, one_line
 
 LIMIT = 12_000
 """Bytes of names."""

@@ -3,12 +3,12 @@
 from collections.abc import Callable
 from contextlib import closing
 
-from mini_lsp.safety.effects import Effects
+from mini_lsp.policy.effects import Effects
+from mini_lsp.search import globs
+from mini_lsp.search.pattern import Pattern
+from mini_lsp.search.search import Search, Stopped, one_line
+from mini_lsp.text.hints import WIDTH, excerpt
 from mini_lsp.tools import Action, Arguments, Output, Scope, Tool
-from mini_lsp.workspace import globs
-from mini_lsp.workspace.hints import WIDTH, excerpt
-from mini_lsp.workspace.pattern import Pattern
-from mini_lsp.workspace.search import Search, Stopped, one_line
 
 LIMIT = 16_000
 """Bytes of lines."""

@@ -3,8 +3,8 @@
 import base64
 import io
 
-from mini_lsp.errors import MiniError
-from mini_lsp.messages import Block
+from mini_lsp.base.errors import MiniError
+from mini_lsp.base.messages import Block
 
 SUFFIXES = (".png", ".jpg", ".jpeg", ".gif", ".webp")
 MAX_EDGE = 2000

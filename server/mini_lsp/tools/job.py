@@ -3,11 +3,11 @@
 import asyncio
 from contextlib import suppress
 
-from mini_lsp.errors import MiniError
-from mini_lsp.safety.effects import Effects
+from mini_lsp.base.errors import MiniError
+from mini_lsp.execution.process import Process
+from mini_lsp.policy.effects import Effects
 from mini_lsp.tools import Action, Arguments, Output, Scope, Tool
 from mini_lsp.tools.newcomers import Newcomers
-from mini_lsp.tools.process import Process
 
 MAX_RUNNING = 16
 FIRST_LOOK = 0.5

@@ -1,5 +1,5 @@
-from mini_lsp.safety.effects import Effects
-from mini_lsp.safety.paths import real
+from mini_lsp.base.paths import real
+from mini_lsp.policy.effects import Effects
 from mini_lsp.tools import Action, Arguments, Output, Scope, Tool
 
 
@@ -15,7 +15,7 @@ async def declare(args: Move, scope: Scope) -> Action:
 
     async def run() -> Output:
         await scope.changes.move(path, to)
-        scope.sights.moved(real(path), real(to))
+        scope.seen.moved(real(path), real(to))
         return Output(f"Moved {names}.")
 
     return Action(f"Move {names}", Effects(reads=(path,), writes=(path, to)), run, path=to)

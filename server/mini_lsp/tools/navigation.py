@@ -5,15 +5,15 @@ from contextlib import suppress
 from functools import partial
 from pathlib import Path
 
-from mini_lsp.errors import MiniError
-from mini_lsp.messages import Json
-from mini_lsp.safety.effects import Effects
-from mini_lsp.safety.paths import real
-from mini_lsp.text import Encoding, index, same, split_lines, width
+from mini_lsp.base.errors import MiniError
+from mini_lsp.base.messages import Json
+from mini_lsp.base.paths import real
+from mini_lsp.policy.effects import Effects
+from mini_lsp.text.diff import Change
+from mini_lsp.text.lines import Encoding, index, same, split_lines, width
 from mini_lsp.tools import Action, Arguments, Output, Scope, Tool
 from mini_lsp.tools.changing import changing
 from mini_lsp.workspace.buffer import edited
-from mini_lsp.workspace.diff import Change
 from mini_lsp.workspace.editor import path_of
 
 SHOWN = 200

@@ -7,10 +7,10 @@ import shutil
 from contextlib import suppress
 from pathlib import Path
 
-from mini_lsp.errors import MiniError
-from mini_lsp.events import Notice, Question
-from mini_lsp.safety.policy import Launch
-from mini_lsp.storage import make_private, project_folder
+from mini_lsp.base.errors import MiniError
+from mini_lsp.base.events import Notice, Question
+from mini_lsp.base.storage import make_private, project_folder
+from mini_lsp.policy.policy import Launch
 from mini_lsp.tools import Scope
 
 

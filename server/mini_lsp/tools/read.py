@@ -3,14 +3,14 @@ import os
 from dataclasses import replace
 from pathlib import Path
 
-from mini_lsp.errors import MiniError
-from mini_lsp.offload import compute
-from mini_lsp.safety.effects import Effects
-from mini_lsp.safety.paths import real
-from mini_lsp.text import shorten
+from mini_lsp.base.errors import MiniError
+from mini_lsp.base.offload import compute
+from mini_lsp.base.paths import real
+from mini_lsp.policy.effects import Effects
+from mini_lsp.text.display import shorten
 from mini_lsp.tools import Action, Arguments, Output, Scope, Tool, images
 from mini_lsp.workspace.disk import read_bytes
-from mini_lsp.workspace.sights import excerpt
+from mini_lsp.workspace.seen import excerpt
 
 
 class Read(Arguments):
@@ -31,8 +31,8 @@ async def declare(args: Read, scope: Scope) -> Action:
         mark = scope.workspace.mark(target := real(path))
         if (text := await scope.workspace.read(target)) is None:
             raise MiniError(f"There is no file {name}. Paths are relative to the project; glob finds files by name.")
-        shown, sight = await compute(len(text), excerpt, target, text, max(args.offset, 1), max(args.limit, 1))
-        return Output(shown, sights=(replace(sight, mark=mark),))
+        shown, seen = await compute(len(text), excerpt, target, text, max(args.offset, 1), max(args.limit, 1))
+        return Output(shown, seen=(replace(seen, mark=mark),))
 
     return Action(f"Read {name}", Effects(reads=(path,)), run, path=path)
 

@@ -1,6 +1,6 @@
 from collections.abc import Callable
 
-from mini_lsp.safety.effects import Effects
+from mini_lsp.policy.effects import Effects
 from mini_lsp.tools import Action, Arguments, Output, Scope, Tool
 
 

@@ -3,7 +3,7 @@ from typing import Annotated
 
 from pydantic import StringConstraints
 
-from mini_lsp.safety.effects import Effects
+from mini_lsp.policy.effects import Effects
 from mini_lsp.tools import Action, Arguments, Output, Scope, Tool
 
 DESCRIPTION = (

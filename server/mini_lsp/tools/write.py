@@ -1,6 +1,6 @@
-from mini_lsp.errors import MiniError
-from mini_lsp.safety.paths import real
-from mini_lsp.text import line_ending, to_lf
+from mini_lsp.base.errors import MiniError
+from mini_lsp.base.paths import real
+from mini_lsp.text.lines import line_ending, to_lf
 from mini_lsp.tools import Action, Arguments, Scope, Tool
 from mini_lsp.tools.changing import changing
 
@@ -17,7 +17,7 @@ async def declare(args: Write, scope: Scope) -> Action:
     def transform(text: str | None) -> str:
         if not text:
             return args.content
-        if text.strip() and (objection := scope.sights.objection(real(path), text)):
+        if text.strip() and (objection := scope.seen.objection(real(path), text)):
             raise MiniError(f"{name} was not replaced: {objection}. Look at it as it is now, or use edit.")
         return to_lf(args.content).replace("\n", line_ending(text))
 

@@ -8,10 +8,10 @@ from functools import cached_property
 from itertools import takewhile
 from pathlib import Path
 
-from mini_lsp.errors import MiniError
-from mini_lsp.folders import Stamp
-from mini_lsp.messages import Json
-from mini_lsp.text import Encoding, index, same, split_lines, to_lf
+from mini_lsp.base.errors import MiniError
+from mini_lsp.base.folders import Stamp
+from mini_lsp.base.messages import Json
+from mini_lsp.text.lines import Encoding, index, same, split_lines, to_lf
 from mini_lsp.workspace.disk import Disk, load, stamp_of
 
 RECENT = 30

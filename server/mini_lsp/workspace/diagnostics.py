@@ -5,10 +5,10 @@ from collections.abc import Callable, Iterable
 from contextlib import suppress
 from pathlib import Path
 
-from mini_lsp.errors import MiniError
-from mini_lsp.messages import Json
-from mini_lsp.safety.paths import real
-from mini_lsp.text import shorten
+from mini_lsp.base.errors import MiniError
+from mini_lsp.base.messages import Json
+from mini_lsp.base.paths import real
+from mini_lsp.text.display import shorten
 from mini_lsp.workspace.editor import path_of
 from mini_lsp.workspace.files import Workspace
 

@@ -8,10 +8,10 @@ from dataclasses import dataclass
 from functools import lru_cache
 from pathlib import Path
 
-from mini_lsp.errors import MiniError
-from mini_lsp.folders import Stamp, stamp
-from mini_lsp.safety.git import repository
-from mini_lsp.text import decode
+from mini_lsp.base.errors import MiniError
+from mini_lsp.base.folders import Stamp, stamp
+from mini_lsp.base.git import repository
+from mini_lsp.text.decoding import decode
 
 SIZE_LIMIT = 64 * 2**20
 UTF16 = {codecs.BOM_UTF16_LE: "utf-16-le", codecs.BOM_UTF16_BE: "utf-16-be"}

@@ -8,14 +8,14 @@ from contextvars import ContextVar, copy_context
 from pathlib import Path
 from typing import Any, TypeVar
 
-from mini_lsp.errors import MiniError
-from mini_lsp.offload import compute
-from mini_lsp.text import same
-from mini_lsp.workspace.diff import Change, merge
+from mini_lsp.base.errors import MiniError
+from mini_lsp.base.offload import compute
+from mini_lsp.text.diff import Change, merge
+from mini_lsp.text.lines import same
+from mini_lsp.text.splices import splices
 from mini_lsp.workspace.editor import Misplaced, NotApplied, Outdated
 from mini_lsp.workspace.files import File, Workspace
 from mini_lsp.workspace.harm import harm_of_text, harm_to_file
-from mini_lsp.workspace.splices import splices
 
 REFUSALS = 12
 """In a row, with no typing to explain them. An edit that typing overtakes is computed again for as long as it takes."""

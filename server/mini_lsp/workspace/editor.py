@@ -8,10 +8,10 @@ from pathlib import Path
 from typing import Any
 from urllib.parse import unquote, urlsplit
 
-from mini_lsp.errors import MiniError
-from mini_lsp.events import Answer, Event, Notice, Question
-from mini_lsp.messages import Json
-from mini_lsp.text import Encoding
+from mini_lsp.base.errors import MiniError
+from mini_lsp.base.events import Answer, Event, Notice, Question
+from mini_lsp.base.messages import Json
+from mini_lsp.text.lines import Encoding
 from mini_lsp.workspace.buffer import Buffer
 
 

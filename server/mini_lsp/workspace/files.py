@@ -8,14 +8,14 @@ from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
 
-from mini_lsp.errors import MiniError
-from mini_lsp.folders import Folders
-from mini_lsp.safety.paths import real
-from mini_lsp.workspace.diff import Change
+from mini_lsp.base.errors import MiniError
+from mini_lsp.base.folders import Folders
+from mini_lsp.base.paths import real
+from mini_lsp.search.tree import Tree
+from mini_lsp.text.diff import Change
 from mini_lsp.workspace.disk import load, stamp_of
 from mini_lsp.workspace.editor import Editor
 from mini_lsp.workspace.saving import Saving, is_newer_on_disk
-from mini_lsp.workspace.tree import Tree
 
 
 @dataclass(frozen=True)

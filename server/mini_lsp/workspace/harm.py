@@ -5,7 +5,7 @@ import stat
 from contextlib import suppress
 from pathlib import Path
 
-from mini_lsp.text import line_ending
+from mini_lsp.text.lines import line_ending
 from mini_lsp.workspace.buffer import mixes_endings
 from mini_lsp.workspace.editor import Editor
 from mini_lsp.workspace.files import File

@@ -8,10 +8,10 @@ from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
 
-from mini_lsp.errors import MiniError
-from mini_lsp.events import Notice
+from mini_lsp.base.errors import MiniError
+from mini_lsp.base.events import Notice
+from mini_lsp.text.diff import Change
 from mini_lsp.workspace.buffer import Buffer
-from mini_lsp.workspace.diff import Change
 from mini_lsp.workspace.disk import load, stamp_of
 from mini_lsp.workspace.editor import Editor
 

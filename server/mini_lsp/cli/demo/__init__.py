@@ -5,12 +5,12 @@ import sys
 import tempfile
 from pathlib import Path
 
-from mini_lsp import events
+from mini_lsp.base import events
+from mini_lsp.base.paths import real
 from mini_lsp.cli.demo import stand_in
 from mini_lsp.cli.display import Display
 from mini_lsp.lsp.client import Client
-from mini_lsp.safety.credentials import child_environment
-from mini_lsp.safety.paths import real
+from mini_lsp.policy.credentials import child_environment
 
 TASK = "A test fails. Fix the cause."
 

@@ -5,7 +5,7 @@ import os
 import threading
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 
-from mini_lsp.messages import Json, block_text
+from mini_lsp.base.messages import Json, block_text
 
 TEST = f"{'python' if os.name == 'nt' else 'python3'} -m unittest"
 FIX = {"old_string": "subtotal - discount_percent", "new_string": "subtotal * (1 - discount_percent / 100)"}

@@ -1,0 +1,193 @@
+"""The file system that a sandboxed command sees, as bubblewrap's arguments.
+
+The system is read-only. The places where people keep things (home folders, ROOT's neighbours, /tmp, /run) are empty,
+since their secrets cannot all be found; the toolchains in them are put back. ROOT is writable, less a survey's finds.
+"""
+
+import os
+import re
+import sys
+from collections.abc import Iterator, Sequence
+from functools import cache
+from pathlib import Path
+from typing import Literal
+
+from mini_lsp.base import git
+from mini_lsp.base.git import Repository
+from mini_lsp.base.paths import inside, names, real
+from mini_lsp.base.storage import make_private
+from mini_lsp.policy.access import Access
+from mini_lsp.policy.paths import linked, own_folders, secret_places
+from mini_lsp.policy.survey import Survey
+
+Kind = Literal["write", "read", "empty", "scratch", "link", "system"]
+
+_EMPTY = names("/home /root /run /var/run /var/tmp /mnt /media /srv")
+_SYSTEM = names("usr bin sbin lib lib32 lib64 etc opt nix gnu snap proc sys dev tmp")
+_TOOLCHAINS = names(
+    """
+    .gitconfig .config/git .local/bin .local/lib .local/pipx .local/share/pipx .local/share/uv .local/share/mise
+    .local/share/pnpm .local/share/fnm .local/share/virtualenvs .virtualenvs .cache/pypoetry/virtualenvs .pyenv .conda
+    .nvm .volta .bun .deno .cache/node .cache/ms-playwright .cargo .rustup go/pkg .asdf .rbenv .gem .sdkman .m2
+    .nuget/packages .dotnet .ghcup .opam .config/mise .tool-versions
+    """
+)
+_INSTALLATION_MARKS = ("pyvenv.cfg", "include", "lib/node_modules")
+_NODE_CACHES = (".cache", ".vite", ".vite-temp")
+
+
+class Mounts:
+    """Each path has the kind of the nearest mount at or above it."""
+
+    def __init__(self, root: Path) -> None:
+        self._root = root
+        self._kinds: dict[str, Kind] = {"/": "read", "/dev": "system", "/proc": "system", "/tmp": "system"}
+
+    def kind(self, path: Path | str) -> Kind:
+        path = str(path)
+        while path not in self._kinds:
+            path = os.path.dirname(path)
+        return self._kinds[path]
+
+    def shows(self, path: Path | str) -> bool:
+        return self.kind(path) in ("read", "write")
+
+    def put(self, path: Path | str, kind: Kind) -> None:
+        path = str(path)
+        if path.startswith("/tmp/") and self.kind(path) == "system":
+            # A command could otherwise swap a folder on the way to this mount for a link, for the next one to follow.
+            self._kinds["/".join(path.split("/")[:3])] = "empty"
+        self._kinds[path] = kind
+
+    def reveal(self, path: Path, spared: Path) -> None:
+        """Show `path`, unless `spared` would come with it. A link stays one, so a hidden file has just one path."""
+        target = real(path)
+        if inside(spared, target) or inside("/tmp", target):
+            return
+        if not self.shows(target):
+            self.put(target, "read")
+        if target != path and self.kind(path) in ("empty", "system"):
+            self.put(path, "link")
+
+    def restrict(self, path: str, kind: Kind) -> None:
+        """Narrow what `path` leads to, if it can be seen."""
+        path = os.path.realpath(path)
+        if self.shows(path) and self.kind(path) != kind and os.path.exists(path) and not inside(self._root, path):
+            self._kinds[path] = kind
+            # A mount point cannot be renamed, so no folder can carry the file to a name that is not guarded.
+            while self.kind(path := os.path.dirname(path)) == "write" and path not in self._kinds:
+                self._kinds[path] = "write"
+
+    def arguments(self, temporary: Path) -> tuple[list[str], list[str]]:
+        """Those that mount, and those that must come after the last mount."""
+        system = {"/dev": ["--dev"], "/proc": ["--proc"], "/tmp": ["--bind", str(temporary)]}
+        first: list[str] = []
+        last: list[str] = []
+        for path, kind in sorted(self._kinds.items()):
+            if kind == "system":
+                first += [*system[path], path]
+            elif kind == "link":
+                first += ["--symlink", os.path.realpath(path), path]
+            elif kind in ("read", "write"):
+                first += ["--ro-bind-try" if kind == "read" else "--bind-try", path, path]
+            elif os.path.isdir(path):
+                first += ["--tmpfs", path]
+                last += ["--remount-ro", path] if kind == "empty" else []
+            else:
+                first += ["--ro-bind", os.devnull, path]  # on a mount without devices, opening it fails
+        return first, last
+
+
+def plan(
+    survey: Survey, repository: Repository | None, writable: Sequence[Path], kind: Kind
+) -> tuple[Mounts, list[str], set[Repository]]:
+    """The mounts, with ROOT and `writable` as `kind`; what the survey had hidden; the repositories in view."""
+    access = survey.access
+    root, home, mounts = access.root, real(Path.home()), Mounts(access.root)
+    neighbours = [Path(*root.parts[:2])] if len(root.parts) > 2 and root.parts[1] not in _SYSTEM else []
+    for place in sorted({*_empty_places(), home, *neighbours}, key=str):
+        if os.path.isdir(place) and len(place.parts) > 1 and mounts.shows(place) and not inside(place, root):
+            mounts.put(place, "empty")
+
+    # git would take the rest of the repository for deleted, if it could see only ROOT.
+    top, stores = (repository.top, [repository.folder, repository.common]) if repository else (root, [])
+    granted = [
+        place for place in _granted(access) if not (mounts.shows(place) or inside(place, top) or inside(home, place))
+    ]
+    toolchains = [place for place in _toolchains(home, root) if not inside(root, place)]
+    for place in sorted({*toolchains, top, *stores, *granted}, key=str):
+        mounts.reveal(place, home)
+    for place in (root, *writable):
+        mounts.put(place, kind)
+
+    found = [survey.tree(tree) for tree in (top, *granted, *writable) if os.path.isdir(tree)]
+    guarded = {path for each in found for path in (*each.protected, *each.read_only)}
+    for path in sorted({*guarded, *linked(str(root)), *map(str, (*access.guarded, *stores))} - {*map(str, writable)}):
+        mounts.restrict(path, "read")
+    for path in (path for path in guarded if os.path.basename(path) == "node_modules" and kind == "write"):
+        for folder in _node_caches(path):
+            mounts.restrict(folder, "scratch")
+
+    hidden = sorted(path for each in found for path in each.hidden)
+    parents = [survey.folder(str(parent)) for parent in top.parents if mounts.shows(parent)]
+    above = [path for each in parents for path in each.hidden]
+    for folder in own_folders():
+        if mounts.kind(folder) == "write":
+            make_private(Path(folder))  # else a command could create it, with rules of its own
+    for path in sorted({*hidden, *above, *_unreadable(access, mounts), *_host_sockets()}):
+        mounts.restrict(path, "empty")
+    repositories = git.at(folder for each in (*found, *parents) for folder in each.repositories)
+    for store in {each.common for each in repositories if not inside(each.common, top)}:  # it may have submodules
+        repositories |= git.at(survey.tree(store).repositories)
+    repositories |= {repository} if repository else set()
+    return mounts, hidden, {each for each in repositories if any(map(mounts.shows, git.object_folders(each.common)))}
+
+
+@cache
+def _empty_places() -> tuple[Path, ...]:
+    return tuple(map(real, _EMPTY))
+
+
+def _granted(access: Access) -> Iterator[Path]:
+    """What the model may read outside ROOT, a command may too."""
+    yield from access.skills
+    yield from (real(rule.base) for rule in access.allow.paths if rule.tool == "read" and rule.matches(str(rule.base)))
+
+
+def _unreadable(access: Access, mounts: Mounts) -> Iterator[str]:
+    for place in (*secret_places(), *own_folders()):
+        if os.path.exists(place) and mounts.shows(place) and access.read(Path(place)).kind != "allow":
+            yield place
+    for rule in (*access.deny.paths, *access.ask.paths):
+        if rule.tool == "read" and not inside(rule.base, access.root):
+            yield str(rule.base)
+
+
+def _toolchains(home: Path, root: Path) -> Iterator[Path]:
+    places = [*(os.path.join(home, name) for name in _TOOLCHAINS), sys.prefix, sys.base_prefix]
+    for python in filter(os.path.exists, (f"{root}/{name}/bin/python" for name in (".venv", "venv"))):
+        base = real(python).parent.parent
+        places += [str(base)] if any(base.glob("lib/python3*/os.py")) else []
+    for folder in map(os.path.normpath, filter(os.path.isabs, os.get_exec_path())):
+        prefix = folder.removesuffix("/bin")
+        is_installation = any(os.path.exists(f"{prefix}/{name}") for name in _INSTALLATION_MARKS)
+        places += [folder, prefix] if is_installation and prefix != f"{home}/.local" else [folder]
+    return (Path(place) for place in places if not inside(place, root) and os.path.exists(place))
+
+
+def _node_caches(modules: str) -> list[str]:
+    """Test runners write here. Vite fails without its folders, and cannot create them on a read-only mount."""
+    caches = [os.path.join(modules, name) for name in _NODE_CACHES]
+    if os.path.isdir(os.path.join(modules, "vite")) and not os.path.islink(modules) and os.access(modules, os.W_OK):
+        for folder in caches:
+            if not os.path.lexists(folder):
+                os.makedirs(folder, exist_ok=True)
+    return [folder for folder in caches if os.path.isdir(folder) and not os.path.islink(folder)]
+
+
+def _host_sockets() -> list[str]:
+    """A read-only mount does not stop a connection."""
+    try:
+        return re.findall(r" (/.*)", os.fsdecode(Path("/proc/net/unix").read_bytes()))
+    except OSError:
+        return []

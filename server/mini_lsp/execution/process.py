@@ -1,0 +1,114 @@
+"""A running command: its output, kept within bounds as it comes, and its whole process group."""
+
+import asyncio
+import os
+import signal
+import subprocess
+import sys
+from collections.abc import Callable, Mapping, Sequence
+from contextlib import suppress
+from pathlib import Path
+
+from mini_lsp.text.display import join_ends
+
+HEAD, TAIL = 10_000, 20_000
+LIVE_BYTES, LIVE_EVERY = 4_000, 0.1
+DRAIN = 0.1
+"""Seconds to wait for the pipe to close; a child that left the group may hold it for ever."""
+
+
+class Process(asyncio.SubprocessProtocol):
+    def __init__(self, show: Callable[[str], None] | None) -> None:
+        self._show = show
+        self._head, self._tail, self._live = bytearray(), bytearray(), bytearray()
+        self._size = 0
+        self._exited, self._closed = asyncio.Event(), asyncio.Event()
+        self._transport: asyncio.SubprocessTransport
+
+    @classmethod
+    async def start(
+        cls, argv: Sequence[str], env: Mapping[str, str], cwd: Path, show: Callable[[str], None] | None
+    ) -> "Process":
+        process = cls(show)
+        try:
+            await asyncio.get_running_loop().subprocess_exec(
+                lambda: process,
+                *argv,
+                env=env,
+                cwd=cwd,
+                stdin=subprocess.DEVNULL,
+                stderr=subprocess.STDOUT,
+                start_new_session=True,
+            )
+        except asyncio.CancelledError:
+            if hasattr(process, "_transport"):
+                process._kill_group()
+            raise
+        return process
+
+    @property
+    def status(self) -> int | None:
+        return self._transport.get_returncode()
+
+    async def wait(self, seconds: float | None) -> bool:
+        """Whether the shell ended in that time."""
+        with suppress(TimeoutError):
+            async with asyncio.timeout(seconds):
+                await self._exited.wait()
+        if self._exited.is_set():
+            with suppress(TimeoutError):
+                async with asyncio.timeout(DRAIN):
+                    await self._closed.wait()
+            self._transport.close()
+        return self._exited.is_set()
+
+    def kill(self) -> None:
+        if not self._exited.is_set():  # afterwards the group's number could be another's
+            self._kill_group()
+
+    async def stop(self) -> None:
+        self.kill()
+        await self.wait(1)
+
+    def take(self) -> str:
+        """The output since it was last taken."""
+        missing = self._size - len(self._head) - len(self._tail)
+        text = join_ends(bytes(self._head), missing, bytes(self._tail))
+        self._head, self._tail, self._live, self._size = bytearray(), bytearray(), bytearray(), 0
+        return text + "\n[For the rest, narrow the command, or send its output to a file and grep that.]" * bool(
+            missing
+        )
+
+    def connection_made(self, transport: asyncio.BaseTransport) -> None:
+        assert isinstance(transport, asyncio.SubprocessTransport)
+        self._transport = transport
+
+    def pipe_data_received(self, fd: int, data: bytes) -> None:
+        room = HEAD - len(self._head)
+        self._size += len(data)
+        self._head += data[:room]
+        self._tail = (self._tail + data[max(room, len(data) - TAIL) :])[-TAIL:]
+        if self._show:
+            if not self._live:
+                asyncio.get_running_loop().call_later(LIVE_EVERY, self._flush, self._show)
+            self._live = (self._live + data[-LIVE_BYTES:])[-LIVE_BYTES:]
+
+    def pipe_connection_lost(self, fd: int, exc: Exception | None) -> None:
+        self._closed.set()
+
+    def process_exited(self) -> None:
+        self._kill_group()
+        self._exited.set()
+
+    def _flush(self, show: Callable[[str], None]) -> None:
+        if self._live and not self._exited.is_set():
+            show(self._live.decode(errors="replace"))
+        self._live = bytearray()
+
+    def _kill_group(self) -> None:
+        if sys.platform == "win32":
+            command = ["taskkill", "/F", "/T", "/PID", str(self._transport.get_pid())]
+            subprocess.Popen(command, stdin=subprocess.DEVNULL, stdout=subprocess.DEVNULL, stderr=subprocess.DEVNULL)
+        else:
+            with suppress(ProcessLookupError, PermissionError):
+                os.killpg(self._transport.get_pid(), signal.SIGKILL)

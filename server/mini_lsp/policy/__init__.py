@@ -1,0 +1,1 @@
+"""What a call may do: its effects, the rules, secrets and trust."""

@@ -1,0 +1,1 @@
+"""Keeps the secrets in git history from the model."""

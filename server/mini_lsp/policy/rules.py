@@ -1,0 +1,159 @@
+"""Permission rules such as `Bash(pytest *)` and `Read(secrets/**)`: their syntax, and what each one matches."""
+
+import fnmatch
+import os
+import re
+import shlex
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass
+from itertools import takewhile
+from pathlib import Path
+
+from mini_lsp.base.errors import MiniError
+from mini_lsp.base.paths import inside, real
+from mini_lsp.policy.paths import is_secret
+from mini_lsp.policy.shell.syntax import Word
+
+COMMAND_TOOLS = ("bash", "outside")
+_PATH_TOOLS = {
+    **dict.fromkeys(("read", "grep", "glob"), "read"),
+    **dict.fromkeys(("edit", "write", "multiedit", "move"), "edit"),
+    "delete": "delete",
+    "history": "history",
+}
+_GAP = "\0"
+"""Joins words for matching. No word can hold it, so a quoted space never passes for the gap between two."""
+
+
+@dataclass(frozen=True)
+class ToolRule:
+    text: str
+    tool: str
+
+    def matches(self, tool: str) -> bool:
+        tool = tool.lower()
+        is_server = self.tool.startswith("mcp__") and self.tool.count("__") == 1
+        return fnmatch.fnmatchcase(tool, self.tool) or (is_server and tool.startswith(f"{self.tool}__"))
+
+
+@dataclass(frozen=True)
+class CommandRule:
+    text: str
+    tool: str
+    pattern: str
+
+    def matches(self, words: Sequence[Word]) -> bool:
+        line = _GAP.join(word.text for word in words)
+        pattern = re.sub(r"[\[?]", r"[\g<0>]", self.pattern)
+        return fnmatch.fnmatchcase(line, pattern) or fnmatch.fnmatchcase(line, pattern.removesuffix(f"{_GAP}*"))
+
+    def might_match(self, words: Sequence[Word]) -> bool:
+        """Whether the words that are known only when it runs could make it match."""
+        known = "".join(word.text + _GAP for word in takewhile(lambda word: word.kind == "literal", words))
+        start, wildcard, _ = (self.pattern + _GAP).partition("*")
+        is_open = any(word.kind != "literal" for word in words)
+        return is_open and (start.startswith(known) or (bool(wildcard) and known.startswith(start)))
+
+
+@dataclass(frozen=True)
+class PathRule:
+    text: str
+    tool: str
+    base: Path
+    """The folder or file that the pattern starts from."""
+    regex: re.Pattern[str]
+
+    def matches(self, path: str, *, folder: bool = False) -> bool:
+        return bool(self.regex.match(path.replace(os.sep, "/") + "/" * folder))
+
+    def names_secret(self, path: Path) -> bool:
+        """Whether its writer had this secret in mind: `Read(.env)` or `Read(~/.aws/**)`, but not `Read(src/**)`."""
+        name = self.text.strip().partition("(")[2][:-1].rpartition("/")[2]
+        is_named = bool(name.strip("*")) and fnmatch.fnmatchcase(path.name, name)
+        return self.tool == "read" and self.matches(str(path)) and (is_named or is_secret(self.base))
+
+
+@dataclass(frozen=True)
+class Rules:
+    """One of the lists: allow, ask or deny."""
+
+    tools: tuple[ToolRule, ...] = ()
+    commands: tuple[CommandRule, ...] = ()
+    paths: tuple[PathRule, ...] = ()
+
+    def for_tool(self, *tools: str) -> ToolRule | None:
+        return next((rule for rule in self.tools if any(map(rule.matches, tools))), None)
+
+    def for_path(self, tool: str, *paths: str, folder: bool = False) -> PathRule | None:
+        rules = (rule for rule in self.paths if rule.tool == tool)
+        return next((rule for rule in rules if any(rule.matches(path, folder=folder) for path in paths)), None)
+
+
+def parse(texts: Iterable[str], root: Path, *, wide: bool) -> Rules:
+    """`wide` is for rules that deny or ask: they match in any letter case, and a relative path at any depth."""
+    rules = [_rule(text, root, wide) for text in texts]
+    return Rules(
+        tuple(rule for rule in rules if isinstance(rule, ToolRule)),
+        tuple(rule for rule in rules if isinstance(rule, CommandRule)),
+        tuple(rule for rule in rules if isinstance(rule, PathRule)),
+    )
+
+
+def for_path(tool: str, path: Path, root: Path, *, folder: bool = False) -> str:
+    """The rule that matches just this file, or all in this folder."""
+    place = f"/{path.relative_to(root).as_posix()}" if inside(path, root) else f"//{path.as_posix().lstrip('/')}"
+    escaped = escape(place)
+    return f"{tool}({escaped.removesuffix('/.').removesuffix('/')}/**)" if folder else f"{tool}({escaped})"
+
+
+def escape(path: str) -> str:
+    return re.sub(r"[\\*?\[\]]| $", r"\\\g<0>", path)
+
+
+def _rule(text: str, root: Path, wide: bool) -> ToolRule | CommandRule | PathRule:
+    match = re.fullmatch(r"\s*([\w*.-]+)(?:\((.+)\))?\s*", text, re.DOTALL)
+    if not match or (match[2] and not match[2].strip()):
+        raise MiniError(
+            f"`{text}` is not a rule. Write a tool's name, or a form such as Bash(pytest *) or Read(docs/**)."
+        )
+    tool, inner = match[1].lower(), match[2]
+    if inner is None or (inner == "*" and tool not in _PATH_TOOLS) or tool == "webfetch":
+        return ToolRule(text, "task" if tool == "agent" else tool)
+    try:
+        if tool in COMMAND_TOOLS:
+            return CommandRule(text, tool, _GAP.join(shlex.split(re.sub(r":\*$", " *", inner))))
+        if tool in _PATH_TOOLS:
+            return _path_rule(text, _PATH_TOOLS[tool], inner, root, wide)
+    except ValueError as error:
+        raise MiniError(f"`{text}` is not a rule: {error}.") from None
+    raise MiniError(
+        f"`{text}` is not a rule: only Bash, Outside, Read, Edit, Delete and History take a pattern. "
+        f"Write `{match[1]}`."
+    )
+
+
+def _path_rule(text: str, tool: str, pattern: str, root: Path, wide: bool) -> PathRule:
+    from pathspec import GitIgnoreSpec
+
+    if pattern.startswith("!"):
+        raise ValueError("a pattern cannot be negated")
+    starts = {"//": "" if os.name == "nt" else "/", "~/": Path.home(), "/": root, "./": root, "../": root.parent}
+    prefix = next((prefix for prefix in starts if pattern.startswith(prefix)), "")
+    pattern = pattern.removeprefix(prefix)
+    if prefix or (not wide and "/" in pattern.rstrip("/")):
+        fixed = list(takewhile(lambda part: not re.search(r"(?<!\\)[*?\[]", part), pattern.split("/")))
+        rest = "/".join(pattern.split("/")[len(fixed) :])
+        base = Path(os.path.normpath(Path(starts.get(prefix, root), re.sub(r"\\(.)", r"\1", "/".join(fixed)))))
+        pattern = f"/{rest}" if rest else ""
+    else:
+        base, pattern = root, f"**/{pattern}"
+    # A link inside ROOT is the project's doing, and must not widen what a rule allows.
+    bases = {base} if inside(base, root) and not wide else {base, real(base)}
+    start = "|".join(re.escape(each.as_posix().rstrip("/")) for each in bases)
+    if pattern in ("", "/**"):
+        end = "(?:/|$)"
+    elif regex := next((each.regex for each in GitIgnoreSpec.from_lines([pattern]).patterns), None):
+        end = "/" + regex.pattern.removeprefix("^")
+    else:
+        raise ValueError("the pattern matches nothing")
+    return PathRule(text, tool, base, re.compile(f"(?:{start}){end}", re.DOTALL | (re.IGNORECASE if wide else 0)))

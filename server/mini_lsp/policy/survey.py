@@ -1,0 +1,140 @@
+"""Finds the secret and protected files of a tree, at the cost of one stat for each unchanged folder."""
+
+import os
+from collections.abc import Mapping
+from contextlib import suppress
+from dataclasses import dataclass, field
+from pathlib import Path
+
+from mini_lsp.base.folders import Folders, Listing
+from mini_lsp.base.paths import inside
+from mini_lsp.policy.access import Access
+from mini_lsp.policy.paths import (
+    DEPENDENCIES,
+    fold,
+    is_git_store,
+    is_protected_name,
+    is_secret_folder_name,
+    is_secret_name,
+)
+
+_PACKAGES = ("node_modules", "site-packages", "dist-packages")
+"""Their keys are other people's test data, and they hold most of a project's folders."""
+_LOCKED = "a locked folder"
+_GIT_RUNS = ("config", "config.worktree", "commondir", "hooks", "modules")
+
+
+@dataclass
+class Findings:
+    hidden: list[str] = field(default_factory=list)
+    """Secrets, sockets and what the user's rules keep from being read."""
+    read_only: list[str] = field(default_factory=list)
+    protected: list[str] = field(default_factory=list)
+    """The outermost protected files, folders and links."""
+    repositories: list[str] = field(default_factory=list)
+    """The folders that have a `.git`, or look like a git store."""
+    below: list[str] = field(default_factory=list)
+    """The folders to look in next."""
+
+
+class Survey:
+    def __init__(self, folders: Folders, access: Access) -> None:
+        self.access = access
+        self._folders = folders
+        self._known: dict[str, tuple[Listing, Findings]] = {}
+
+    def tree(self, top: Path) -> Findings:
+        total = Findings(below=[str(top)])
+        while total.below:
+            found = self.folder(total.below.pop())
+            total.hidden += found.hidden
+            total.read_only += found.read_only
+            total.protected += found.protected
+            total.repositories += found.repositories
+            total.below += found.below
+        return total
+
+    def protected(self) -> dict[str, str]:
+        """The outermost protected paths in ROOT, each with where it leads, since a command can replace a link."""
+        root, found = self.access.root, self.tree(self.access.root)
+        guarded = (str(path) for path in self.access.guarded if inside(path, root) and os.path.lexists(path))
+        paths = (*found.protected, *guarded)
+        leads = {path: os.path.realpath(path) if os.path.exists(path) else "" for path in paths}
+        return leads | {path: _LOCKED for path in found.hidden if is_locked(path)}
+
+    def appeared(self, before: Mapping[str, str]) -> list[str]:
+        """The protected files that are new since `protected` gave `before`."""
+        new = {path: lead for path, lead in self.protected().items() if before.get(path) != lead}
+        # A folder that cannot be listed still serves its files by name, so the command's lock comes off.
+        locked = [path for path, lead in new.items() if lead == _LOCKED]
+        for folder in locked:
+            with suppress(OSError):
+                os.chmod(folder, os.stat(folder).st_mode | 0o500)
+        if not all(map(is_locked, locked)):
+            return self.appeared(before)
+        return [file for path in new if path not in locked for file in self._files(path)]
+
+    def folder(self, folder: str) -> Findings:
+        listing = self._folders.list(folder)
+        known = self._known.get(folder)
+        if known is None or known[0] is not listing:
+            known = self._known[folder] = listing, self._examine(folder, listing)
+        return known[1]
+
+    def _files(self, path: str) -> list[str]:
+        """What to ask about if this protected path is new: few files of a repository, none of installed packages."""
+        name = fold(os.path.basename(path))
+        is_store = name == "modules" and ".git" in Path(path).parts
+        if name in DEPENDENCIES or is_store or os.path.islink(path) or not os.path.isdir(path):
+            return [path]
+        listing = self._folders.list(path)
+        entries = [*listing.files, *listing.links, *listing.folders]
+        if name == ".git":
+            entries = [entry for entry in entries if fold(entry) in _GIT_RUNS]
+        kept = (entry for entry in entries if not (name == "hooks" and entry.endswith(".sample")))
+        return [file for entry in kept for file in self._files(os.path.join(path, entry))]
+
+    def _examine(self, folder: str, listing: Listing) -> Findings:
+        if folder in ("/proc", "/sys", "/dev"):
+            return Findings()
+        access, found = self.access, Findings(hidden=_sockets(folder))
+        if is_locked(folder):  # a command could unlock it, and read what we could not see
+            return Findings(hidden=[folder])
+        parts = folder.removeprefix(str(access.root)).split(os.sep)
+        is_open = inside(folder, access.root) and not any(map(is_protected_name, parts))
+        is_store = is_git_store(listing)
+        if ".git" in (*listing.files, *listing.links, *listing.folders) or (is_store and parts[-1] != ".git"):
+            found.repositories.append(folder)
+        for names, is_folder in ((listing.files, False), (listing.links, False), (listing.folders, True)):
+            for name in names:
+                path = os.path.join(folder, name)
+                if is_open and is_protected_name(name):
+                    found.protected.append(path)
+                if access.deny.for_path("edit", path, folder=is_folder):
+                    found.read_only.append(path)
+                is_suspect = is_secret_folder_name(name) or (not is_folder and is_secret_name(name))
+                is_ruled = any(among.for_path("read", path, folder=is_folder) for among in (access.deny, access.ask))
+                if (is_suspect or is_ruled) and access.read(Path(path)).kind != "allow":
+                    found.hidden.append(path)
+                elif (
+                    is_folder
+                    and parts[-1] not in _PACKAGES
+                    and not (name == "objects" and is_store and ".git" in parts)
+                ):
+                    found.below.append(path)
+        if is_open and "pyvenv.cfg" in listing.files and folder != str(access.root):
+            found.read_only.append(folder)
+        return found
+
+
+def is_locked(path: str | Path) -> bool:
+    return os.path.isdir(path) and not os.path.islink(path) and not os.access(path, os.R_OK | os.X_OK)
+
+
+def _sockets(folder: str) -> list[str]:
+    """And named pipes, which also lead to a process outside."""
+    try:
+        with os.scandir(folder) as scan:
+            return [entry.path for entry in scan if not (entry.is_symlink() or entry.is_file() or entry.is_dir())]
+    except OSError:
+        return []

@@ -1,1 +1,0 @@
-"""What a call may do, and what confines it."""

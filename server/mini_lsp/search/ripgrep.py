@@ -1,0 +1,93 @@
+"""ripgrep as a sieve: of the files that a walk gives, it names those worth reading. It decides nothing else."""
+
+import os
+import shutil
+import subprocess
+from collections import deque
+from collections.abc import Callable, Generator, Iterable, Iterator
+from contextlib import ExitStack, suppress
+from pathlib import Path
+
+from mini_lsp.policy.credentials import child_environment
+from mini_lsp.search.tree import Folder
+
+FLAGS = "--no-config --no-ignore --hidden --max-depth=1 --crlf --no-mmap --no-messages --files-with-matches --null"
+ARGUMENT_LIMIT = 10_000 if os.name == "nt" else 200_000
+"""Characters of paths on one command line."""
+FIRST_BATCH = 2_000
+"""Files. Batches grow from here, so that a pattern which fills the output at once costs little."""
+
+
+def program() -> str | None:
+    found = shutil.which("rg")
+    return found if found and os.path.isabs(found) else None  # a relative one could be the project's own file
+
+
+def sieve(
+    rg: str, pattern: str, top: Path, folders: Iterable[Folder], unsaved: set[str], check: Callable[[], None]
+) -> Generator[Folder]:
+    """`folders` with only the files that may match, or are `unsaved`. `check` raises to stop it."""
+    command = [rg, *FLAGS.split(), "--path-separator=/", "--regexp", pattern, "--"]
+    with ExitStack() as children:
+        running: deque[tuple[list[Folder], subprocess.Popen[bytes] | None]] = deque()
+        for batch, paths in _batches(folders):
+            running.append((batch, _start(command + paths, top, children)))
+            if len(running) > 1:  # the walk goes on while one runs
+                yield from _sifted(*running.popleft(), unsaved, check)
+        while running:
+            yield from _sifted(*running.popleft(), unsaved, check)
+
+
+def _batches(folders: Iterable[Folder]) -> Iterator[tuple[list[Folder], list[str]]]:
+    batch: list[Folder] = []
+    paths: list[str] = []
+    files, length, wanted = 0, 0, FIRST_BATCH
+    for folder in folders:
+        here = "./" + folder.prefix
+        more = [here] if folder.whole or len(folder.files) > 100 else [here + name for name in folder.files]
+        batch.append(folder)
+        paths += more
+        files, length = files + len(folder.files), length + sum(map(len, more))
+        if files > wanted or length > ARGUMENT_LIMIT:
+            yield batch, paths
+            batch, paths, files, length, wanted = [], [], 0, 0, wanted * 3
+    if batch:
+        yield batch, paths
+
+
+def _start(command: list[str], top: Path, children: ExitStack) -> subprocess.Popen[bytes] | None:
+    pipe = subprocess.PIPE
+    try:
+        child = subprocess.Popen(
+            command, cwd=top, env=child_environment(), stdin=subprocess.DEVNULL, stdout=pipe, stderr=pipe
+        )
+    except OSError:
+        return None
+    children.enter_context(child)
+    children.callback(child.kill)
+    return child
+
+
+def _sifted(
+    batch: list[Folder], child: subprocess.Popen[bytes] | None, unsaved: set[str], check: Callable[[], None]
+) -> Iterator[Folder]:
+    names = _names(child, check) if child else None
+    if names is None:
+        yield from batch
+        return
+    names |= unsaved
+    prefixes = {name[: name.rfind("/") + 1] for name in names}
+    for folder in batch:
+        if folder.prefix in prefixes:
+            yield folder._replace(files=tuple(name for name in folder.files if folder.prefix + name in names))
+
+
+def _names(child: subprocess.Popen[bytes], check: Callable[[], None]) -> set[str] | None:
+    """None where ripgrep could not do the search. For a file that it cannot open, it exits with 2 and says nothing."""
+    while True:
+        check()
+        with suppress(subprocess.TimeoutExpired):
+            found, complaint = child.communicate(timeout=0.05)
+            if complaint or child.returncode not in (0, 1, 2):
+                return None
+            return {name.removeprefix("./") for name in os.fsdecode(found).split("\0")}

@@ -1,0 +1,233 @@
+"""Finding files and lines, in the order of a walk, with unsaved text in place of the disk's."""
+
+import asyncio
+import os
+import stat
+import threading
+import time
+from collections.abc import Callable, Generator, Iterator, Mapping
+from contextlib import closing
+from dataclasses import dataclass, field
+from functools import cached_property
+from itertools import chain
+from pathlib import Path
+from typing import NamedTuple, TypeVar
+
+from mini_lsp.base.errors import MiniError
+from mini_lsp.base.folders import Stamp, settled, stamp
+from mini_lsp.search import ripgrep
+from mini_lsp.search.globs import Glob
+from mini_lsp.search.pattern import Pattern
+from mini_lsp.search.tree import Folder, Tree
+from mini_lsp.text.decoding import decode
+from mini_lsp.text.display import visible
+from mini_lsp.text.lines import to_lf
+
+SECONDS = 60
+WHOLE_BYTES, BLOCK_BYTES = 16_000_000, 1_000_000
+"""A file larger than the first is read in blocks, and a line longer than it in parts."""
+SLOW_FILES = 3
+"""A pattern that times out in this many files is given up."""
+SMALL_FILES, SMALL_BYTES = 1_000, 6_000_000
+"""A tree within both is kept in memory, where searching it takes less time than starting ripgrep."""
+
+T = TypeVar("T")
+_Text = tuple[str, int, str]
+"""A file's name, a line's number, and text from that line on."""
+
+
+class Stopped(Exception):
+    """The search ends early, for the reason given; what it found so far stands."""
+
+
+class Hit(NamedTuple):
+    name: str
+    """Relative to the folder searched; empty where a file was named."""
+    number: int
+    line: str
+    column: int
+
+
+@dataclass
+class _Content:
+    data: bytes
+    stamp: Stamp | None = None
+
+    @cached_property
+    def text(self) -> str:
+        return decode(self.data, "it")
+
+
+class _Memory:
+    """Files as they were last read. Each use checks the stamp."""
+
+    def __init__(self) -> None:
+        self._known: dict[str, _Content] = {}
+        self._bytes = 0
+
+    def read(self, path: str, status: os.stat_result, *, keep: bool) -> _Content:
+        if (known := self._known.get(path)) and known.stamp == stamp(status):
+            return known
+        keep = keep and settled(status)
+        with open(path, "rb", buffering=0) as file:
+            content = _Content(file.read(), stamp(status))
+        if keep:
+            self._bytes += len(content.data) + 500
+            if self._bytes > SMALL_BYTES * 1.2:
+                self._known, self._bytes = {}, len(content.data)
+            self._known[path] = content
+        return content
+
+
+_MEMORY = _Memory()
+
+
+@dataclass
+class Search:
+    """One call's search of the folder or file `top`. Its generators block, so they belong inside `run`."""
+
+    tree: Tree
+    top: Path
+    glob: Glob | None
+    unsaved: Mapping[Path, str]
+    may_read: Callable[[Path], bool]
+    rg: Callable[[], str | None] = ripgrep.program
+    skipped: dict[str, str] = field(default_factory=dict, init=False)
+    """By name, why a file that may match was not searched to its end."""
+    searched: bool = field(default=False, init=False)
+    """Whether there was any file to search."""
+    _deadline: float = field(default_factory=lambda: time.monotonic() + SECONDS, init=False)
+    _cancelled: threading.Event = field(default_factory=threading.Event, init=False)
+
+    async def run(self, work: Callable[[], T]) -> T:
+        try:
+            return await asyncio.to_thread(work)
+        finally:
+            self._cancelled.set()
+
+    def names(self) -> Generator[str]:
+        for folder in self._walk():
+            for name in folder.files:
+                self._check()
+                if self.may_read(self.top / folder.prefix / name):
+                    yield folder.prefix + name
+
+    def hits(self, pattern: Pattern) -> Generator[Hit]:
+        slow = 0
+        with closing(self._texts(pattern)) as texts:
+            for name, first, text in texts:
+                if name in self.skipped:
+                    continue
+                try:
+                    for number, line in pattern.candidates(to_lf(text).replace("\r", "\n"), first):
+                        self._check()
+                        if (column := pattern.find(line)) is not None:
+                            yield Hit(name, number, line, column)
+                except (TimeoutError, MemoryError):
+                    self.skipped[name] = "the pattern is too slow on it"
+                    if (slow := slow + 1) == SLOW_FILES:
+                        raise Stopped("the pattern backtracks too much; simplify it") from None
+
+    @cached_property
+    def _real(self) -> Path:
+        return Path(os.path.realpath(self.top))
+
+    def _check(self) -> None:
+        if self._cancelled.is_set() or time.monotonic() > self._deadline:
+            raise Stopped(f"it took {SECONDS} seconds; search a smaller folder")
+
+    def _walk(self) -> Iterator[Folder]:
+        if not self._real.is_dir() and not any(self._real in path.parents for path in self.unsaved):
+            raise MiniError(f"{self.top} is not a folder." if self._real.exists() else f"{self.top} does not exist.")
+        for folder in self.tree.walk(self._real, self.glob, self.unsaved):
+            self._check()
+            if folder.files:
+                self.searched = True
+                yield folder
+
+    def _texts(self, pattern: Pattern) -> Generator[_Text]:
+        """The text that may match and may be shown."""
+        if self._real in self.unsaved or (self._real.exists() and not self._real.is_dir()):
+            self.searched = True
+            text = self.unsaved.get(self._real)
+            yield from self._load(pattern, "", self._real.as_posix(), None) if text is None else [("", 1, text)]
+            return
+        buffers = {path.as_posix(): text for path, text in self.unsaved.items()}
+        with closing(self._files(pattern)) as files:
+            for name, path, status in files:
+                if path not in buffers:
+                    yield from self._load(pattern, name, path, status)
+                elif self.may_read(self.top / name):
+                    yield name, 1, buffers[path]
+
+    def _files(self, pattern: Pattern) -> Generator[tuple[str, str, os.stat_result | None]]:
+        """Names and paths, with a status where the tree is small."""
+        walk, seen, count = self._walk(), [], 0
+        for folder in walk:
+            seen.append(folder)
+            if (count := count + len(folder.files)) > SMALL_FILES:
+                break
+        else:
+            files = [(name, path, _status(path)) for folder in seen for name, path in _paths(folder)]
+            if sum(status.st_size for _, _, status in files if status) <= SMALL_BYTES and pattern.needles:
+                yield from files
+                return
+        folders = (folder for folder in chain(seen, walk))
+        if rg := self.rg():
+            inside = {path.relative_to(self._real).as_posix() for path in self.unsaved if self._real in path.parents}
+            folders = ripgrep.sieve(rg, pattern.for_ripgrep, self._real, folders, inside, self._check)
+        with closing(folders):
+            yield from ((name, path, None) for folder in folders for name, path in _paths(folder))
+
+    def _load(self, pattern: Pattern, name: str, path: str, status: os.stat_result | None) -> Iterator[_Text]:
+        keep, content = status is not None, None
+        try:
+            status = status or os.stat(path)
+            if not stat.S_ISREG(status.st_mode):
+                self._skip(name, "not a regular file")
+                return
+            large = status.st_size > WHOLE_BYTES
+            for first, content in _blocks(path) if large else [(1, _MEMORY.read(path, status, keep=keep))]:
+                if large and b"\0" in content.data:
+                    self._skip(name, "binary or UTF-16, and large", binary=b"\0\0" in content.data)
+                    return
+                if not name or (pattern.may_match(content.data) and self.may_read(self.top / name)):
+                    if "\0" in content.text:
+                        self._skip(name, "binary", binary=True)
+                        return
+                    yield name, first, content.text
+                self._check()
+        except OSError as error:
+            if not name:
+                self._skip(name, error.strerror or "unreadable")
+        except MiniError:
+            self._skip(name, "not UTF-8, UTF-16 or Windows-1252 text", binary=bool(content and b"\0" in content.data))
+
+    def _skip(self, name: str, reason: str, *, binary: bool = False) -> None:
+        """Nobody expects a folder's binary files to be searched, so those go unmentioned."""
+        if not name or (not binary and self.may_read(self.top / name)):
+            self.skipped[name] = reason
+
+
+def _blocks(path: str) -> Iterator[tuple[int, _Content]]:
+    """A file in runs of whole lines, each with the number of its first."""
+    first = 1
+    with open(path, "rb") as file:
+        while data := file.read(BLOCK_BYTES) + file.readline(WHOLE_BYTES):
+            yield first, _Content(data)
+            first += data.count(b"\n") + data.count(b"\r") - data.count(b"\r\n")
+
+
+def one_line(name: str) -> str:
+    return visible(name).replace("\n", "\\n")
+
+
+def _paths(folder: Folder) -> list[tuple[str, str]]:
+    return [(folder.prefix + name, folder.path + name) for name in folder.files]
+
+
+def _status(path: str) -> os.stat_result | None:
+    try:
+        return os.stat(path)
+    except OSError:
+        return None

@@ -1,0 +1,124 @@
+"""The files of a project: those that git would not ignore. Blocking, and safe to use from several threads."""
+
+import os
+from collections.abc import Iterable, Iterator
+from pathlib import Path
+from typing import NamedTuple
+
+from mini_lsp.base.folders import Folders, Listing
+from mini_lsp.search.globs import Glob
+from mini_lsp.search.ignore import Rules, ignores_all, kept, rules_in
+
+
+class Folder(NamedTuple):
+    """One step of a walk."""
+
+    path: str
+    """Real and absolute, with a final slash."""
+    prefix: str
+    """The same, relative to where the walk began."""
+    files: tuple[str, ...]
+    whole: bool
+    """These are all the files that it has on disk."""
+
+
+class _Sifted(NamedTuple):
+    listing: Listing
+    rules: Rules
+    files: tuple[str, ...]
+    folders: tuple[str, ...]
+
+
+class Tree:
+    def __init__(self, root: Path, folders: Folders) -> None:
+        self._root, self._folders = Path(os.path.realpath(root)), folders
+        self._sifted: dict[str, _Sifted] = {}
+
+    def files(self, limit: int | None = None) -> list[str]:
+        """Relative to ROOT, without links. It stops once it has more than `limit`."""
+        names: list[str] = []
+        for folder in self.walk(self._root):
+            names += [folder.prefix + name for name in folder.files]
+            if limit is not None and len(names) > limit:
+                return names[: limit + 1]
+        return names
+
+    def walk(self, top: Path, glob: Glob | None = None, unsaved: Iterable[Path] = ()) -> Iterator[Folder]:
+        """A folder, then the folders in it, by name. `top` is a real path; `unsaved` files need not be on disk.
+
+        No rule holds within an ignored folder that is asked for, as `top` or by its name in `glob`.
+        """
+        added = _additions(top, unsaved)
+        named = glob.named - {".git"} if glob else frozenset()
+        start = _slashed(top)
+        stack = [(start, self._inherited(top), top != self._root)]
+        while stack:
+            path, rules, asked = stack.pop()
+            listing = on_disk = self._folders.list(path)
+            if path in added:
+                listing = _joined(listing, *added[path])
+            if rules is not None:
+                rules = rules_in(path, listing, rules)
+                if asked and ignores_all(rules, path):
+                    rules = None
+            _, _, files, folders = self._sift(path, listing, rules or ())
+            prefix = path[len(start) :]
+            if named:
+                files = _with(files, named.intersection(listing.files))
+            if glob:
+                files = glob.choose(prefix, files)
+            yield Folder(path, prefix, files, listing is on_disk and len(files) == len(listing.files))
+            ignored = named.intersection(listing.folders).difference(folders) if named else named
+            for name in reversed(_with(folders, ignored)):
+                if not glob or glob.reaches(f"{prefix}{name}/"):
+                    stack.append((f"{path}{name}/", None if name in ignored else rules, name in named))
+
+    def _sift(self, path: str, listing: Listing, rules: Rules) -> _Sifted:
+        known = self._sifted.get(path)
+        if known is None or known.listing is not listing or known.rules != rules:
+            files, folders = (
+                kept(rules, path, listing.files, folders=False),
+                kept(rules, path, listing.folders, folders=True),
+            )
+            known = self._sifted[path] = _Sifted(listing, rules, files, folders)
+        return known
+
+    def _inherited(self, top: Path) -> Rules | None:
+        """The rules that `top` gets from the folders above it; None where they ignore it."""
+        line = [top, *top.parents]
+        repository = next((at for at, folder in enumerate(line) if os.path.lexists(folder / ".git")), None)
+        height = repository if repository is not None else line.index(self._root) if self._root in line else 0
+        rules: Rules | None = ()
+        for at in range(height, 0, -1):
+            path, below = _slashed(line[at]), line[at - 1]
+            if rules is not None:
+                rules = rules_in(path, self._folders.list(path), rules)
+                if not kept(rules, path, (below.name,), folders=True):
+                    rules = None
+            if below == self._root and (rules is None or ignores_all(rules, _slashed(below))):
+                rules = ()  # a project inside an ignored folder is no part of that repository
+        return rules
+
+
+def _slashed(path: Path) -> str:
+    return path.as_posix().removesuffix("/") + "/"
+
+
+def _with(names: tuple[str, ...], more: set[str] | frozenset[str]) -> tuple[str, ...]:
+    return tuple(sorted(more.union(names))) if more else names
+
+
+def _joined(listing: Listing, files: set[str], folders: set[str]) -> Listing:
+    return Listing(_with(listing.files, files), _with(listing.folders, folders.difference(listing.links)))
+
+
+def _additions(top: Path, paths: Iterable[Path]) -> dict[str, tuple[set[str], set[str]]]:
+    """By folder, the files and the folders that it needs to have for all `paths` to be there."""
+    added: dict[str, tuple[set[str], set[str]]] = {}
+    for path in paths:
+        if path.is_relative_to(top):
+            folder, parts = _slashed(top), path.parts[len(top.parts) :]
+            for depth, name in enumerate(parts, 1):
+                added.setdefault(folder, (set(), set()))[depth < len(parts)].add(name)
+                folder += name + "/"
+    return added

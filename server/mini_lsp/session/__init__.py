@@ -1,0 +1,1 @@
+"""What front ends call. `session.Session` is the way in."""

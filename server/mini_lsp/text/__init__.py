@@ -1,0 +1,1 @@
+"""Pure functions of text: lines, decoding, differences, merges and replacements."""

@@ -1,0 +1,87 @@
+import re
+
+import pytest
+
+from mini_lsp.base.errors import MiniError
+from mini_lsp.policy import rules
+from mini_lsp.policy.shell.programs import analyse
+from tests.rig.user import as_new_user  # noqa: F401
+
+
+@pytest.mark.parametrize(
+    ("rule", "line", "matches"),
+    [
+        ("Bash(ls *)", "ls", True),
+        ("Bash(ls *)", "ls  -l 'a b'", True),
+        ("Bash(ls *)", "lsof", False),
+        ("Bash(ls *)", "'ls x'", False),
+        ("bash(ls:*)", "ls -l", True),
+        ("Bash(ls:*)", "lsof", False),
+        ("Bash(ls*)", "lsof", True),
+        ("Bash(git * main)", "git push origin main", True),
+        ("Bash(npm test)", "npm test -- x", False),
+        ('Bash(git commit -m "a b")', "git commit -m 'a b'", True),
+        ("Bash(a [b]?)", "a '[b]?'", True),
+        ("Bash(a [b]?)", "a bc", False),
+        ("Bash(" + "a*" * 30 + "b)", "a" * 5000, False),
+    ],
+    ids=lambda value: str(value)[:30],
+)
+def test_command_patterns(root, rule, line, matches):
+    (parsed,) = rules.parse([rule], root, wide=False).commands
+    assert parsed.matches(analyse(line).commands[0].words) == matches
+
+
+@pytest.mark.parametrize(
+    ("pattern", "path", "allows", "restricts"),
+    [
+        ("*.log", "project/a/b.log", True, True),
+        ("*.log", "home/b.log", False, False),
+        ("notes", "project/a/notes/b", True, True),
+        ("src/**", "project/src/a/b", True, True),
+        ("src/**", "project/lib/src/b", False, True),
+        ("src/**", "project/SRC/b", False, True),
+        ("src/**", "project/src2/b", False, False),
+        ("src/*.py", "project/src/a/b.py", False, False),
+        ("./a.txt", "project/b/a.txt", False, False),
+        ("/a.txt", "project/a.txt", True, True),
+        ("../home/*.md", "home/a.md", True, True),
+        ("~/notes/**", "home/notes/a", True, True),
+        ("/TMP/home/**/*.md", "home/a/b/c.md", True, True),
+    ],
+)
+def test_path_patterns(root, pattern, path, allows, restricts):
+    rule = f"Read({pattern.replace('TMP', str(root.parent))})"
+    found = [bool(rules.parse([rule], root, wide=wide).for_path("read", str(root.parent / path))) for wide in (0, 1)]
+    assert found == [allows, restricts]
+
+
+@pytest.mark.parametrize("name", ["a.py", "app/[id]/*.ts", "a (1).txt", "what? ", "#a", "!a"])
+def test_the_rule_for_a_file_matches_that_file_alone(root, name):
+    parsed = rules.parse([rules.for_path("Edit", root / name, root)], root, wide=False)
+    assert parsed.for_path("edit", str(root / name))
+    assert not any(parsed.for_path("edit", str(root / other)) for other in (f"x/{name}", "app/i/a.ts", "whats "))
+
+
+@pytest.mark.parametrize(
+    ("rule", "tool", "matches"),
+    [
+        ("mcp__db", "mcp__db__query", True),
+        ("mcp__db", "mcp__db2__query", False),
+        ("mcp__db__*", "mcp__db__query", True),
+        ("mcp__db__query", "mcp__db__query_all", False),
+        ("Deploy", "deploy", True),
+        ("Bash(*)", "bash", True),
+        ("Agent", "task", True),
+    ],
+)
+def test_tool_names(root, rule, tool, matches):
+    assert bool(rules.parse([rule], root, wide=False).for_tool(tool)) == matches
+
+
+@pytest.mark.parametrize(
+    "rule", ["", "Bash(ls", "Bash()", "Bash( )", "Bash(a 'b)", "rm -rf", "Read(!a)", "deploy(prod)"]
+)
+def test_a_malformed_rule_is_named(root, rule):
+    with pytest.raises(MiniError, match=re.escape(f"`{rule}` is not a rule")):
+        rules.parse([rule], root, wide=True)
