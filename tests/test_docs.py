@@ -3,14 +3,12 @@
 import json
 import re
 from pathlib import Path
-from typing import get_args
 
 import pytest
 
 from mini_lsp import settings
 from mini_lsp.base import events
-from mini_lsp.lsp import server
-from mini_lsp.session.commands import COMMANDS
+from mini_lsp.lsp import commands, server
 
 TOP = Path(__file__).parents[1]
 PAGES = [TOP / "README.md", *sorted((TOP / "docs").glob("*.md"))]
@@ -26,9 +24,8 @@ def test_every_setting_is_documented_and_the_schema_is_current():
 
 
 def test_every_command_query_and_event_is_served_and_documented():
-    served = {f"mini.{name}" for name in server.COMMANDS} | {f"mini/{name}" for name in server.QUERIES}
-    assert served == {*COMMANDS, "mini.transcript"}
-    assert served | {kind.__name__.lower() for kind in get_args(events.Event)} <= quoted("protocol.md")
+    served = {*server.COMMANDS, *commands.QUERIES}
+    assert served | {kind.type for kind in events.Event.__subclasses__()} <= quoted("protocol.md")
 
 
 @pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)

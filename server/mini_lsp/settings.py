@@ -115,17 +115,18 @@ class Layers:
         self, source: object, values: Json, only: tuple[str, ...] | None = None, *, folder: Path | None = None
     ) -> "Layers":
         """Python files are named relative to `folder`: by default the config folder, since ROOT needs trust."""
-        flat = dict(_flatten(values))
+        flat = dict(flatten(values))
         try:
             Settings.model_validate(_nest(flat))
         except ValidationError as error:
             raise MiniError(f"{source}: " + " ".join(map(_explain, error.errors()))) from None
         for key in flat.keys() & CODE_KEYS:
             base = folder or DIRS.user_config_path
-            flat[key] = flat[key] and [
-                str(base / os.path.expanduser(name)) if ".py:" in name else name for name in flat[key]
-            ]
-        return Layers((*self.layers, (str(source), {k: v for k, v in flat.items() if only is None or k in only})))
+            if flat[key]:
+                flat[key] = [str(base / os.path.expanduser(name)) if ".py:" in name else name for name in flat[key]]
+        if only is not None:
+            flat = {key: value for key, value in flat.items() if key in only}
+        return Layers((*self.layers, (str(source), flat)))
 
     @cached_property
     def settings(self) -> Settings:
@@ -141,18 +142,10 @@ class Layers:
 
 def merge(earlier: Json, later: Json) -> Json:
     """By dotted key. The later value wins, except that lists of rules add up."""
-    merged = dict(_flatten(earlier))
-    for key, value in _flatten(later):
+    merged = dict(flatten(earlier))
+    for key, value in flatten(later):
         merged[key] = list(dict.fromkeys([*merged.get(key, ()), *value])) if _adds_up(key) else value
     return merged
-
-
-def withdraw(values: Json, chosen: Json) -> None:
-    """Take out of `values` what would override `chosen`."""
-    replaced = {key for key, _ in _flatten(chosen) if not _adds_up(key)}
-    kept = {key: value for key, value in _flatten(values) if key not in replaced}
-    values.clear()
-    values.update(kept)
 
 
 def user_file() -> Path:
@@ -192,7 +185,8 @@ def _adds_up(key: str) -> bool:
     return key.startswith("permissions.")
 
 
-def _flatten(values: Json) -> Iterator[tuple[str, Any]]:
+def flatten(values: Json) -> Iterator[tuple[str, Any]]:
+    """Each value with its dotted key."""
     for key, value in values.items():
         field = Settings.model_fields.get(key)
         is_table = key == "mcp_servers" or (field is not None and isinstance(field.default, Section))

@@ -5,7 +5,7 @@ from pathlib import Path
 
 import pytest
 
-from mini_lsp.context import ContextBuilder, Persona, Runtime, Scene, resolve_for_llm
+from mini_lsp.context import ContextBuilder, Persona, Runtime, Scene
 from mini_lsp.context.skills import Skill
 from mini_lsp.settings import Settings
 
@@ -27,7 +27,7 @@ OWN, RUNTIMES = ContextBuilder([Persona()]), ContextBuilder([])
     ],
 )
 def test_resolve_for_llm_picks_in_order(site, names):
-    assert [provider.name for provider in resolve_for_llm(**site).providers] == names
+    assert [provider.name for provider in ContextBuilder.resolve_for_llm(**site).providers] == names
 
 
 def test_skills_come_from_an_explicit_set_or_from_the_settings():

@@ -3,23 +3,26 @@
 import pytest
 
 from mini_lsp.base.errors import MiniError
+from mini_lsp.base.folders import Folders
 from mini_lsp.policy.effects import Effects, Verdict
+from mini_lsp.policy.grants import Grants
+from mini_lsp.policy.rulebook import Rulebook
 from tests.rig import put
-from tests.rig.user import as_new_user, policy_for  # noqa: F401
+from tests.rig.user import as_new_user, policy_for, verdict_on  # noqa: F401
 
 MODES = ("plan", "ask", "edit", "auto")
 
 
 def reading(policy, path, mode="edit"):
-    return policy.judge("read", Effects(reads=(path,)), mode)
+    return verdict_on(policy, "read", Effects(reads=(path,)), mode)
 
 
 def writing(policy, path, mode="edit"):
-    return policy.judge("write", Effects(writes=(path,)), mode)
+    return verdict_on(policy, "write", Effects(writes=(path,)), mode)
 
 
 def moving(policy, source, target):
-    return policy.judge("move", Effects(reads=(source,), writes=(source, target)), "edit")
+    return verdict_on(policy, "move", Effects(reads=(source,), writes=(source, target)), "edit")
 
 
 @pytest.mark.parametrize(
@@ -39,14 +42,15 @@ def moving(policy, source, target):
 )
 def test_modes(root, tool, fields, name, kinds):
     effects = Effects(**dict.fromkeys(fields.split(), (root / name,)))
-    assert [policy_for(root).judge(tool, effects, mode).kind for mode in MODES] == kinds.split()
+    assert [verdict_on(policy_for(root), tool, effects, mode).kind for mode in MODES] == kinds.split()
 
 
 def test_someone_elses_tool_asks_until_it_is_allowed(root):
     policy, effects = policy_for(root), Effects(opaque=True)
-    assert [policy.judge("mcp__db__query", effects, mode).kind for mode in MODES] == ["deny", "ask", "ask", "ask"]
-    policy.grant(policy.judge("mcp__db__query", effects, "edit").always, always=True)
-    assert [policy.judge(tool, effects, "edit").kind for tool in ("mcp__db__query", "mcp__db__drop")] == [
+    assert [verdict_on(policy, "mcp__db__query", effects, mode).kind for mode in MODES] == ["deny", "ask", "ask", "ask"]
+    Grants(root).remember(verdict_on(policy, "mcp__db__query", effects, "edit").always)
+    policy = policy_for(root)
+    assert [verdict_on(policy, tool, effects, "edit").kind for tool in ("mcp__db__query", "mcp__db__drop")] == [
         "allow",
         "ask",
     ]
@@ -113,8 +117,9 @@ def test_moving_a_secret_says_what_is_at_stake(root):
 
 def test_a_yes_to_a_folder_outside_opens_it_for_the_session_but_not_its_secrets(root, tmp_path):
     put(tmp_path, {"lib/a.py": "", "lib/.env": ""})
-    policy = policy_for(root)
-    policy.grant(reading(policy, tmp_path / "lib").session, always=False)
+    rulebook = Rulebook(root, Folders())
+    rulebook.grants.allow_until_exit(reading(policy_for(root), tmp_path / "lib").until_exit)
+    policy = policy_for(root, rulebook=rulebook)
     assert [policy.may_read(tmp_path / name) for name in ("lib/a.py", "lib/.env", "other")] == [True, False, False]
     assert not policy_for(root).may_read(tmp_path / "lib/a.py")
 
@@ -130,30 +135,28 @@ def test_a_link_out_of_the_project_gets_nothing_from_the_projects_rules(root, tm
 
 def test_an_active_skills_files_can_be_read(root, home):
     folder = home / ".agents/skills/pdf"
-    policy = policy_for(root)
-    policy.trust_folder(folder)
-    policy.trust_folder(home)
+    policy = policy_for(root, active_skills=[folder, home])
     assert [policy.may_read(folder / name) for name in ("forms.md", ".env", "../other/a.md")] == [True, False, False]
 
 
 def test_remembered_answers_outlive_the_server_and_can_be_removed(root):
-    first = policy_for(root)
-    first.grant(writing(first, root / "a", "ask").always, always=True)
-    second = policy_for(root)
-    assert (second.remembered(), writing(second, root / "a", "ask").kind) == (["Edit(/a)"], "allow")
+    first, second = Grants(root), Rulebook(root, Folders())
+    first.remember(writing(policy_for(root), root / "a", "ask").always)
+    assert second.grants.remembered() == ["Edit(/a)"]
+    assert writing(policy_for(root, rulebook=second), root / "a", "ask").kind == "allow"
     assert list(root.iterdir()) == []
 
-    second.forget("Edit(/a)")
-    assert (first.remembered(), writing(second, root / "a", "ask").kind) == ([], "ask")
+    first.forget("Edit(/a)")
+    assert writing(policy_for(root, rulebook=second), root / "a", "ask").kind == "ask"
     with pytest.raises(MiniError, match="not a remembered rule"):
-        second.forget("Edit(/a)")
+        second.grants.forget("Edit(/a)")
 
 
 def test_always_holds_for_the_session_when_it_cannot_be_stored(root, home):
     put(home, {".local": "a file where the state folder would be"})
-    policy = policy_for(root)
-    policy.grant(["Edit(/a)"], always=True)
-    assert writing(policy, root / "a", "ask").kind == "allow"
+    rulebook = Rulebook(root, Folders())
+    rulebook.grants.remember(["Edit(/a)"])
+    assert writing(policy_for(root, rulebook=rulebook), root / "a", "ask").kind == "allow"
 
 
 def test_a_path_that_no_file_can_have_is_refused(root):

@@ -5,14 +5,15 @@ import subprocess
 import pytest
 
 from mini_lsp.policy.effects import Effects
+from mini_lsp.policy.grants import Grants
 from tests.rig import needs, put
-from tests.rig.user import as_new_user, policy_for  # noqa: F401
+from tests.rig.user import as_new_user, policy_for, verdict_on  # noqa: F401
 
 pytestmark = needs("bwrap", "git")
 
 
 def judge(policy, line, mode="edit", outside=False):
-    return policy.judge("bash", Effects(command=line, outside=outside), mode)
+    return verdict_on(policy, "bash", Effects(command=line, outside=outside), mode)
 
 
 def lines(text):
@@ -226,16 +227,16 @@ def test_leaving_the_sandbox_takes_a_rule_of_its_own(root):
     policy = policy_for(root, allow=["Bash(git *)"], deny=["Outside(git push *)"])
     verdict = judge(policy, "git add -A && git commit -m x", outside=True)
     assert verdict.always == ("Outside(git add *)", "Outside(git commit *)")
-    policy.grant(verdict.always, always=True)
+    Grants(root).remember(verdict.always)
+    policy = policy_for(root, allow=["Bash(git *)"], deny=["Outside(git push *)"])
     kinds = [judge(policy, line, outside=True).kind for line in ("git commit -m y", "git commit; ls", "git push")]
     assert kinds == ["allow", "ask", "deny"]
 
 
 @pytest.mark.parametrize("line", ["uv run pytest -q | tail", "rm -r 'a (1)' [b", "A=b make -j2", "find . -delete"])
 def test_the_rule_on_offer_lets_the_same_command_run(root, line):
-    policy = policy_for(root)
-    policy.grant(judge(policy, line).always, always=True)
-    assert judge(policy, line).kind == "allow"
+    Grants(root).remember(judge(policy_for(root), line).always)
+    assert judge(policy_for(root), line).kind == "allow"
 
 
 def test_without_a_sandbox_auto_asks_and_allow_rules_hold(root):

@@ -7,14 +7,13 @@ from dataclasses import replace
 from pathlib import Path
 
 from mini_lsp.agent.request import Request
-from mini_lsp.agent.task import Task
+from mini_lsp.agent.task import Task, skill_note
 from mini_lsp.base.errors import MiniError
 from mini_lsp.base.events import Notice
 from mini_lsp.base.paths import real
 from mini_lsp.context import Scene
 from mini_lsp.context.focus import gather
 from mini_lsp.context.skills import Skill
-from mini_lsp.policy.policy import Policy
 from mini_lsp.workspace.disk import branch
 
 MODES = {
@@ -23,40 +22,54 @@ MODES = {
     "edit": "You may edit files. Commands wait for the user's consent, unless they only read.",
     "auto": "You may edit files, and run sandboxed commands.",
 }
+ONLY_A_QUESTION = "The next message is only a question. Answer it, change nothing for it, and go on with the task."
 
 
-async def deliver(task: Task, request: Request, *, steering: bool) -> None:
-    """The user's words come last, after what they were looking at."""
-    conversation, span = task.conversation, request.range.model_dump() if request.range else None
-    problems = [problem.model_dump() for problem in request.diagnostics]
-    focus = await gather(task.workspace, task.policy.may_read, request.prompt, request.path, span, problems)
-    parts = await asyncio.to_thread(
-        task.builder.parts, replace(task.scene, settings=task.settings, focus=focus), "turn"
-    )
-    words, notes = request.prompt, {}
-    if request.name:
-        notes = activate(find_skill(task.scene.skills.values(), request.name), task.policy, request.prompt)
-        words = f"Follow the skill {request.name}. {request.prompt}".strip()
-    await _catch_up(task)
-    for key, text in (nested(task, [part.seen.path for part in parts if part.seen]) | notes).items():
-        conversation.remind(key, text)
-    for part in parts:
-        conversation.remind(part.key, part.text) if part.key else conversation.tell(part.text)
-        if part.seen:
-            task.seen.add(part.seen)
-    conversation.request(words, steering=steering)
-    if not steering:
-        task.builder.trim(conversation)
+async def deliver_request(task: Task, request: Request) -> None:
+    """The message that starts the task."""
+    task.conversation.request(await _introduce(task, request), task.id)
+    task.builder.trim(task.conversation)
 
 
 async def brief(task: Task) -> None:
     while task.inbox:
-        await deliver(task, task.inbox[0], steering=True)
+        request = task.inbox[0]  # it stays there until it is delivered, in case the task is cancelled
+        words = await _introduce(task, request)
+        if request.settings.get("mode") == "plan" and task.settings.mode != "plan":
+            task.conversation.tell(ONLY_A_QUESTION)
+        task.conversation.steer(words)
         del task.inbox[0]
-    await _catch_up(task)
+    await _tell_what_changed(task)
 
 
-async def _catch_up(task: Task) -> None:
+async def _introduce(task: Task, request: Request) -> str:
+    """Appends what the user was looking at. Returns their words, which come after that."""
+    conversation = task.conversation
+    span = request.range.model_dump() if request.range else None
+    problems = [problem.model_dump() for problem in request.diagnostics]
+    focus = await gather(task.workspace, task.may_read, request.prompt, request.path, span, problems)
+    scene = replace(task.scene, settings=task.settings, focus=focus)
+    parts = await asyncio.to_thread(task.builder.parts, scene, "turn")
+    await _tell_what_changed(task)
+
+    words, notes = request.prompt, nested_instructions(task, [part.seen.path for part in parts if part.seen])
+    if request.name:
+        skill = find_skill(task.scene.skills.values(), request.name)
+        notes[skill_note(skill.name)] = skill.block(request.prompt)
+        words = f"Follow the skill {request.name}. {request.prompt}".strip()
+    for key, text in notes.items():
+        conversation.remind(key, text)
+    for part in parts:
+        if part.key:
+            conversation.remind(part.key, part.text)
+        else:
+            conversation.tell(part.text)
+        if part.seen:
+            conversation.seen.add(part.seen)
+    return words
+
+
+async def _tell_what_changed(task: Task) -> None:
     conversation, mode = task.conversation, task.settings.mode
     if not task.tools:
         return
@@ -65,7 +78,8 @@ async def _catch_up(task: Task) -> None:
     if (name := branch(task.workspace.root)) and task.builder.has("editor_state"):
         conversation.remind("branch", f"<environment>The git branch is now {name}.</environment>")
     errors = await task.errors.late()
-    changes = await task.seen.changes(task.workspace, task.policy.may_read)  # nothing may wait between this and `tell`
+    # From here the changes count as seen, so nothing may wait before they are told.
+    changes = await conversation.seen.changes(task.workspace, task.may_read)
     if errors:
         changes += f"New errors after your edits:\n{errors}\n"
     if changes:
@@ -73,7 +87,7 @@ async def _catch_up(task: Task) -> None:
         conversation.tell(f"<changed>\n{lead}\n{changes.replace('</changed>', '</changed >')}</changed>")
 
 
-def nested(task: Task, paths: Iterable[Path]) -> dict[str, str]:
+def nested_instructions(task: Task, paths: Iterable[Path]) -> dict[str, str]:
     """The instructions of these paths' folders that the model has not had, as notes."""
     if not task.builder.has("instructions"):
         return {}
@@ -91,9 +105,10 @@ def find_skill(skills: Iterable[Skill], name: str) -> Skill:
     return known[name]
 
 
-def activate(skill: Skill, policy: Policy, arguments: str = "") -> dict[str, str]:
-    policy.trust_folder(skill.folder)
-    return {f"skill {skill.name}": skill.block(arguments)}
+def load_skill(task: Task, name: str) -> dict[str, str]:
+    """One that the model asked for, as a note."""
+    skill = find_skill((skill for skill in task.scene.skills.values() if skill.offered), name)
+    return {skill_note(skill.name): skill.block("")}
 
 
 def with_skill(request: Request, scene: Scene) -> Request:

@@ -3,11 +3,12 @@
 import math
 from dataclasses import replace
 
-from mini_lsp.agent.task import PATIENCE, Task
+from mini_lsp.agent.limits import MOST_SETBACKS
+from mini_lsp.agent.task import Task
 from mini_lsp.base.errors import MiniError
-from mini_lsp.base.events import Notice, Text, Thinking
+from mini_lsp.base.events import Event, Notice
 from mini_lsp.base.messages import THINKING, block_text, estimate
-from mini_lsp.context import ContextBuilder, Persona, resolve_for_llm
+from mini_lsp.context import ContextBuilder, Persona
 from mini_lsp.conversation.history import Conversation
 from mini_lsp.model.catalog import ASSUMED_WINDOW
 from mini_lsp.model.faults import Overflow
@@ -21,18 +22,18 @@ IN_A_ROW = 2
 TOOL_TEXT_LIMIT = 3_000
 SMALLEST_TRANSCRIPT = 2_000
 LEAD = "<summary>\nThe conversation so far was replaced by this summary. Read files again before you rely on them.\n\n"
-TRAIL = "\n</summary>\nThe instructions in force and the user's latest request follow, word for word."
+TRAIL = "\nThe instructions in force and the user's latest request follow, word for word."
 
 
 class Compaction:
-    def __init__(self, task: Task) -> None:
-        self._task = task
+    def __init__(self, task: Task, *, mid_task: bool = True) -> None:
+        self._task, self._mid_task = task, mid_task
         self._in_a_row, self._last_step = 0, 0
 
     async def when_needed(self) -> None:
         task = self._task
         # A guess at the window must not cost the history: if it is too small, the API says so.
-        threshold = min(task.settings.context.compact_at, FULL * (task.model.window(task.settings) or math.inf))
+        threshold = min(task.settings.context.compact_at, FULL * (task.project.model.window(task.settings) or math.inf))
         if task.conversation.tokens > threshold and len(task.conversation.messages) > 1:
             await self.run()
 
@@ -45,7 +46,9 @@ class Compaction:
             )
         task.emit(Notice(f"Summarising about {conversation.tokens:,} tokens of conversation."))
         transcript = _transcript(conversation)
-        room = min(len(transcript.encode(errors="replace")), 2 * (task.model.window(task.settings) or ASSUMED_WINDOW))
+        room = min(
+            len(transcript.encode(errors="replace")), 2 * (task.project.model.window(task.settings) or ASSUMED_WINDOW)
+        )
         while True:
             try:
                 return await self._summarise(shorten(transcript, room))
@@ -58,12 +61,17 @@ class Compaction:
     async def _summarise(self, transcript: str) -> None:
         task = self._task
         settings = task.settings.model_copy(update={"effort": "low", "system_prompt": None, "prompt": PromptTexts()})
-        builder = resolve_for_llm(ContextBuilder([Persona("summary")]))
-        fresh = Conversation("summary", builder.prefix(replace(task.scene, settings=settings)), lambda record: None)
-        fresh.request(f"<transcript>\n{transcript}\n</transcript>\nWrite the summary.")
-        listener = Listener(lambda event: None if isinstance(event, Text | Thinking) else task.emit(event))
-        for doublings in range(PATIENCE + 1):
-            reply = await task.model.reply(builder.prompt(fresh), task.model.raised(settings, doublings), listener)
+        builder = ContextBuilder.resolve_for_llm(ContextBuilder([Persona("summary")]))
+        fresh = Conversation.unstored(builder.prefix(replace(task.scene, settings=settings)))
+        fresh.request(f"<transcript>\n{transcript}\n</transcript>\nWrite the summary.", task.id)
+
+        def pass_on_notices(event: Event) -> None:
+            if isinstance(event, Notice):
+                task.emit(event)
+
+        model, listener = task.project.model, Listener(pass_on_notices)
+        for doublings in range(MOST_SETBACKS + 1):
+            reply = await model.reply(builder.prompt(fresh), model.raised(settings, doublings), listener)
             task.budget.spend(reply.usage)
             if reply.stop != "max_tokens":
                 break
@@ -71,8 +79,10 @@ class Compaction:
             raise Overflow
         if reply.stop != "end_turn" or not reply.text.strip():
             raise MiniError(f"The model gave no whole summary ({reply.stop}). Try `mini.compact` again, or `mini.new`.")
-        task.conversation.summarise(LEAD + reply.text + TRAIL, reply.usage)
-        task.seen.forget()
+        summary = f"{LEAD}{reply.text}\n</summary>"
+        if self._mid_task:
+            summary += TRAIL
+        task.conversation.summarise(summary, reply.usage, mid_task=self._mid_task)
         self._last_step = task.budget.steps
 
 

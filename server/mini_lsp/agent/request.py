@@ -46,11 +46,15 @@ class Request(Lenient):
             request = cls.model_validate(argument if isinstance(argument, dict) else {"prompt": argument or ""})
         except ValidationError as error:
             raise MiniError(f"The request is not valid. {explain(error)}") from None
-        if not (request.prompt.strip() or request.name):
-            raise MiniError('Say what to do: the argument is a string, or {"prompt": "..."}.')
         if len(request.prompt) > PROMPT_LIMIT:
             raise MiniError(f"The prompt has over {PROMPT_LIMIT:,} characters. Put the text in a file, and name that.")
         return request
+
+    def with_words(self) -> "Request":
+        """Itself, unless it asks for nothing."""
+        if not (self.prompt.strip() or self.name):
+            raise MiniError('Say what to do: the argument is a string, or {"prompt": "..."}.')
+        return self
 
     @property
     def path(self) -> Path | None:
@@ -70,8 +74,10 @@ def without_comment(comment: str, near: int, text: str | None) -> str:
     if text is None:
         raise MiniError("The file is gone.")
     lines = split_lines(text)
-    if places := [number for number, line in enumerate(lines) if line.rstrip().endswith(comment)]:
-        line = lines[at := min(places, key=lambda number: abs(number - near))]
-        code = line.rstrip().removesuffix(comment).rstrip()
-        lines[at] = code and code + line[len(line.rstrip("\r\n")) :]
+    places = [number for number, line in enumerate(lines) if line.rstrip().endswith(comment)]
+    if places:
+        nearest = min(places, key=lambda number: abs(number - near))
+        line = lines[nearest]
+        code, ending = line.rstrip().removesuffix(comment).rstrip(), line[len(line.rstrip("\r\n")) :]
+        lines[nearest] = code + ending if code else ""
     return "".join(lines)

@@ -1,47 +1,49 @@
-"""A read-only investigation in a fresh context, on its parent's budget."""
+"""A read-only investigation in a fresh context, on its parent's budget and under its parent's rules."""
 
 import asyncio
 from collections.abc import Callable, Collection
-from dataclasses import replace
 
-from mini_lsp.agent.briefing import deliver
+from mini_lsp.agent.briefing import deliver_request
 from mini_lsp.agent.loop import work
 from mini_lsp.agent.request import Request
 from mini_lsp.agent.task import Task
-from mini_lsp.base import events
-from mini_lsp.context import resolve_for_llm
+from mini_lsp.base.events import CallStarted, Event, Notice
+from mini_lsp.context import ContextBuilder, Scene
 from mini_lsp.context.parts import prompt
 from mini_lsp.conversation.history import Conversation
 from mini_lsp.tools import Output
-from mini_lsp.workspace.diagnostics import NewErrors
-from mini_lsp.workspace.seen import SeenFiles
 
 
-async def investigate(parent: Task, tool_names: Collection[str], question: str, show: Callable[[str], None]) -> Output:
-    def emit(event: events.Event) -> None:
-        if isinstance(event, events.Call | events.Notice):
-            show(f"{event.title if isinstance(event, events.Call) else event.text}\n")
+async def investigate(tool_names: Collection[str], parent: Task, question: str, show: Callable[[str], None]) -> Output:
+    def report(event: Event) -> None:
+        if isinstance(event, CallStarted):
+            show(f"{event.title}\n")
+        elif isinstance(event, Notice):
+            show(f"{event.text}\n")
 
-    changes = {"mode": "plan", "model": parent.settings.subagent_model or parent.settings.model}
-    settings = parent.settings.model_copy(update={**changes, "system_prompt": prompt("subagent")})
+    model = parent.settings.subagent_model or parent.settings.model
+    settings = parent.settings.model_copy(update={"mode": "plan", "model": model, "system_prompt": prompt("subagent")})
     tools = {name: tool for name, tool in parent.tools.items() if name in tool_names}
-    scene = replace(parent.scene, settings=settings, tools=[tool.definition for tool in tools.values()])
-    builder = await asyncio.to_thread(
-        resolve_for_llm(prefer_react=True).configured, settings, scene.root, parent.builder.warn
-    )
-    conversation = Conversation("subagent", await asyncio.to_thread(builder.prefix, scene), lambda record: None)
-    task = replace(
-        parent,
-        conversation=conversation,
+    definitions = [tool.definition for tool in tools.values()]
+    scene = Scene(parent.scene.root, settings, parent.scene.instructions, parent.scene.skills, definitions)
+    preset = ContextBuilder.resolve_for_llm(prefer_react=True)
+    builder = await asyncio.to_thread(preset.configured, settings, scene.root, parent.builder.warn)
+    task = Task(
+        id=parent.id,
+        project=parent.project,
+        conversation=Conversation.unstored(await asyncio.to_thread(builder.prefix, scene)),
+        settings=settings,
         builder=builder,
         scene=scene,
-        settings=settings,
+        instructions=parent.instructions,
         tools=tools,
-        seen=SeenFiles(),
-        errors=NewErrors(parent.workspace, parent.policy.may_read),
-        emit=emit,
-        inbox=[],
+        changes=parent.changes,
+        report=report,
+        after_step=parent.after_step,
+        budget=parent.budget,
+        asking=parent.asking,
+        parent=parent,
     )
-    await deliver(task, Request(prompt=question), steering=False)
+    await deliver_request(task, Request(prompt=question))
     end = await work(task)
     return Output(end.text, ok=end.status == "done")

@@ -1,85 +1,108 @@
-"""A running task: what it works with, and what limits it."""
+"""A running task, and what the tasks of one server share."""
 
 import asyncio
-from collections import Counter
-from collections.abc import Callable, Mapping
-from dataclasses import dataclass, field
+import secrets
+from collections.abc import Awaitable, Callable, Mapping
+from dataclasses import dataclass, field, replace
+from functools import cached_property
+from pathlib import Path
 from typing import Any
 
+from mini_lsp.agent.limits import Budget
 from mini_lsp.agent.request import Request
-from mini_lsp.base.events import Emit
-from mini_lsp.base.messages import Usage
+from mini_lsp.base.events import Answer, Emit, Event, Question
+from mini_lsp.changes.project import ProjectChanges
 from mini_lsp.changes.task import TaskChanges
 from mini_lsp.context import ContextBuilder, Scene
 from mini_lsp.context.instructions import Instructions
 from mini_lsp.conversation.history import Conversation
+from mini_lsp.execution.jobs import Jobs
+from mini_lsp.execution.sandbox import Sandbox
 from mini_lsp.model.client import Model
 from mini_lsp.policy.policy import Policy
-from mini_lsp.session.questions import Questions
+from mini_lsp.policy.rulebook import Rulebook
 from mini_lsp.settings import Settings
-from mini_lsp.tools import Tool
+from mini_lsp.tools import Output, Tool
 from mini_lsp.workspace.diagnostics import NewErrors
 from mini_lsp.workspace.files import Workspace
-from mini_lsp.workspace.seen import SeenFiles
-
-WARN_AT, STOP_AT = 3, 6
-PATIENCE = 3
-"""How many replies in a row may be cut off or void."""
 
 
-@dataclass
-class Budget:
-    """Shared by a task and its subagents."""
+@dataclass(frozen=True)
+class Project:
+    """Lives as long as the server. Nothing in it holds a task's settings or rules."""
 
-    steps: int = 0
-    usage: Usage = field(default_factory=Usage)
-
-    def spend(self, usage: Usage) -> None:
-        self.steps += 1
-        self.usage += usage
-
-    def exceeded(self, settings: Settings) -> str:
-        if self.steps >= settings.max_steps:
-            return f"Stopped after {self.steps} steps (`max_steps`). Send a message to go on."
-        if (self.usage.cost or 0) >= settings.max_cost:
-            return f"Stopped at ${self.usage.cost:.2f} (`max_cost`). Send a message to go on."
-        return ""
-
-
-class Repeats:
-    """Counts how often the same call has had the same result since anything new happened."""
-
-    def __init__(self) -> None:
-        self._seen: set[int] = set()
-        self._recent: Counter[int] = Counter()
-
-    def add(self, step: set[int]) -> int:
-        if not step <= self._seen:
-            self._seen |= step
-            self._recent.clear()
-        self._recent.update(step)
-        return max(self._recent.values(), default=0)
+    workspace: Workspace
+    changes: ProjectChanges
+    rulebook: Rulebook
+    sandbox: Sandbox
+    jobs: Jobs
+    model: Model
+    ask: Callable[[Question, float], Awaitable[Answer]]
+    """Asks the user, and waits that many seconds."""
+    investigate: Callable[["Task", str, Callable[[str], None]], Awaitable[Output]]
+    """Runs a subagent. It is wired in, since the loop that it runs is also what calls it."""
 
 
 @dataclass
 class Task:
+    id: str
+    project: Project
     conversation: Conversation
+    settings: Settings
+    """An immutable value. Only `mini.set`, or a rule in a steering message, puts another in its place."""
     builder: ContextBuilder
     scene: Scene
-    settings: Settings
-    """These can change between steps."""
-    tools: Mapping[str, Tool[Any]]
     instructions: Instructions
-    workspace: Workspace
+    tools: Mapping[str, Tool[Any]]
     changes: TaskChanges
-    seen: SeenFiles
-    policy: Policy
-    questions: Questions
-    model: Model
-    emit: Emit
-    errors: NewErrors
-    stepped: Callable[[], None] = lambda: None
+    report: Emit
+    after_step: Callable[[], None]
+    budget: Budget = field(default_factory=Budget)
     inbox: list[Request] = field(default_factory=list)
     """The user's messages that the model has not had yet."""
-    budget: Budget = field(default_factory=Budget)
     asking: asyncio.Lock = field(default_factory=asyncio.Lock)
+    parent: "Task | None" = None
+    """Of a subagent."""
+
+    @property
+    def workspace(self) -> Workspace:
+        return self.project.workspace
+
+    @property
+    def policy(self) -> Policy:
+        """With the answers that the user has given so far. A subagent has its parent's rules."""
+        if self.parent:
+            return replace(self.parent.policy, settings=self.settings)
+        active = [
+            skill.folder
+            for skill in self.scene.skills.values()
+            if skill.name in self.settings.skills.active or skill_note(skill.name) in self.conversation.notes
+        ]
+        return self.project.rulebook.policy(self.settings, active)
+
+    @cached_property
+    def errors(self) -> NewErrors:
+        return NewErrors(self.workspace, self.may_read)
+
+    def may_read(self, path: Path) -> bool:
+        return self.policy.may_read(path)
+
+    def emit(self, event: Event) -> None:
+        self.report(replace(event, task=self.id))
+
+    def new_reply(self) -> Emit:
+        """Reports events as parts of one reply of the model's."""
+        reply = new_id()
+        return lambda event: self.report(replace(event, task=self.id, reply=reply))
+
+    async def ask(self, question: Question) -> Answer:
+        return await self.project.ask(replace(question, task=self.id), self.settings.question_timeout)
+
+
+def new_id() -> str:
+    return secrets.token_hex(8)
+
+
+def skill_note(name: str) -> str:
+    """The key under which a conversation keeps a skill that was loaded."""
+    return f"skill {name}"

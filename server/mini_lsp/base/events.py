@@ -1,17 +1,35 @@
 """What a task reports to whoever is watching, and what it asks them. docs/protocol.md has their wire form."""
 
-from collections.abc import Callable
-from dataclasses import dataclass, field
+from collections.abc import Awaitable, Callable
+from dataclasses import asdict, dataclass, field
 from pathlib import Path
-from typing import Literal
+from typing import ClassVar, Literal
 
-from mini_lsp.base.messages import Usage
+from mini_lsp.base.messages import Json, Usage
 
 Status = Literal["done", "incomplete", "cancelled", "failed", "running"]
+Level = Literal["info", "warning", "error"]
+
+
+@dataclass(frozen=True, kw_only=True)
+class Event:
+    type: ClassVar[str]
+    """Its name in the protocol."""
+    task: str | None = None
+    """The id of the task that it comes from."""
+    reply: str | None = None
+    """The id of the model's reply that it is part of."""
+
+    def as_json(self) -> Json:
+        fields = dict(vars(self))
+        if self.reply is None:
+            del fields["reply"]
+        return fields
 
 
 @dataclass(frozen=True)
-class State:
+class State(Event):
+    type = "state"
     state: Literal["idle", "working", "waiting"]
     mode: str
     model: str
@@ -23,32 +41,39 @@ class State:
 
 
 @dataclass(frozen=True)
-class Reset:
+class Reset(Event):
+    type = "reset"
     conversation: str | None
 
 
 @dataclass(frozen=True)
-class Prompt:
+class UserMessage(Event):
+    type = "prompt"
     text: str
 
 
 @dataclass(frozen=True)
-class Text:
+class Text(Event):
+    type = "text"
     text: str
 
 
 @dataclass(frozen=True)
-class Thinking:
+class Thinking(Event):
+    type = "thinking"
     text: str
 
 
 @dataclass(frozen=True)
-class Discard:
-    pass
+class Discard(Event):
+    """What the reply has said so far is void."""
+
+    type = "discard"
 
 
 @dataclass(frozen=True)
-class Call:
+class CallStarted(Event):
+    type = "call"
     id: str
     tool: str
     title: str
@@ -56,39 +81,50 @@ class Call:
 
 
 @dataclass(frozen=True)
-class Output:
+class CallOutput(Event):
+    type = "output"
     id: str
     text: str
 
 
 @dataclass(frozen=True)
-class Result:
+class CallEnded(Event):
+    type = "result"
     id: str
     ok: bool
     text: str
     diff: str = ""
+    added: int = 0
+    removed: int = 0
+    line: int | None = None
+    """The first that the diff changes, from 0."""
 
 
 @dataclass(frozen=True)
-class Notice:
+class Notice(Event):
+    type = "notice"
     text: str
-    level: Literal["info", "warning", "error"] = "info"
+    level: Level = "info"
 
 
 @dataclass(frozen=True)
-class Answered:
+class Answered(Event):
+    type = "answered"
     id: int
+    option: str | None = None
+    """None if the question was closed with no answer."""
 
 
 @dataclass(frozen=True)
-class Changes:
-    pass
+class Changes(Event):
+    type = "changes"
 
 
 @dataclass(frozen=True)
-class End:
+class End(Event):
     """A task's outcome."""
 
+    type = "end"
     status: Status
     text: str
     changed: list[str] = field(default_factory=list)
@@ -96,8 +132,10 @@ class End:
     usage: Usage = field(default_factory=Usage)
     code: str | None = None
 
+    def as_json(self) -> Json:
+        return {**super().as_json(), "usage": asdict(self.usage)}
 
-Event = State | Reset | Prompt | Text | Thinking | Discard | Call | Output | Result | Notice | Answered | Changes | End
+
 Emit = Callable[[Event], None]
 
 
@@ -110,6 +148,7 @@ class Question:
     """Each one's id and label. The first is `yes` and the last is `no`."""
     rules: tuple[str, ...] = ()
     """The allow rules that would make the question needless, for a run that cannot ask."""
+    task: str | None = None
 
 
 @dataclass(frozen=True)
@@ -121,3 +160,4 @@ class Answer:
 
 
 DISMISSED = Answer(by="dismissal")
+Ask = Callable[[Question], Awaitable[Answer]]

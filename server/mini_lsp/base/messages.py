@@ -84,7 +84,9 @@ class Prompt:
 
 
 @dataclass(frozen=True)
-class Call:
+class ToolUse:
+    """A call as the model wrote it."""
+
     id: str
     name: str
     input: Json

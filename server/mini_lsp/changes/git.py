@@ -1,14 +1,13 @@
 """What git knows that the review needs: which commit is checked out, and what later ones hold. Blocks."""
 
 import os
-import shutil
 import subprocess
 from collections.abc import Iterable
 from functools import cached_property, lru_cache
 from pathlib import Path
 
 from mini_lsp.base.git import QUIET, Repository, configured, repository
-from mini_lsp.base.paths import inside, real
+from mini_lsp.base.programs import find_program
 from mini_lsp.policy.credentials import child_environment
 from mini_lsp.workspace.disk import stamp_of
 
@@ -106,11 +105,7 @@ class Git:
 
     @cached_property
     def _program(self) -> str | None:
-        """Never one of the project's."""
-        folders = [
-            folder for folder in os.get_exec_path() if os.path.isabs(folder) and not inside(real(folder), self._root)
-        ]
-        return shutil.which("git", path=os.pathsep.join(folders))
+        return find_program("git", self._root)
 
 
 def _names(listed: bytes) -> frozenset[str]:

@@ -34,6 +34,8 @@ class ProjectChanges:
         self.editing = Editing(workspace)
         self.watching = Watching(workspace, self.journal)
         self.lagging = Lagging(workspace, self.editing, self._merged)
+        self.command_turn = asyncio.Lock()
+        """Commands of different tasks take turns, or a snapshot could not tell their changes apart."""
         self.may_revert = False
         """Whether there was a task to revert at the last look."""
         self._recovered = False

@@ -1,12 +1,12 @@
 """A revert of the last task, a file or a hunk: which it is, what to ask first, and what to say afterwards."""
 
 import asyncio
-from collections.abc import Awaitable, Callable
 from dataclasses import dataclass, field
 from functools import partial
 
 from mini_lsp.base.errors import MiniError
-from mini_lsp.base.events import Answer, Question
+from mini_lsp.base.events import Ask, Question
+from mini_lsp.base.messages import Json
 from mini_lsp.changes.doubts import doubts
 from mini_lsp.changes.entries import caught_up
 from mini_lsp.changes.marks import written
@@ -21,7 +21,6 @@ from mini_lsp.text.diff import unified
 
 NAMES_SHOWN = 20
 NOT_THERE = "The changes to {names} are not there now: undone, stashed, or unsaved in another editor."
-Ask = Callable[[Question], Awaitable[Answer]]
 
 
 @dataclass
@@ -36,6 +35,9 @@ class Reverted:
         sentences = [f"Reverted {names}." if names else "Nothing was reverted."]
         sentences += [f"Left {place}." for place in _some(self.left)]
         return " ".join([*sentences, self.remark]).strip()
+
+    def as_json(self) -> Json:
+        return {"text": self.text, "reverted": self.reverted, "left": self.left}
 
 
 class Revert:

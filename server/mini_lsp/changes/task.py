@@ -3,7 +3,6 @@
 import asyncio
 import itertools
 import os
-import secrets
 from collections.abc import AsyncIterator, Callable, Mapping
 from contextlib import asynccontextmanager, suppress
 from functools import partial
@@ -27,10 +26,11 @@ JOBS = Gap("whatever a background job changed, which mini does not follow", may_
 
 
 class TaskChanges:
-    def __init__(self, project: ProjectChanges, conversation: str) -> None:
+    def __init__(self, project: ProjectChanges, task: str, conversation: str) -> None:
         self._project, self._workspace, self._journal = project, project.workspace, project.journal
         self._editing = project.editing
-        self._key = TaskId(secrets.token_hex(8), conversation)
+        self._key = TaskId(task, conversation)
+        self.command_turn = project.command_turn
         self.changed: set[str] = set()
         """The names of the files that it has changed, less ignored output."""
         self._by_command: set[str] = set()

@@ -51,15 +51,16 @@ class Display:
             case events.Text(text):
                 self._switch(events.Text)
                 print(visible(text), end="", flush=True)
-            case events.Thinking(text) | events.Output(text=text):
+            case events.Thinking(text) | events.CallOutput(text=text):
                 self._switch(type(event))
                 self._write(text.replace("\r", ""), "dim")
-            case events.Call():
-                self._commands |= {event.id} if event.title.startswith("$") else set()
+            case events.CallStarted():
+                if event.tool == "bash":
+                    self._commands.add(event.id)
                 self.line(f"● {event.title}", "bold")
-            case events.Result() if event.diff:
+            case events.CallEnded() if event.diff:
                 self.diff(event.diff)
-            case events.Result() if not event.ok or event.id in self._commands:
+            case events.CallEnded() if not event.ok or event.id in self._commands:
                 self.line(
                     "\n".join(f"  {line}" for line in event.text.splitlines()[-RESULT_LINES:]),
                     "dim" if event.ok else "red",

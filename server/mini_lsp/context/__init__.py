@@ -1,6 +1,6 @@
 """Everything that the model sees. docs/context.md shows how to change it."""
 
-from mini_lsp.context.builder import ContextBuilder, Runtime, resolve_for_llm
+from mini_lsp.context.builder import ContextBuilder, Runtime
 from mini_lsp.context.filters import Filter, MessageCount, TokenBudget
 from mini_lsp.context.parts import MessageProvider, Part, Scene
 from mini_lsp.context.providers import (
@@ -31,5 +31,4 @@ __all__ = [
     "TokenBudget",
     "ToolDefinitions",
     "ToolProtocol",
-    "resolve_for_llm",
 ]

@@ -56,6 +56,24 @@ class ContextBuilder:
             ]
         )
 
+    @classmethod
+    def resolve_for_llm(
+        cls,
+        builder: ContextBuilder | None = None,
+        runtime: Runtime | None = None,
+        *,
+        allow_skills: bool = False,
+        prefer_react: bool = False,
+        tools: Sequence[object] = (),
+    ) -> ContextBuilder:
+        """The builder for one call site."""
+        runtime = runtime or Runtime()
+        if chosen := builder or runtime.builder:
+            return chosen
+        if allow_skills and runtime.use_skills:
+            return cls.for_skill()
+        return cls.for_react() if prefer_react or tools else cls.for_chat()
+
     def without(self, *names: str) -> ContextBuilder:
         providers = [provider for provider in self.providers if provider.name not in names]
         return replace(self, providers=providers, filters=[item for item in self.filters if item.name not in names])
@@ -116,9 +134,10 @@ class ContextBuilder:
                 wanted = max(wanted, item.cut(conversation.messages))
             except Exception as error:
                 self.warn(f"The filter {item.name} failed and was left out: {type(error).__name__}: {error}")
-        if wanted and (
-            count := next((at for at in conversation.turns if at >= wanted), max(conversation.turns, default=0))
-        ):
+        if not wanted or not conversation.turns:
+            return
+        count = next((start for start in conversation.turns if start >= wanted), conversation.turns[-1])
+        if count:
             conversation.cut(count)
 
     def prompt(self, conversation: Conversation) -> Prompt:
@@ -138,23 +157,6 @@ class ContextBuilder:
 class Runtime:
     builder: ContextBuilder | None = None
     use_skills: bool = False
-
-
-def resolve_for_llm(
-    builder: ContextBuilder | None = None,
-    runtime: Runtime | None = None,
-    *,
-    allow_skills: bool = False,
-    prefer_react: bool = False,
-    tools: Sequence[object] = (),
-) -> ContextBuilder:
-    """The builder for one call site."""
-    runtime = runtime or Runtime()
-    if chosen := builder or runtime.builder:
-        return chosen
-    if allow_skills and runtime.use_skills:
-        return ContextBuilder.for_skill()
-    return ContextBuilder.for_react() if prefer_react or tools else ContextBuilder.for_chat()
 
 
 def _load(name: str, root: Path, method: str, known: dict[str, Any]) -> Any:

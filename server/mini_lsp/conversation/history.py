@@ -2,16 +2,22 @@
 
 from collections.abc import Callable, Iterable
 from dataclasses import asdict
+from typing import Literal
 
 from mini_lsp.base.messages import THINKING, Block, Json, Message, Prefix, Usage, estimate, text_block
 from mini_lsp.policy.credentials import scrub
+from mini_lsp.workspace.seen import SeenFiles
 
+Kind = Literal["run", "chat"]
 INTERRUPTED = "Interrupted. The call may have had some effect, or none; check before you repeat it."
 
 
 class Conversation:
-    def __init__(self, name: str, prefix: Prefix, write: Callable[[Json], None], records: Iterable[Json] = ()) -> None:
-        self.id, self.prefix = name, prefix
+    def __init__(
+        self, name: str, kind: Kind, prefix: Prefix, write: Callable[[Json], None], records: Iterable[Json] = ()
+    ) -> None:
+        self.id, self.kind, self.prefix = name, kind, prefix
+        self.seen = SeenFiles()
         self.messages: list[Message] = []
         self.notes: dict[str, str] = {}
         """What the model was told that is still in force, such as the mode or a folder's instructions, by key."""
@@ -29,18 +35,27 @@ class Conversation:
             self._apply(record)
         self.close_calls()
 
-    def request(self, text: str, *, steering: bool = False) -> None:
-        self._add({"kind": "steer" if steering else "request", "text": scrub(text)})
+    @classmethod
+    def unstored(cls, prefix: Prefix) -> "Conversation":
+        """For a subagent or a summary."""
+        return cls("", "run", prefix, lambda record: None)
+
+    def request(self, text: str, task: str) -> None:
+        """The user's words that start that task."""
+        self._add({"kind": "request", "text": scrub(text), "task": task})
+
+    def steer(self, text: str) -> None:
+        self._add({"kind": "steer", "text": scrub(text)})
 
     def tell(self, text: str) -> None:
         """Something that mini has to say to the model, once."""
         self._add({"kind": "note", "text": scrub(text)})
 
-    def remind(self, key: str, text: str) -> bool:
+    def remind(self, key: str, text: str) -> None:
         """Something that stays in force. It is appended when it changes, and again after the history shrinks."""
-        if news := self.notes.get(key) != (text := scrub(text)):
+        text = scrub(text)
+        if self.notes.get(key) != text:
             self._add({"kind": "note", "key": key, "text": text})
-        return news
 
     def reply(self, blocks: list[Block], usage: Usage) -> None:
         self._add({"kind": "reply", "blocks": blocks, "usage": asdict(usage)})
@@ -66,8 +81,10 @@ class Conversation:
             self._add({"kind": "cut", "count": 0, "images": not images})
         return found
 
-    def summarise(self, summary: str, usage: Usage) -> None:
-        self._add({"kind": "summary", "text": summary, "usage": asdict(usage)})
+    def summarise(self, summary: str, usage: Usage, *, mid_task: bool) -> None:
+        """In the middle of a task, the user's words in it follow the summary."""
+        self._add({"kind": "summary", "text": summary, "usage": asdict(usage), "mid_task": mid_task})
+        self.seen.forget()
 
     def _add(self, record: Json) -> None:
         if record["kind"] != "result":
@@ -91,7 +108,8 @@ class Conversation:
                 self.requests.append(text)
             case {"kind": "note", "text": text}:
                 self._say([text])
-                self.notes |= {record["key"]: text} if "key" in record else {}
+                if "key" in record:
+                    self.notes[record["key"]] = text
             case {"kind": "reply", "blocks": [_, *_] as blocks} if self.messages:
                 self.messages.append(Message("assistant", tuple(blocks)))
                 self._open = [block["id"] for block in blocks if block["type"] == "tool_use"]
@@ -105,6 +123,8 @@ class Conversation:
             case {"kind": "summary", "text": text}:
                 self.turns = [0]
                 self._restart([Message("user", (text_block(text),))], True)
+                if not record.get("mid_task", True):
+                    self.requests = []
                 self._say(self.requests)
 
     def _answer(self, block: Block) -> None:

@@ -12,7 +12,7 @@ from pathlib import Path
 from mini_lsp.base.errors import MiniError
 from mini_lsp.base.messages import Json, Prefix
 from mini_lsp.base.storage import Log, Warn, make_private, project_folder
-from mini_lsp.conversation.history import Conversation
+from mini_lsp.conversation.history import Conversation, Kind
 from mini_lsp.policy.credentials import scrub
 from mini_lsp.text.display import one_line
 
@@ -20,11 +20,11 @@ LOG = "log.jsonl"
 
 
 @dataclass(frozen=True)
-class Opened:
-    conversation: Conversation
-    kind: str
-    """`run` or `chat`."""
-    lock: ExitStack
+class Listed:
+    id: str
+    title: str
+    kind: Kind
+    updated: datetime
 
 
 class Store:
@@ -33,21 +33,23 @@ class Store:
     def __init__(self, root: Path, warn: Warn) -> None:
         self._warn = warn
         self._folder = project_folder(root) / "conversations"
+        self._locks: dict[str, ExitStack] = {}
 
-    def create(self, prefix: Prefix, kind: str, title: str) -> Opened:
+    def create(self, prefix: Prefix, kind: Kind, title: str) -> Conversation:
         folder = self._folder / _new_id()
-        lock, log = _lock(folder) or ExitStack(), Log(folder / LOG, self._warn)
+        self._locks[folder.name] = _lock(folder) or ExitStack()
+        log = Log(folder / LOG, self._warn)
         title = one_line(scrub(title), 120)
         log.append({"kind": "start", "use": kind, "title": title, "system": prefix.system, "tools": prefix.tools})
-        return Opened(Conversation(folder.name, prefix, log.append), kind, lock)
+        return Conversation(folder.name, kind, prefix, log.append)
 
     def latest(self) -> str:
         for found in self.listing():
-            if found["kind"] == "run":
-                return str(found["id"])
+            if found.kind == "run":
+                return found.id
         raise MiniError("This project has no conversation to resume.")
 
-    def open(self, name: str) -> tuple[Opened, list[Json]]:
+    def open(self, name: str) -> tuple[Conversation, list[Json]]:
         """The conversation, or a fork of it if it is in use, and its records."""
         folder = self._existing(name)
         if (lock := _lock(folder)) is None:
@@ -61,18 +63,24 @@ class Store:
             if start.get("kind") != "start":
                 raise MiniError(f"Conversation {name} has lost its first record, and cannot be resumed.")
             prefix = Prefix(tuple((source, text) for source, text in start["system"]), tuple(start["tools"]))
-            conversation = Conversation(folder.name, prefix, log.append, records)
-            return Opened(conversation, start["use"], lock.pop_all()), records
+            conversation = Conversation(folder.name, start["use"], prefix, log.append, records)
+            self._locks[folder.name] = lock.pop_all()
+            return conversation, records
 
-    def listing(self) -> list[Json]:
+    def release(self, name: str) -> None:
+        """Lets others open it."""
+        if lock := self._locks.pop(name, None):
+            lock.close()
+
+    def listing(self) -> list[Listed]:
+        """The newest first."""
         found = []
         for log in self._folder.glob(f"*/{LOG}"):
             with suppress(OSError, ValueError, KeyError, StopIteration), log.open("rb") as file:
                 start = json.loads(next(line for line in file if line.strip()))
                 updated = datetime.fromtimestamp(log.stat().st_mtime).astimezone()
-                found.append((updated, {"id": log.parent.name, "title": start["title"], "kind": start["use"]}))
-        found.sort(key=lambda item: item[0], reverse=True)
-        return [{**item, "updated": updated.isoformat(timespec="seconds")} for updated, item in found]
+                found.append(Listed(log.parent.name, start["title"], start["use"], updated))
+        return sorted(found, key=lambda item: item.updated, reverse=True)
 
     def delete(self, name: str) -> None:
         folder = self._existing(name)

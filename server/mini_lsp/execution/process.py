@@ -75,9 +75,9 @@ class Process(asyncio.SubprocessProtocol):
         missing = self._size - len(self._head) - len(self._tail)
         text = join_ends(bytes(self._head), missing, bytes(self._tail))
         self._head, self._tail, self._live, self._size = bytearray(), bytearray(), bytearray(), 0
-        return text + "\n[For the rest, narrow the command, or send its output to a file and grep that.]" * bool(
-            missing
-        )
+        if missing:
+            text += "\n[For the rest, narrow the command, or send its output to a file and grep that.]"
+        return text
 
     def connection_made(self, transport: asyncio.BaseTransport) -> None:
         assert isinstance(transport, asyncio.SubprocessTransport)

@@ -1,5 +1,6 @@
 """Turns a command into the process that runs it, inside bubblewrap where that works."""
 
+import asyncio
 import os
 import shutil
 import subprocess
@@ -14,13 +15,17 @@ from pathlib import Path
 
 from mini_lsp.base import git
 from mini_lsp.base.errors import MiniError
-from mini_lsp.base.folders import Folders
 from mini_lsp.base.paths import inside, real
+from mini_lsp.base.programs import trusted_path
 from mini_lsp.execution import mounts, stand_in
 from mini_lsp.policy.credentials import child_environment
 from mini_lsp.policy.history.closed import Closed
-from mini_lsp.policy.history.stores import Stores
-from mini_lsp.policy.survey import Survey, is_locked
+from mini_lsp.policy.history.needs import own_repository
+from mini_lsp.policy.policy import Policy
+from mini_lsp.policy.shell import readers, syntax
+from mini_lsp.policy.shell.programs import analyse
+from mini_lsp.policy.survey import is_locked
+from mini_lsp.settings import Settings
 
 _ISOLATION = ("--unshare-all", "--die-with-parent", "--cap-drop", "ALL")
 _UNATTENDED = {
@@ -57,23 +62,50 @@ class Launch:
     closed: tuple[Closed, ...] = ()
     """The git stores that it cannot read."""
 
+    @property
+    def only_reads(self) -> bool:
+        """Whether it has no way to write."""
+        return self.confined and self.protected is None
+
     def closed_note(self, *, ok: bool) -> str:
         """Lines for its result. Any program may have missed a store, except a reader that went well."""
-        only_read = ok and self.protected is None and ".git" not in self.argv[-1]
-        return "" if only_read else "".join(f"\n{each.note}" for each in self.closed[:3])
+        if ok and self.only_reads and ".git" not in self.argv[-1]:
+            return ""
+        return "".join(f"\n{each.note}" for each in self.closed[:3])
 
 
 class Sandbox:
-    def __init__(self, root: Path, folders: Folders) -> None:
+    def __init__(self, root: Path) -> None:
         self._root = root
-        self._git = self._find("git") or os.devnull
-        self.stores = Stores(folders, self._git)
         self._lock = threading.Lock()
         self._temporary: tempfile.TemporaryDirectory[str] | None = None
+        self._is_ready = False
+
+    async def works(self, settings: Settings) -> bool:
+        """The first time, this does the slow things that judging a command needs."""
+        if not self._is_ready:
+            await asyncio.to_thread(syntax.grammar)
+            await asyncio.to_thread(lambda: self._probed)
+            self._is_ready = True
+        return self.problem(settings) is None
+
+    def problem(self, settings: Settings) -> str | None:
+        """Why there is no working sandbox. Blocks the first time."""
+        return self._probed if settings.sandbox else "The `sandbox` setting is false."
+
+    def launch(self, command: str, policy: Policy, *, outside: bool) -> Launch:
+        """How to run `command` in ROOT. Blocks."""
+        if outside or self.problem(policy.settings):
+            return self._unconfined(command, policy.settings.commands.env)
+        return self._confined(command, policy)
+
+    def close(self) -> None:
+        if self._temporary:
+            self._temporary.cleanup()
+            self._temporary = None
 
     @cached_property
-    def problem(self) -> str | None:
-        """Why there is no working sandbox."""
+    def _probed(self) -> str | None:
         if sys.platform != "linux":
             return "The sandbox needs Linux."
         if not (bwrap := self._bwrap):
@@ -84,32 +116,31 @@ class Sandbox:
         except (OSError, subprocess.TimeoutExpired) as error:
             return f"bubblewrap does not start: {error}"
         reason = probe.stderr.decode(errors="replace").strip()
-        return (
-            f"bubblewrap fails, most often because user namespaces are blocked: {reason}" if probe.returncode else None
-        )
+        if probe.returncode:
+            return f"bubblewrap fails, most often because user namespaces are blocked: {reason}"
+        return None
 
-    def unconfined(self, command: str, keep: Sequence[str]) -> Launch:
+    def _unconfined(self, command: str, keep: Sequence[str]) -> Launch:
         env = {name: value for name, value in child_environment(keep).items() if not name.startswith(_CHANGES_MEANING)}
         return Launch([self._bash, "-c", command], env | _UNATTENDED | {"PWD": str(self._root)}, confined=False)
 
-    def confined(
-        self, command: str, keep: Sequence[str], survey: Survey, writable: Sequence[Path], readers: Sequence[str] | None
-    ) -> Launch:
-        """`readers` are the programs of a command that only reads. Such a command runs with no question, so it gets no
-        way to write, and no program of the project's under one of those names."""
+    def _confined(self, command: str, policy: Policy) -> Launch:
+        """A command that only reads runs with no question, so it gets no way to write."""
         if is_locked(self._root):
             raise MiniError(f"Cannot list {self._root} to hide its secrets. Ask the user to restore its permissions.")
-        plain = self.unconfined(command, keep)
+        survey, given = policy.survey, policy.settings.commands
+        plain, script = self._unconfined(command, given.env), analyse(command)
+        only_reads = readers.script_only_reads(script)
         env = plain.env | _PRIVATE
-        if readers is not None:
-            env = git.configured(env, git.QUIET) | {"GIT_ALLOW_PROTOCOL": "", "RIPGREP_CONFIG_PATH": ""}
-            env |= {"PATH": self._path} if any(self._is_shadowed(program) for program in readers) else {}
+        if only_reads:
+            env = self._for_readers(env, [each.texts[0] for each in script.commands])
+        writable = [real(self._root / os.path.expanduser(folder)) for folder in given.writable]
         with self._lock:
             folder = self._folder()
             table, hidden, repositories = mounts.plan(
-                survey, self.repository(), writable, "write" if readers is None else "read"
+                survey, own_repository(self._root), writable, "read" if only_reads else "write"
             )
-            closed = self.stores.closed(sorted(repositories, key=lambda each: each.top), survey.access, hidden)
+            closed = policy.stores.closed(sorted(repositories, key=lambda each: each.top), survey.access, hidden)
             for each in closed:
                 table.restrict(str(each.store), "read")  # else a command could disguise a bare one for the next
                 for path in git.content_folders(each.store):
@@ -119,20 +150,17 @@ class Sandbox:
                 index, within = repository.folder / "index", [path for path in hidden if inside(path, repository.top)]
                 if table.shows(index) and (made := stand_in.index(self._git, repository, within, folder / "git")):
                     first += ["--ro-bind", str(made), str(index)]
-            existing = survey.protected() if readers is None else None
+            existing = None if only_reads else survey.protected()
         argv = [self._bwrap or "bwrap", *_ISOLATION, *first, *last, "--chdir", str(self._root), "--", *plain.argv]
         shown = tuple(survey.access.show(Path(path)) for path in hidden if inside(path, self._root))
         return Launch(argv, env, True, shown, existing, tuple(closed))
 
-    def repository(self) -> git.Repository | None:
-        """ROOT's, unless it is one for dotfiles, which must not bring the home folder into view."""
-        found = git.repository(self._root)
-        return None if found and found.top != self._root and inside(real(Path.home()), found.top) else found
-
-    def close(self) -> None:
-        if self._temporary:
-            self._temporary.cleanup()
-            self._temporary = None
+    def _for_readers(self, env: dict[str, str], programs: list[str]) -> dict[str, str]:
+        """No hook or configuration may start a program for them, and none of the project's may take their name."""
+        env = git.configured(env, git.QUIET) | {"GIT_ALLOW_PROTOCOL": "", "RIPGREP_CONFIG_PATH": ""}
+        if any(map(self._is_shadowed, programs)):
+            env["PATH"] = self._path
+        return env
 
     def _folder(self) -> Path:
         try:
@@ -146,10 +174,11 @@ class Sandbox:
 
     @cached_property
     def _path(self) -> str:
-        """PATH, less the folders that the project controls, unless ROOT holds the whole system."""
-        entries = [entry for entry in os.get_exec_path() if os.path.isabs(entry)]
-        outside = [entry for entry in entries if not (inside(real(entry), self._root) or inside(entry, self._root))]
-        return os.pathsep.join(outside or entries)
+        return trusted_path(self._root)
+
+    @cached_property
+    def _git(self) -> str:
+        return self._find("git") or os.devnull
 
     @cached_property
     def _bash(self) -> str:

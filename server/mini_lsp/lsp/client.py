@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Mapping, Sequence
 from pathlib import Path
-from typing import Any, get_args
+from typing import Any
 
 from lsprotocol import types
 from pygls.client import JsonRPCClient
@@ -13,7 +13,7 @@ from mini_lsp.lsp.wire import PlainJson
 from mini_lsp.workspace.buffer import edited
 from mini_lsp.workspace.editor import path_of
 
-EVENTS = {kind.__name__.lower(): kind for kind in get_args(Event)}
+EVENTS: dict[str, Callable[..., Event]] = {kind.type: kind for kind in Event.__subclasses__()}
 
 
 class Client:

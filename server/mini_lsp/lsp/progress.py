@@ -27,7 +27,7 @@ class Progress:
                 self._spawn(self._begin(self.token))
             case events.State(state="waiting"):
                 self._send(kind="report", message="Waiting for your answer")
-            case events.Call(title=message) | events.Notice(text=message):
+            case events.CallStarted(title=message) | events.Notice(text=message):
                 self._send(kind="report", message=message)
             case events.End():
                 self._send(kind="end", message=f"{event.status}: {event.usage}")

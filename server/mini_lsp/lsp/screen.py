@@ -4,7 +4,6 @@ import asyncio
 import time
 from collections.abc import Coroutine, Iterator
 from contextlib import contextmanager, suppress
-from dataclasses import asdict
 from typing import Any
 
 from lsprotocol import types
@@ -13,9 +12,11 @@ from mini_lsp.base import events
 from mini_lsp.base.errors import MiniError
 from mini_lsp.base.events import DISMISSED, Answer, Question
 from mini_lsp.base.messages import Json
+from mini_lsp.lsp.encoding import encode_event, encode_options, encode_update
+from mini_lsp.lsp.markdown import MarkdownFiles, as_markdown
 from mini_lsp.lsp.progress import Progress
-from mini_lsp.lsp.transcript import Transcript
 from mini_lsp.lsp.wire import Protocol, dig
+from mini_lsp.session.transcript import CallEntry, Transcript, Update
 from mini_lsp.text.display import one_line
 from mini_lsp.workspace.editor import Editor
 
@@ -24,15 +25,18 @@ LINE = 60
 TOGETHER = 0.1
 TYPING = 10
 """Seconds after a key press in which the user may still be typing."""
+BESIDE_TRANSCRIPT = (events.State, events.Reset, events.Answered, events.Changes, events.End)
+"""The events that a client with `transcript` gets too."""
 LEVELS = {"info": types.MessageType.Info, "warning": types.MessageType.Warning, "error": types.MessageType.Error}
 
 
 class Screen:
     def __init__(self, protocol: Protocol, editor: Editor) -> None:
         self._protocol, self._editor = protocol, editor
-        self.rich = "events" in editor.features
+        self.rich = "events" in editor.features or "transcript" in editor.features
         self.progress = Progress(protocol, self.spawn)
         self.transcript = Transcript()
+        self.files = MarkdownFiles()
         self.place: tuple[str, int] | None = None
         """The document and line where the user last asked for something."""
         self._client = " ".join(
@@ -51,16 +55,14 @@ class Screen:
 
     def emit(self, event: events.Event) -> None:
         self.progress.follow(event)
+        self._update(self.transcript.follow(event))
         if self.rich:
-            fields = asdict(event) if isinstance(event, events.End) else dict(vars(event))
-            if isinstance(event, events.Call):
-                fields["uri"] = (path := fields.pop("path")) and self._editor.uri(path)
-            self._protocol.notify("mini/event", {"type": type(event).__name__.lower(), **fields})
+            if "transcript" not in self._editor.features or isinstance(event, BESIDE_TRANSCRIPT):
+                self._protocol.notify("mini/event", encode_event(event, self._editor.uri))
             return
-        self.transcript.follow(event)
         if isinstance(event, events.Notice):
             self.say(event.text, event.level)
-        elif isinstance(event, events.Prompt):
+        elif isinstance(event, events.UserMessage):
             self._asked_at = time.monotonic()
         elif isinstance(event, events.End):
             self._conclude(event)
@@ -80,20 +82,19 @@ class Screen:
             self._protocol.notify(types.WINDOW_SHOW_MESSAGE, {"type": level, "message": line})
 
     async def show(self, text: str, name: str) -> None:
-        """In a new file each time, since Neovim and Helix would go on showing an older one."""
         with suppress(MiniError, OSError):
-            path = await asyncio.to_thread(self.transcript.write, text, name)
+            path = await asyncio.to_thread(self.files.write, text, name)
             await self._protocol.call(types.WINDOW_SHOW_DOCUMENT, {"uri": path.as_uri(), "takeFocus": False}, 30)
 
     async def ask(self, number: int, question: Question) -> Answer:
+        self._update(self.transcript.ask(number, question))
         if "ask" in self._editor.features:
-            options = [{"id": key, "label": label} for key, label in question.options]
             params = {"id": number, "title": question.title, "detail": question.detail, "format": question.format}
+            params |= {"task": question.task, "options": encode_options(question.options)}
             with suppress(MiniError):
-                answer = await self._protocol.call("mini/ask", {**params, "options": options}, None)
+                answer = await self._protocol.call("mini/ask", params, None)
                 return Answer(str(dig(answer, "option")), str(dig(answer, "reason") or ""))
             return DISMISSED
-        self.transcript.question(question)
         message = f"mini: {question.title}\n{question.detail}".strip()
         try:
             params = {
@@ -129,6 +130,11 @@ class Screen:
             self._marked.add(uri)
             self._publish(uri, [{"range": span, "severity": 2, "source": "mini", "message": self._standing}])
 
+    def _update(self, updates: list[Update]) -> None:
+        if "transcript" in self._editor.features:
+            for update in updates:
+                self._protocol.notify("mini/update", encode_update(update, self._editor.uri))
+
     def _publish(self, uri: str, diagnostics: list[Json]) -> None:
         self._protocol.notify(types.TEXT_DOCUMENT_PUBLISH_DIAGNOSTICS, {"uri": uri, "diagnostics": diagnostics})
 
@@ -138,13 +144,15 @@ class Screen:
 
     def _conclude(self, end: events.End) -> None:
         """An answer too long for a line opens beside the code, unless the edits are the answer."""
-        text, transcript = end.text.strip() or "Done.", self.transcript
-        if not transcript.edited and self._fit(text) != text:
+        text = end.text.strip() or "Done."
+        entries = [entry for entry in self.transcript.entries if entry.task == end.task]
+        has_edited = any(isinstance(entry, CallEntry) and entry.diff for entry in entries)
+        if not has_edited and self._fit(text) != text:
             # Helix moves the focus into the new window, and the user's next keys with it.
             keeps_focus = dig(self._protocol.initialize_params, "capabilities.window.showDocument")
             typed_at = max((buffer.typed_at for buffer in self._editor.buffers.values()), default=0)
             if keeps_focus or typed_at < max(self._asked_at, time.monotonic() - TYPING):
-                self.spawn(self.show(transcript.text(last_task=True), "answer"))
+                self.spawn(self.show(as_markdown(entries), "answer"))
             else:
                 text = f'See the code action "show the transcript": {text}'
         self.say(text, "error" if end.status == "failed" else "info")

@@ -6,7 +6,6 @@ import os
 import signal
 import sys
 from contextlib import suppress
-from dataclasses import asdict
 from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, cast
@@ -23,32 +22,19 @@ from mini_lsp.base.offload import import_large
 from mini_lsp.base.paths import real
 from mini_lsp.base.storage import has_journal
 from mini_lsp.context.instructions import Instructions
-from mini_lsp.lsp import actions
+from mini_lsp.lsp import actions, commands
 from mini_lsp.lsp.editor import LspEditor
+from mini_lsp.lsp.encoding import encode_entry
+from mini_lsp.lsp.markdown import as_markdown
 from mini_lsp.lsp.wire import Protocol, Stdio, dig
 from mini_lsp.text.lines import Encoding
 from mini_lsp.workspace.editor import path_of
 
 if TYPE_CHECKING:
-    from mini_lsp.app import App
+    from mini_lsp.session.session import Session
 
-TASKS = ("run", "chat", "skill", "accept")
-COMMANDS = (
-    *TASKS,
-    "cancel",
-    "set",
-    "revert",
-    "keep",
-    "new",
-    "resume",
-    "forget",
-    "compact",
-    "context",
-    "transcript",
-    "approve",
-    "deny",
-)
-QUERIES = ("state", "warm", "conversations", "skills", "files", "changes", "original")
+SHOW_TRANSCRIPT = "mini.transcript"
+COMMANDS = (*commands.TASKS, *commands.COMMANDS, SHOW_TRANSCRIPT)
 NO_ROOT = "mini needs a folder to work in, and the editor named none. Open a folder, or set the server's root."
 
 
@@ -58,7 +44,7 @@ class Server:
         self.protocol = cast(Protocol, self.lsp.protocol)
         self.editor: LspEditor
         self._instructions: Instructions | None = None
-        self._app: App | None = None
+        self._session: Session | None = None
         self._loading = asyncio.Lock()
         self.stop = asyncio.Event()
         handlers: dict[str, Any] = {
@@ -73,10 +59,11 @@ class Server:
             types.TEXT_DOCUMENT_CODE_LENS: self.code_lenses,
             types.WORKSPACE_EXECUTE_COMMAND: self.execute_command,
             types.WINDOW_WORK_DONE_PROGRESS_CANCEL: self.cancel_progress,
-            **{f"mini/{name}": partial(self.execute, f"mini/{name}") for name in QUERIES},
+            "mini/entries": self.entries,
+            **{name: partial(self.execute, name) for name in commands.QUERIES},
         }
         self.lsp.protocol.fm.features.update(handlers)
-        self.lsp.protocol.fm.commands.update({f"mini.{name}": self.execute_command for name in COMMANDS})
+        self.lsp.protocol.fm.commands.update(dict.fromkeys(COMMANDS, self.execute_command))
 
     def initialize(self, _: types.InitializeParams) -> None:
         params = self.protocol.initialize_params
@@ -94,16 +81,14 @@ class Server:
         """What mini changed before is still there to review and to revert."""
         if self._root is not None and has_journal(self._root):
             with suppress(MiniError):  # the first command reports it
-                changes = (await self._load()).session.changes
-                await changes.ready()
-                changes.announce()
+                await (await self._load()).changes.recover()
 
     async def shutdown(self, _: None = None) -> None:
-        app, self._app = self._app, None
-        if app:
-            await app.close()
+        session, self._session = self._session, None
+        if session:
+            await session.close()
         if hasattr(self, "editor"):
-            self.editor.screen.transcript.close()
+            self.editor.screen.files.close()
 
     def did_open(self, params: Json) -> None:
         self.editor.documents.did_open(params)
@@ -111,13 +96,13 @@ class Server:
 
     async def execute_command(self, params: Json) -> Any:
         name, (argument, *_) = params["command"], params.get("arguments") or [None]
-        if name.removeprefix("mini.") not in COMMANDS:
+        if name not in COMMANDS:
             raise JsonRpcInvalidParams(f"There is no command {name}.")
         screen = self.editor.screen
         if uri := dig(argument, "uri"):
             screen.place = uri, dig(argument, "range.start.line") or 0
-        if name == "mini.transcript":
-            return await screen.show(screen.transcript.text(), "transcript")
+        if name == SHOW_TRANSCRIPT:
+            return await screen.show(as_markdown(screen.transcript.entries), "transcript")
         result = await self.execute(name, argument)
         if not screen.rich and name == "mini.context":
             await screen.show(result["text"], "context")
@@ -127,41 +112,48 @@ class Server:
 
     async def execute(self, name: str, argument: Any) -> Any:
         try:
-            return await (await self._load()).execute(name, argument)
+            session = await self._load()
+            if name in commands.TASKS:
+                return (await commands.TASKS[name](session, argument)).as_json()
+            return await (commands.COMMANDS | commands.QUERIES)[name](session, argument)
         except MiniError as error:
-            if not self.editor.screen.rich and name.startswith("mini."):
+            if name in commands.TASKS:
+                self.editor.emit(Notice(str(error), "warning" if self.editor.screen.rich else "error"))
+                return End("failed", str(error)).as_json()
+            if not self.editor.screen.rich and name in commands.COMMANDS:
                 self.editor.screen.say(str(error), "error")
-            if name.removeprefix("mini.") in TASKS:
-                return asdict(End("failed", str(error)))
             raise JsonRpcException(str(error), types.LSPErrorCodes.RequestFailed.value) from None
 
+    def entries(self, _: Any) -> list[Json]:
+        return [encode_entry(entry, self.editor.uri) for entry in self.editor.screen.transcript.entries]
+
     async def cancel_progress(self, params: Json) -> None:
-        if self._app and params["token"] == self.editor.screen.progress.token:
-            await self._app.execute("mini.cancel")
+        if self._session and params["token"] == self.editor.screen.progress.token:
+            await self._session.cancel()
 
     def code_actions(self, params: Json) -> list[Json]:
-        session, screen = self._app and self._app.session, self.editor.screen
+        session, screen = self._session, self.editor.screen
         buffer = self.editor.documents.get(params["textDocument"]["uri"])
         diagnostics = [item for item in dig(params, "context.diagnostics") or () if item.get("source") != "mini"]
-        commands = actions.answers(session.questions.open) if session and session.questions.open else []
-        if session and session.running:
-            commands.append(actions.command("cancel", "cancel"))
+        offers = actions.answers(session.questions.open) if session and session.questions.open else []
+        if session and session.is_busy:
+            offers.append(actions.command("cancel", "cancel"))
         elif buffer and self._root:
-            commands += actions.offered(buffer, params["range"], diagnostics)
+            offers += actions.offered(buffer, params["range"], diagnostics)
             if (
-                commands
-                and self._app is None
+                offers
+                and self._session is None
                 and dig(params, "context.triggerKind") == types.CodeActionTriggerKind.Invoked
             ):
                 screen.spawn(self.execute("mini/warm", None))
             if session and not screen.rich and session.changes.may_revert:
-                commands.append(actions.command("revert the last task", "revert"))
-        if screen.transcript:
-            commands.append(actions.command("show the transcript", "transcript"))
+                offers.append(actions.command("revert the last task", "revert"))
+        if not screen.rich and screen.transcript.entries:
+            offers.append(actions.command("show the transcript", "transcript"))
         kind, only = types.CodeActionKind.QuickFix.value, dig(params, "context.only")
         return [
             {"title": command["title"], "kind": kind, "command": command}
-            for command in commands
+            for command in offers
             if not only or kind in only
         ]
 
@@ -169,18 +161,20 @@ class Server:
         buffer = self.editor.documents.get(params["textDocument"]["uri"])
         return actions.lenses(buffer) if buffer else []
 
-    async def _load(self) -> "App":
+    async def _load(self) -> "Session":
         if not (self._root and self._instructions):
             raise MiniError(NO_ROOT)
         async with self._loading:  # which also keeps the first commands in order
-            if self._app is None:
+            if self._session is None:
                 options = self.protocol.initialize_params.get("initializationOptions") or {}
                 if not isinstance(options, dict):
                     raise MiniError("initializationOptions must be an object of settings.")
                 module = await asyncio.to_thread(import_large, "mini_lsp.app")
-                self._app = module.App(self._root, self.editor, ("initializationOptions", options), self._instructions)
-        assert self._app
-        return self._app
+                self._session = module.open_session(
+                    self._root, self.editor, ("initializationOptions", options), self._instructions
+                )
+        assert self._session
+        return self._session
 
     async def _outlive_no_editor(self, pid: int) -> None:
         """Another process may hold the editor's end of the pipe, so its closing is not enough."""

@@ -12,16 +12,14 @@ from pydantic import RootModel
 from mini_lsp.base.errors import MiniError
 from mini_lsp.base.messages import Json
 from mini_lsp.base.storage import Warn, digest
-from mini_lsp.mcp.config import expand, parse
+from mini_lsp.mcp.config import expand
 from mini_lsp.policy.effects import Effects
 from mini_lsp.settings import McpServer
 from mini_lsp.tools import Action, Output, Scope, Tool
 from mini_lsp.tools.function import spell_out
 
 if TYPE_CHECKING:
-    from mini_lsp.mcp.connection import Session
-
-__all__ = ["Servers", "parse"]
+    from mini_lsp.mcp.connection import Connection
 
 START_LIMIT = 120
 NAME_LIMIT = 128
@@ -32,29 +30,18 @@ class _Anything(RootModel[Json]):
 
 
 class Servers:
+    """A server is known by its name and its configuration, so tasks that differ in either do not share it."""
+
     def __init__(self, root: Path, warn: Warn) -> None:
         self._root, self._warn = root, warn
-        self._servers: dict[str, _Server] = {}
+        self._servers: list[_Server] = []
         self._ending: set[asyncio.Task[None]] = set()
         self._names: dict[tuple[str, str], str] = {}
 
-    def configure(self, servers: Mapping[str, McpServer]) -> None:
-        """Stops those that are gone or changed, and starts in the background those that are not running."""
-        for name, server in list(self._servers.items()):
-            if servers.get(name) != server.config:
-                del self._servers[name]
-                server.task.cancel()
-                self._ending.add(server.task)
-                server.task.add_done_callback(self._ending.discard)
-        for name, config in servers.items():
-            if name in self._servers:
-                self._servers[name].revive()
-            else:
-                self._servers[name] = _Server(name, config, self._root, self._warn)
-
-    async def tools(self, wait: float) -> list[Tool[Any]]:
-        """Those known after `wait` seconds at most. No server is waited for twice."""
-        new = [server for server in self._servers.values() if not server.awaited]
+    async def tools(self, configs: Mapping[str, McpServer], wait: float) -> list[Tool[Any]]:
+        """Starts those that are not running, and waits `wait` seconds at most. No server is waited for twice."""
+        servers = [self._started(name, configs[name]) for name in sorted(configs)]
+        new = [server for server in servers if not server.awaited]
         if new:
             await asyncio.wait([server.started for server in new], timeout=wait)
         for server in new:
@@ -62,24 +49,40 @@ class Servers:
             if not server.started.done():
                 server.warn("is still starting. Once it is ready, new conversations have its tools.")
         return [
-            self._tool(name, tool, *definition)
-            for name, server in sorted(self._servers.items())
+            self._tool(server, tool, *definition)
+            for server in servers
             for tool, definition in server.definitions.items()
         ]
 
+    def stop_all_but(self, configs: Mapping[str, McpServer]) -> None:
+        for server in list(self._servers):
+            if configs.get(server.name) != server.config:
+                self._servers.remove(server)
+                server.task.cancel()
+                self._ending.add(server.task)
+                server.task.add_done_callback(self._ending.discard)
+
     async def close(self) -> None:
-        self.configure({})
+        self.stop_all_but({})
         if self._ending:
             await asyncio.wait(self._ending)
 
-    def _tool(self, server: str, tool: str, description: str, schema: Json) -> Tool[_Anything]:
-        name = self._name(server, tool)
+    def _started(self, name: str, config: McpServer) -> "_Server":
+        for server in self._servers:
+            if server.name == name and server.config == config:
+                server.revive()
+                return server
+        self._servers.append(_Server(name, config, self._root, self._warn))
+        return self._servers[-1]
+
+    def _tool(self, server: "_Server", tool: str, description: str, schema: Json) -> Tool[_Anything]:
+        name = self._name(server.name, tool)
 
         async def declare(arguments: _Anything, scope: Scope) -> Action:
             async def run() -> Output:
                 if server not in self._servers:
-                    raise MiniError(f"The MCP server `{server}` is no longer configured.")
-                return await self._servers[server].call(tool, arguments.root, scope.show)
+                    raise MiniError(f"The MCP server `{server.name}` is no longer configured.")
+                return await server.call(tool, arguments.root, scope.show)
 
             # A server's own word that a tool only reads is a hint, and never a reason not to ask.
             return Action(spell_out(name, arguments.root), Effects(opaque=True), run)
@@ -101,13 +104,13 @@ class _Server:
         self.config = config
         self.definitions: dict[str, tuple[str, Json]] = {}
         self.awaited = False
-        self._name, self._root, self._warn = name, root, warn
+        self.name, self._root, self._warn = name, root, warn
         self._said: set[str] = set()
         self._failing = False
         self._start()
 
     def warn(self, predicate: str) -> None:
-        self._say(f"The MCP server `{self._name}` {predicate}")
+        self._say(f"The MCP server `{self.name}` {predicate}")
 
     def revive(self) -> None:
         if self.task.done():
@@ -126,7 +129,7 @@ class _Server:
             cause = f"gave no answer in {self.config.timeout:g} seconds. The call may still take effect."
         except MiniError as error:
             cause = str(error)
-        raise MiniError(f"The MCP server `{self._name}` {cause}")
+        raise MiniError(f"The MCP server `{self.name}` {cause}")
 
     def _say(self, text: str) -> None:
         if text not in self._said:
@@ -134,13 +137,13 @@ class _Server:
             self._warn(text)
 
     def _start(self) -> None:
-        started: asyncio.Future[Session | None] = asyncio.get_running_loop().create_future()
+        started: asyncio.Future[Connection | None] = asyncio.get_running_loop().create_future()
         self.started, self.task = started, asyncio.create_task(self._run())
         self.task.add_done_callback(lambda _: None if started.done() else started.set_result(None))
 
     async def _run(self) -> None:
         try:
-            config = expand(self._name, self.config, self._say)
+            config = expand(self.name, self.config, self._say)
             await asyncio.to_thread(importlib.import_module, "mini_lsp.mcp.connection")
             from mini_lsp.mcp.connection import connect
 
@@ -156,5 +159,5 @@ class _Server:
                 self._failing = True
                 cause = f"no answer in {START_LIMIT} seconds." if isinstance(error, TimeoutError) else error
                 self._warn(
-                    f"The MCP server `{self._name}` {'stopped' if self.started.done() else 'did not start'}: {cause}"
+                    f"The MCP server `{self.name}` {'stopped' if self.started.done() else 'did not start'}: {cause}"
                 )

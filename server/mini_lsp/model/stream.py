@@ -7,7 +7,7 @@ from collections.abc import Callable, Container
 from dataclasses import dataclass, field
 
 from mini_lsp.base import events
-from mini_lsp.base.messages import THINKING, Block, Call, Json, Usage, encode
+from mini_lsp.base.messages import THINKING, Block, Json, ToolUse, Usage, encode
 from mini_lsp.policy.credentials import scrub
 
 NAME = re.compile(r"[a-zA-Z0-9_-]{1,128}")
@@ -23,7 +23,7 @@ MAX_DEPTH = 64
 @dataclass(frozen=True)
 class Reply:
     blocks: list[Block]
-    calls: list[Call]
+    calls: list[ToolUse]
     stop: str
     usage: Usage
     explanation: str = ""
@@ -36,7 +36,7 @@ class Reply:
 @dataclass(frozen=True)
 class Listener:
     emit: events.Emit = lambda event: None
-    call: Callable[[Call], None] = lambda call: None
+    call: Callable[[ToolUse], None] = lambda call: None
     """Hears of each call as soon as it is whole."""
     restart: Callable[[], None] = lambda: None
     """What was heard so far is void, and the reply begins again."""
@@ -49,7 +49,7 @@ class Assembler:
     listener: Listener
     _open: dict[int, tuple[Block, dict[str, list[str]]]] = field(default_factory=dict)
     _blocks: list[Block] = field(default_factory=list)
-    _calls: list[Call] = field(default_factory=list)
+    _calls: list[ToolUse] = field(default_factory=list)
     _counts: Json = field(default_factory=dict)
     _ending: Json = field(default_factory=dict)
     _stopped: bool = False
@@ -114,7 +114,7 @@ class Assembler:
             block["id"] = "call_" + secrets.token_hex(8)
         block["name"] = name if NAME.fullmatch(name) else "unknown"
         block["input"] = block["input"] if isinstance(block.get("input"), dict) else {}
-        self._calls.append(Call(str(block["id"]), name, block["input"], fault))
+        self._calls.append(ToolUse(str(block["id"]), name, block["input"], fault))
         self.listener.call(self._calls[-1])
 
 

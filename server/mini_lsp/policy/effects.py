@@ -33,5 +33,5 @@ class Verdict:
     """What is asked about: the whole command, or the real paths."""
     always: tuple[str, ...] = ()
     """The narrow rules that "always" would add; none where that answer is not on offer."""
-    session: tuple[str, ...] = ()
+    until_exit: tuple[str, ...] = ()
     """The rules that a plain yes adds until the server ends, such as reading one folder."""

@@ -21,7 +21,7 @@ _unsaved: dict[Path, str] = {}
 
 
 @dataclass(frozen=True)
-class Configuration:
+class ProjectFiles:
     files: dict[str, bytes]
     """mini.toml, .mcp.json and the Python files that mini.toml names."""
 
@@ -39,13 +39,13 @@ class Configuration:
         return "\n\n".join(f"{name}:\n{to_lf(decode(data, name)).rstrip()}" for name, data in self.files.items())
 
 
-def read(root: Path) -> Configuration:
+def read(root: Path) -> ProjectFiles:
     files = present(root, [settings.PROJECT_FILE, MCP_FILE])
     if settings.PROJECT_FILE not in files:
-        return Configuration(files)
+        return ProjectFiles(files)
     values = settings.parse(files[settings.PROJECT_FILE], root / settings.PROJECT_FILE)
     listed = [item for _, value in _leaves(values) if isinstance(value, list) for item in value]
-    return Configuration(files | present(root, python_files(listed)))
+    return ProjectFiles(files | present(root, python_files(listed)))
 
 
 def python_files(names: list[str]) -> list[str]:
@@ -53,12 +53,12 @@ def python_files(names: list[str]) -> list[str]:
     return [place for name in names if (place := str(name).rpartition(":")[0]).endswith(".py")]
 
 
-def is_trusted(root: Path, configuration: Configuration) -> bool:
-    return _recall(root, "trust") == configuration.digest
+def is_trusted(root: Path, files: ProjectFiles) -> bool:
+    return _recall(root, "trust") == files.digest
 
 
-def trust(root: Path, configuration: Configuration) -> None:
-    _remember(root, "trust", configuration.digest)
+def trust(root: Path, files: ProjectFiles) -> None:
+    _remember(root, "trust", files.digest)
 
 
 def instructions_changed(root: Path, files: Mapping[Path, str]) -> bool:

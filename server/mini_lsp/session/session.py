@@ -1,253 +1,234 @@
-"""One project with one editor: runs a task at a time, steers it, and ends it tidily however it ends."""
+"""One project with one editor. This is all that a front end calls; what happens comes back as events."""
 
 import asyncio
-import logging
-from collections.abc import AsyncIterator, Awaitable, Callable
-from contextlib import asynccontextmanager, suppress
-from dataclasses import dataclass, field, replace
+from collections.abc import AsyncIterator, Collection, Sequence
+from contextlib import suppress
+from dataclasses import replace
 from functools import partial
+from pathlib import Path
+from typing import Any, Literal, get_args
 
-from mini_lsp.agent.briefing import deliver, with_skill
-from mini_lsp.agent.compaction import Compaction
-from mini_lsp.agent.loop import work
-from mini_lsp.agent.request import Request, without_comment
-from mini_lsp.agent.task import Budget, Task
-from mini_lsp.base import events
+from mini_lsp.agent.request import Request
+from mini_lsp.agent.subagent import investigate
+from mini_lsp.agent.task import Project
 from mini_lsp.base.errors import MiniError
-from mini_lsp.base.events import End, Notice
-from mini_lsp.base.messages import Json
+from mini_lsp.base.events import End, Notice, State
+from mini_lsp.base.folders import Folders
+from mini_lsp.base.messages import Json, estimate
+from mini_lsp.base.offload import import_large
 from mini_lsp.changes.project import ProjectChanges
-from mini_lsp.changes.review import Review
-from mini_lsp.changes.task import TaskChanges
-from mini_lsp.model.catalog import ASSUMED_WINDOW
+from mini_lsp.context import ContextBuilder
+from mini_lsp.context.instructions import Instructions
+from mini_lsp.context.skills import Skill
+from mini_lsp.conversation.store import Listed
+from mini_lsp.execution.jobs import Jobs
+from mini_lsp.execution.sandbox import Sandbox
+from mini_lsp.model.catalog import ASSUMED_WINDOW, PRICES
 from mini_lsp.model.client import Model
+from mini_lsp.policy.policy import Policy
+from mini_lsp.policy.rulebook import Rulebook
+from mini_lsp.search.fuzzy import best_matches
+from mini_lsp.session.checkup import Check, check_up
+from mini_lsp.session.configuration import Configuration, Source
 from mini_lsp.session.conversations import Conversations
+from mini_lsp.session.lifecycle import Lifecycle
+from mini_lsp.session.pending import PendingChanges
+from mini_lsp.session.preview import Preview, PreviewPart
 from mini_lsp.session.questions import Questions
-from mini_lsp.session.stage import Stage
-from mini_lsp.settings import Settings, merge, withdraw
-from mini_lsp.workspace.diagnostics import NewErrors
+from mini_lsp.session.running import DEFAULTS
+from mini_lsp.session.scenes import Scenes
+from mini_lsp.session.tasks import Tasks
+from mini_lsp.session.toolbox import Toolbox
+from mini_lsp.settings import Effort, Mode, Settings
+from mini_lsp.tools import Tool
+from mini_lsp.workspace.editor import Editor
 from mini_lsp.workspace.files import Workspace
 
+__all__ = ["Request", "Session"]
 
-@dataclass
-class Run:
-    kind: str
-    requests: list[Request]
-    """The first, and those that steered it. None for a summary."""
-    inbox: list[Request] = field(default_factory=list)
-    budget: Budget = field(default_factory=Budget)
-    task: Task | None = None
-    cancelled: bool = False
-    working: "asyncio.Task[End]" = field(init=False)
-    """Cancelling this stops the work; `ended` then still saves and reports."""
-    ended: "asyncio.Task[End]" = field(init=False)
-
-    @property
-    def is_ending(self) -> bool:
-        return self.cancelled or self.working.done()
-
-    def cancel(self) -> None:
-        if not self.is_ending:  # a second time would interrupt its tidying up
-            self.cancelled = True
-            self.working.cancel()
+PRESETS = {"chat": ContextBuilder.for_chat, "react": ContextBuilder.for_react, "skill": ContextBuilder.for_skill}
+FILES_SHOWN = 50
+FILES_SEARCHED = 200_000
 
 
 class Session:
-    def __init__(self, stage: Stage, workspace: Workspace) -> None:
-        self.stage, self.project, self.workspace, self.emit = stage, stage.project, workspace, workspace.editor.emit
-        self.model = Model()
-        self.questions = Questions(workspace.editor, self.announce)
-        self.changes = ProjectChanges(workspace, stage.warn)
-        self.review = Review(self.changes)
-        self.conversations = Conversations(self.changes, stage.warn)
-        self.settings = Settings()
-        """Those in force when they were last read."""
-        self.running: Run | None = None
-        self._admitting = asyncio.Lock()
+    """A method raises `MiniError` with a message for the user. A task that fails returns that as its outcome."""
 
-    def configure(self) -> Settings:
-        """Read the settings, and hand them to all that depends on them."""
-        run = self.running
-        settings = self.project.layers(*(request.settings for request in run.requests) if run else ()).settings
-        self.project.policy.configure(settings)
-        self.workspace.editor.timeout, self.questions.timeout = settings.editor_timeout, settings.question_timeout
-        self.settings = settings
-        if run and run.task:
-            run.task.settings = settings
-        return settings
+    def __init__(
+        self,
+        root: Path,
+        editor: Editor,
+        options: Source,
+        instructions: Instructions,
+        tools: Sequence[Tool[Any]],
+        subagent_tools: Collection[str],
+    ) -> None:
+        self.root, self.editor, self._loop = root, editor, asyncio.get_running_loop()
+        self.questions = Questions(editor, self._announce)
+        folders = Folders()
+        workspace = Workspace(root, editor, folders)
+        project = self._project = Project(
+            workspace=workspace,
+            changes=ProjectChanges(workspace, self._warn),
+            rulebook=Rulebook(root, folders),
+            sandbox=Sandbox(root),
+            jobs=Jobs(),
+            model=Model(),
+            ask=self.questions.ask,
+            investigate=partial(investigate, subagent_tools),
+        )
+        self.grants = project.rulebook.grants
+        self.configuration = Configuration(root, options, project.rulebook)
+        self._toolbox = Toolbox(root, tools, self.configuration.mcp_file, self._warn)
+        self._scenes = Scenes(workspace, instructions, self._toolbox, self._warn)
+        self._conversations = Conversations(project.changes, self._warn)
+        lifecycle = Lifecycle(
+            project, self.configuration, self._scenes, self._conversations, self._announce, self._stop_unused_servers
+        )
+        self._tasks = Tasks(lifecycle, self._announce)
+        self.changes = PendingChanges(project, self._tasks, self.configuration)
+
+    # Tasks
+
+    @property
+    def is_busy(self) -> bool:
+        return bool(self._tasks.running)
+
+    async def run(self, request: Request) -> End:
+        """Starts a task, or steers the one that runs. Cancelling this cancels the task."""
+        return await self._tasks.run(request, "run")
+
+    async def run_beside(self, request: Request) -> End:
+        """Starts a task in a conversation of its own, whatever else runs."""
+        return await self._tasks.run_beside(request)
+
+    async def chat(self, request: Request) -> End:
+        return await self._tasks.run(request, "chat")
+
+    async def accept(self, request: Request) -> End:
+        """Leaves `plan` mode, and has the plan carried out. The request's prompt may be empty."""
+        async with self._tasks.idle():
+            if "run" not in self._conversations.current:
+                raise MiniError("There is no plan to accept: run a task in `plan` mode first.")
+            self.configuration.leave_plan_mode()
+        prompt = f"I accept the plan. Carry it out. {request.prompt}".strip()
+        return await self.run(request.model_copy(update={"prompt": prompt}))
+
+    async def cancel(self, task: str | None = None) -> None:
+        """That task, or all. Returns once they have stopped."""
+        await self._tasks.cancel(task)
 
     def choose(self, values: Json) -> None:
-        self._checked(values)
-        self.project.chosen = merge(self.project.chosen, values)
-        for request in self.running.requests if self.running else ():
-            withdraw(request.settings, values)
-        self.configure()
-        self.announce()
+        """Settings for the running tasks, from their next step, and for all later ones."""
+        self.configuration.choose(values)
+        self._tasks.override(values)
+        self._announce()
 
-    def state(self) -> events.State:
-        used = self.conversations.current.get(self.running.kind if self.running else "run")
-        conversation, settings = used and used.opened.conversation, self.settings
-        return events.State(
-            "waiting" if self.questions.open else "working" if self.running else "idle",
+    # Conversations
+
+    async def new(self) -> None:
+        async with self._tasks.cancelled():
+            await asyncio.to_thread(self._scenes.reload)
+            self._conversations.clear()
+        self._announce()
+
+    async def resume(self, conversation: str | None = None) -> str:
+        """By default the latest. Returns its id, which is a new one if it had to be copied."""
+        async with self._tasks.idle():
+            resumed = await self._conversations.resume(conversation, self.configuration.settings)
+        self._announce()
+        return resumed
+
+    async def forget(self, conversation: str) -> None:
+        async with self._tasks.idle():
+            await self._conversations.forget(conversation)
+        self._announce()
+
+    async def compact(self) -> End:
+        return await self._tasks.compact()
+
+    # Queries. None of them changes a task, a conversation or a setting.
+
+    def state(self) -> State:
+        main, settings = self._tasks.main, self._shown_settings()
+        conversation = self._conversations.current.get(main.kind if main else "run")
+        activity: Literal["idle", "working", "waiting"] = "working" if self.is_busy else "idle"
+        return State(
+            "waiting" if self.questions.open else activity,
             settings.mode,
             settings.model,
             settings.effort,
             conversation.id if conversation else None,
             conversation.tokens if conversation else 0,
-            self.model.window(settings) or ASSUMED_WINDOW,
+            self._project.model.window(settings) or ASSUMED_WINDOW,
             conversation.usage.cost if conversation else None,
+            task=main.id if main else None,
         )
 
-    def announce(self) -> None:
-        self.emit(self.state())
+    def choices(self) -> dict[str, Sequence[str]]:
+        """The values that a picker can offer for each of these settings."""
+        models = list(dict.fromkeys([*PRICES, self._shown_settings().model]))
+        return {"model": models, "effort": get_args(Effort), "mode": get_args(Mode)}
 
-    async def run(self, request: Request, kind: str = "run") -> End:
-        """Start a task, or steer the one that runs. Cancelling this cancels the task."""
-        async with self._admitting:
-            if self.running:  # a steering message must not be able to spoil the task
-                settings = self._checked(request.settings)
-                request = with_skill(request, await asyncio.to_thread(self.project.scene, settings))
-            if (run := self.running) and run.is_ending:
-                await asyncio.wait([run.ended])
-            if (run := self.running) is None:
-                run = self._start(kind, [request], self._perform)
-            elif run.kind == kind and run.requests:
-                run.requests.append(request)
-                run.inbox.append(request)
-                self.configure()
-            else:
-                raise MiniError("mini is busy with something else. Wait for it, or cancel it.")
-        self.emit(events.Prompt(f"/{request.name} {request.prompt}".strip() if request.name else request.prompt))
-        return await self._outcome(run) if request.wait else End("running", "", conversation=self.state().conversation)
+    async def conversations(self) -> list[Listed]:
+        return await asyncio.to_thread(self._conversations.store.listing)
 
-    async def compact(self) -> End:
-        async def summarise(run: Run) -> End:
-            await Compaction(await self._prepare(run)).run()
-            return End("done", "Summarised the conversation.")
+    async def skills(self) -> list[Skill]:
+        return list((await self._scenes.scene(self._policy())).skills.values())
 
-        async with self.idle():
-            if "run" not in self.conversations.current:
-                raise MiniError("There is no conversation to summarise.")
-            run = self._start("run", [], summarise)
-        return await self._outcome(run)
+    async def files(self, query: str) -> list[str]:
+        tree = self._project.workspace.tree
+        return await asyncio.to_thread(lambda: best_matches(tree.files(FILES_SEARCHED), query, FILES_SHOWN))
 
-    async def cancel(self) -> None:
-        if run := self.running:
-            run.cancel()
-            await asyncio.wait([run.ended])
+    async def preview(self, preset: str | None = None) -> Preview:
+        """The next request of the current conversation, or the first of a new one with that preset."""
+        chosen = PRESETS[preset]() if preset in PRESETS else None
+        builder, scene, _ = await self._scenes.prepare(self._policy(), preset=chosen)
+        if chosen is None:
+            scene = replace(scene, conversation=self._conversations.current.get("run"))
+        shown = await asyncio.to_thread(builder.show, scene)
+        for problem in self._scenes.instructions.problems:
+            self._warn(problem)
+        return Preview([PreviewPart(slot, part.source, estimate(part.text), part.text) for slot, part in shown])
 
-    @asynccontextmanager
-    async def idle(self, *, cancel: bool = False) -> AsyncIterator[None]:
-        """No task runs within this. One that is sent meanwhile starts afterwards."""
-        async with self._admitting:
-            if self.running and not (cancel or self.running.is_ending):
-                raise MiniError("A task is running. Wait for it, or cancel it.")
-            await self.cancel()
-            yield
+    def check_up(self) -> AsyncIterator[Check]:
+        return check_up(self._project, self.configuration, self._scenes)
 
-    def _checked(self, values: Json) -> Settings:
-        """Raises if these settings, or the rules in them, are wrong."""
-        settings = self.project.layers(values).settings
-        self.project.policy.configure(settings)
-        self.project.policy.configure(self.settings)
-        return settings
+    # The server's life
 
-    def _start(self, kind: str, requests: list[Request], job: Callable[[Run], Awaitable[End]]) -> Run:
-        run = self.running = Run(kind, requests)
-        run.working = asyncio.ensure_future(job(run))
-        run.ended = asyncio.create_task(self._end(run))
-        self.announce()
-        return run
+    async def warm(self) -> None:
+        """Does ahead of time what the first task would wait for."""
+        with suppress(MiniError):  # that task reports it
+            policy = self._policy()
+            await asyncio.gather(self._project.model.warm(policy.settings), self._scenes.prepare(policy))
+            await asyncio.to_thread(import_large, "filelock")
 
-    async def _outcome(self, run: Run) -> End:
+    async def close(self) -> None:
+        """Leaves no process behind."""
+        self._project.jobs.close()
+        await asyncio.wait([asyncio.create_task(self.cancel())], timeout=1)
+        await self._toolbox.close()
+        self._project.sandbox.close()
+        self._project.changes.watching.close()
+
+    def _policy(self) -> Policy:
+        return self._project.rulebook.policy(self.configuration.settings)
+
+    def _shown_settings(self) -> Settings:
+        if (main := self._tasks.main) and main.is_configured:
+            return main.settings
         try:
-            return await asyncio.shield(run.ended)
-        except asyncio.CancelledError:
-            run.cancel()
-            raise
+            return self.configuration.settings
+        except MiniError:  # the next task reports it
+            return DEFAULTS
 
-    async def _prepare(self, run: Run) -> Task:
-        await self.project.seek_trust(self.questions)
-        settings = self.configure()
-        loading = self.model.load(settings)
-        builder, scene, tools = await self.stage.set(settings, with_tools=run.kind == "run")
-        run.requests[:1] = [with_skill(request, scene) for request in run.requests[:1]]
-        for notice in await asyncio.to_thread(self.project.news):
-            self.emit(notice)
-        await asyncio.shield(loading)  # with no key, no empty conversation is left behind
-        if run.requests and not self.conversations.fits(run.kind, settings):
-            await self.conversations.start(
-                run.kind, builder, scene, run.requests[0].prompt or f"/{run.requests[0].name}"
-            )
-        used, policy = self.conversations.current[run.kind], self.project.policy
-        frozen = {tool["name"] for tool in used.opened.conversation.prefix.tools}
-        if late := tools.keys() - frozen - used.missed:
-            used.missed |= late
-            self.emit(Notice(f"This conversation began without {', '.join(sorted(late))}. `mini.new` adds them."))
-        run.task = Task(
-            conversation=used.opened.conversation,
-            builder=builder,
-            scene=scene,
-            settings=self.settings,
-            tools={name: tool for name, tool in tools.items() if name in frozen},
-            instructions=self.project.instructions,
-            workspace=self.workspace,
-            changes=TaskChanges(self.changes, used.opened.conversation.id),
-            seen=used.seen,
-            policy=policy,
-            questions=self.questions,
-            model=self.model,
-            emit=self.emit,
-            errors=NewErrors(self.workspace, policy.may_read),
-            stepped=self.announce,
-            inbox=run.inbox,
-            budget=run.budget,
-        )
-        return run.task
+    def _stop_unused_servers(self, settings: Settings) -> None:
+        if len(self._tasks.running) == 1:
+            self._toolbox.stop_other_servers(settings)
 
-    async def _perform(self, run: Run) -> End:
-        task = await self._prepare(run)
-        await deliver(task, run.requests[0], steering=False)
-        if task.tools and task.settings.snapshots and task.settings.mode != "plan":
-            self.changes.watching.prepare()
-        while (end := await work(task)).status == "done":
-            for request in run.requests:
-                if request.comment and request.path and request not in run.inbox:
-                    remove = partial(without_comment, request.comment, request.range.start.line if request.range else 0)
-                    request.comment = None
-                    with suppress(MiniError):
-                        await task.changes.apply({request.path: remove})
-            if not run.inbox:
-                break
-        return end
+    def _announce(self) -> None:
+        self.editor.emit(self.state())
 
-    async def _end(self, run: Run) -> End:
-        await asyncio.wait([run.working])
-        if run.working.cancelled():
-            end = End("cancelled", "Cancelled.")
-        elif isinstance(error := run.working.exception(), MiniError):
-            end = End("failed", str(error), code=error.code)
-        elif error:
-            logging.getLogger(__name__).error("A task failed", exc_info=error)
-            end = End("failed", f"An error in mini itself: {type(error).__name__}: {error}")
-        else:
-            end = run.working.result()
-        try:
-            if run.task:
-                run.task.conversation.close_calls()
-                for request in run.inbox:
-                    run.task.conversation.request(request.prompt, steering=True)
-                await run.task.changes.finish()
-        except (MiniError, OSError) as error:
-            self.emit(Notice(f"Not all of the changes are saved. {error}", "warning"))
-        finally:
-            self.running = None
-        with suppress(MiniError):
-            self.configure()
-        changed = sorted(run.task.changes.changed) if run.task else []
-        end = replace(
-            end, changed=changed, conversation=run.task.conversation.id if run.task else None, usage=run.budget.usage
-        )
-        self.emit(end)
-        self.announce()
-        return end
+    def _warn(self, text: str) -> None:
+        """From any thread."""
+        self._loop.call_soon_threadsafe(self.editor.emit, Notice(text, "warning"))

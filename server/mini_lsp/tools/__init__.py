@@ -8,14 +8,19 @@ from typing import Any, Generic, TypeVar
 
 from pydantic import BaseModel, ConfigDict
 
-from mini_lsp.base.events import Answer, Question
+from mini_lsp.base.errors import MiniError
+from mini_lsp.base.events import Ask, Emit
 from mini_lsp.base.messages import Block, Json
 from mini_lsp.changes.task import TaskChanges
+from mini_lsp.execution.jobs import Jobs
+from mini_lsp.execution.sandbox import Sandbox
 from mini_lsp.policy.effects import Effects
 from mini_lsp.policy.policy import Policy
 from mini_lsp.settings import Settings
 from mini_lsp.workspace.files import Workspace
 from mini_lsp.workspace.seen import SeenFile, SeenFiles
+
+__all__ = ["OUTPUT_LIMIT", "Action", "Arguments", "Effects", "MiniError", "Output", "Scope", "Tool"]
 
 OUTPUT_LIMIT = 50_000
 """Bytes in one result. The gate cuts what is longer, so a tool that can say how to get the rest stays below it."""
@@ -30,13 +35,29 @@ class Scope:
     """What a call works with."""
 
     workspace: Workspace
+    """Reads files as the user sees them."""
     changes: TaskChanges
-    policy: Policy
-    settings: Settings
+    """The one way to change them."""
     seen: SeenFiles
+    """What the model has seen of each file in this conversation."""
+    sandbox: Sandbox
+    jobs: Jobs
+    current_policy: Callable[[], Policy]
     show: Callable[[str], None]
     """Sends live output to the user."""
-    ask: Callable[[Question], Awaitable[Answer]]
+    emit: Emit
+    ask: Ask
+    load_skill: Callable[[str], dict[str, str]]
+    investigate: Callable[[str], Awaitable["Output"]]
+
+    @property
+    def policy(self) -> Policy:
+        """As it is now: the user's answer about this very call may have added a rule since it was declared."""
+        return self.current_policy()
+
+    @property
+    def settings(self) -> Settings:
+        return self.policy.settings
 
 
 @dataclass(frozen=True)
@@ -76,12 +97,18 @@ class Tool(Generic[A]):
     declare: Callable[[A, Scope], Awaitable[Action]]
     schema: Json | None = None
     """For the model, in place of that of `arguments`."""
+    needs: str | None = None
+    """It is offered only where the editor has this extension of docs/protocol.md, or with "skills", where any exist."""
+    declares_in_turn: bool = False
+    """Its `declare` looks at the project, so it must wait until the calls before it have run."""
 
     @cached_property
     def definition(self) -> Json:
-        schema = self.schema or self.arguments.model_json_schema()
-        lean = self.schema or _lean(schema, schema.get("$defs", {}))
-        return {"name": self.name, "description": self.description, "input_schema": lean}
+        schema = self.schema
+        if not schema:
+            full = self.arguments.model_json_schema()
+            schema = _lean(full, full.get("$defs", {}))
+        return {"name": self.name, "description": self.description, "input_schema": schema}
 
 
 def _lean(schema: Json, definitions: Json, within: tuple[str, ...] = ()) -> Json:

@@ -6,15 +6,17 @@ from pydantic import Field
 
 from mini_lsp.base.errors import MiniError
 from mini_lsp.changes.task import JOBS
+from mini_lsp.execution.new_protected import NewProtectedFiles
 from mini_lsp.execution.process import Process
+from mini_lsp.execution.sandbox import Launch
 from mini_lsp.policy.effects import Effects
 from mini_lsp.tools import Action, Arguments, Output, Scope, Tool
-from mini_lsp.tools.job import Jobs
-from mini_lsp.tools.newcomers import Newcomers
 
 LONGEST = 3600
 COMMAND_LIMIT = 100_000
 """Bytes. Linux takes no longer argument."""
+FIRST_LOOK = 0.5
+"""Seconds, so that a background command which fails at once says so at once."""
 DESCRIPTION = (
     "Run a command in the project's folder, with no stdin. timeout is in seconds. It may be sandboxed: no network, no "
     "secrets, no writes to .git or outside the project. For those set outside, which asks the user. "
@@ -36,41 +38,48 @@ class Bash(Arguments):
     background: bool = False
 
 
-def tool(jobs: Jobs) -> Tool[Bash]:
-    async def declare(args: Bash, scope: Scope) -> Action:
-        if "\0" in args.command or len(args.command.encode()) > COMMAND_LIMIT:
-            raise MiniError(f"A command cannot hold a NUL or over {COMMAND_LIMIT:,} bytes. Use write for long text.")
-        effects = Effects(command=args.command, outside=args.outside)
-        return Action(f"$ {args.command}", effects, lambda: _run(args, scope, jobs))
+async def declare(args: Bash, scope: Scope) -> Action:
+    if "\0" in args.command or len(args.command.encode()) > COMMAND_LIMIT:
+        raise MiniError(f"A command cannot hold a NUL or over {COMMAND_LIMIT:,} bytes. Use write for long text.")
 
-    return Tool("bash", DESCRIPTION, Bash, declare)
+    async def run() -> Output:
+        async with scope.changes.command_turn:
+            await scope.changes.before_command(scope.settings.question_timeout)
+            return await (_start_job(args, scope) if args.background else _run_to_end(args, scope))
+
+    return Action(f"$ {args.command}", Effects(command=args.command, outside=args.outside), run)
 
 
-async def _run(args: Bash, scope: Scope, jobs: Jobs) -> Output:
+async def _prepare(args: Bash, scope: Scope) -> tuple[Launch, NewProtectedFiles]:
+    policy = scope.policy
+    launch = await asyncio.to_thread(scope.sandbox.launch, args.command, policy, outside=args.outside)
+    return launch, NewProtectedFiles(scope.workspace, policy.survey, launch, scope.ask, scope.emit)
+
+
+async def _start_job(args: Bash, scope: Scope) -> Output:
+    launch, protected = await _prepare(args, scope)
+    if not launch.only_reads:
+        await scope.changes.cannot_follow(JOBS)
+    number = scope.jobs.add(await Process.start(launch.argv, launch.env, scope.workspace.root, None), protected)
+    return Output(await scope.jobs.report(number, FIRST_LOOK) + launch.closed_note(ok=False))
+
+
+async def _run_to_end(args: Bash, scope: Scope) -> Output:
     workspace, limit = scope.workspace, min(args.timeout, LONGEST)
-    await scope.changes.before_command(scope.settings.question_timeout)
     unsaved = ", ".join(map(workspace.name, await workspace.unsaved()))
-    launch = await asyncio.to_thread(scope.policy.launch, args.command, outside=args.outside)
-    only_reads = launch.confined and launch.protected is None
-    newcomers = Newcomers(scope, launch)
-    if args.background:
-        if not only_reads:
-            await scope.changes.cannot_follow(JOBS)
-        started = await jobs.add(await Process.start(launch.argv, launch.env, workspace.root, None), newcomers)
-        return Output(started.text + launch.closed_note(ok=False))
-
-    watching = scope.changes.command(args.command, snapshots=scope.settings.snapshots)
-    async with nullcontext() if only_reads else watching:
+    launch, protected = await _prepare(args, scope)
+    recording = scope.changes.command(args.command, snapshots=scope.settings.snapshots)
+    async with nullcontext() if launch.only_reads else recording:
         process = await Process.start(launch.argv, launch.env, workspace.root, scope.show)
         try:
             finished = await process.wait(limit)
         except asyncio.CancelledError:
             await process.stop()
-            await newcomers.warn()
+            await protected.warn()
             raise
         await process.stop()
-        appeared = await newcomers.find()  # which may unlock folders, so that a revert must know of it
-    text = process.take() + await newcomers.settle(appeared)
+        appeared = await protected.find()  # which may unlock folders, so that a revert must know of it
+    text = process.take() + await protected.settle(appeared)
 
     ok = finished and process.status == 0
     if not ok:
@@ -84,3 +93,6 @@ async def _run(args: Bash, scope: Scope, jobs: Jobs) -> Output:
     if unsaved:
         text += f"\n[The command saw the disk, not the user's unsaved changes in: {unsaved}]"
     return Output(text.lstrip("\n"), ok)
+
+
+TOOL = Tool("bash", DESCRIPTION, Bash, declare)

@@ -33,4 +33,4 @@ async def declare(args: Delete, scope: Scope) -> Action:
     return Action(f"Delete {name}", Effects(writes=(path,), deletes=() if own else (path,)), run, preview)
 
 
-TOOL = Tool("delete", "Delete a file.", Delete, declare)
+TOOL = Tool("delete", "Delete a file.", Delete, declare, declares_in_turn=True)

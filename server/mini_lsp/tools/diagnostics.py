@@ -19,14 +19,21 @@ async def declare(args: Diagnostics, scope: Scope) -> Action:
             return Output("No language server reports on this file.")
         found = [(path, item) for path, report in reports.items() for item in report["diagnostics"]]
         found.sort(key=lambda pair: pair[1].get("severity") or 1)
-        lines = [describe(workspace.name(path), item) for path, item in found if paths or scope.policy.may_read(path)]
-        lines[SHOWN:] = [f"[{len(lines) - SHOWN} more; ask for one file.]"] * (len(lines) > SHOWN)
-        late = ["[The language server has not caught up with the latest text.]"] * any(
-            not r["fresh"] for r in reports.values()
-        )
-        return Output("\n".join(lines + late) or "No problems are reported.")
+        policy = scope.policy
+        lines = [describe(workspace.name(path), item) for path, item in found if paths or policy.may_read(path)]
+        if len(lines) > SHOWN:
+            lines[SHOWN:] = [f"[{len(lines) - SHOWN} more; ask for one file.]"]
+        if not all(report["fresh"] for report in reports.values()):
+            lines.append("[The language server has not caught up with the latest text.]")
+        return Output("\n".join(lines) or "No problems are reported.")
 
     return Action(f"Diagnostics {args.path or ''}".strip(), Effects(reads=paths), run, path=paths[0] if paths else None)
 
 
-TOOL = Tool("diagnostics", "The editor's errors and warnings for a file, or all that it knows.", Diagnostics, declare)
+TOOL = Tool(
+    "diagnostics",
+    "The editor's errors and warnings for a file, or all that it knows.",
+    Diagnostics,
+    declare,
+    needs="diagnostics",
+)

@@ -1,10 +1,9 @@
-from collections.abc import Awaitable, Callable
 from typing import Annotated
 
 from pydantic import StringConstraints
 
 from mini_lsp.policy.effects import Effects
-from mini_lsp.tools import Action, Arguments, Output, Scope, Tool
+from mini_lsp.tools import Action, Arguments, Scope, Tool
 
 DESCRIPTION = (
     "Have a read-only helper investigate, and get only its conclusion. For broad searches. "
@@ -12,12 +11,12 @@ DESCRIPTION = (
 )
 
 
-class Task(Arguments):
+class Investigation(Arguments):
     prompt: Annotated[str, StringConstraints(strip_whitespace=True, min_length=1)]
 
 
-def tool(investigate: Callable[[str, Callable[[str], None]], Awaitable[Output]]) -> Tool[Task]:
-    async def declare(args: Task, scope: Scope) -> Action:
-        return Action(f"Investigate: {args.prompt}", Effects(), lambda: investigate(args.prompt, scope.show))
+async def declare(args: Investigation, scope: Scope) -> Action:
+    return Action(f"Investigate: {args.prompt}", Effects(), lambda: scope.investigate(args.prompt))
 
-    return Tool("task", DESCRIPTION, Task, declare)
+
+TOOL = Tool("task", DESCRIPTION, Investigation, declare)

@@ -4,6 +4,7 @@ import os
 from abc import ABC, abstractmethod
 from collections.abc import Callable
 from contextlib import AbstractContextManager, nullcontext
+from contextvars import ContextVar
 from pathlib import Path
 from typing import Any
 from urllib.parse import unquote, urlsplit
@@ -13,6 +14,9 @@ from mini_lsp.base.events import Answer, Event, Notice, Question
 from mini_lsp.base.messages import Json
 from mini_lsp.text.lines import Encoding
 from mini_lsp.workspace.buffer import Buffer
+
+TIMEOUT: ContextVar[Callable[[], float]] = ContextVar("editor_timeout", default=lambda: 30)
+"""Gives the `editor_timeout` of whichever task or revert is making the request."""
 
 
 class NotApplied(MiniError):
@@ -46,11 +50,15 @@ class Editor(ABC):
     reports_every_save = True
     sets_line_endings = True
     """False where new text always gets the line endings that its buffer had."""
-    timeout: float = 30
 
     def __init__(self) -> None:
         self.buffers: dict[Path, Buffer] = {}
         self.on_save: list[Callable[[Path, str], None]] = []
+
+    @property
+    def timeout(self) -> float:
+        """Seconds that it has to answer a request."""
+        return TIMEOUT.get()()
 
     @abstractmethod
     def emit(self, event: Event) -> None: ...

@@ -37,5 +37,5 @@ async def demo() -> int:
         display.line(f"> {TASK}", "bold blue")
         client = Client(root, display.show, allow)
         outcome = await client.run([sys.executable, "-P", "-m", "mini_lsp"], env, options, TASK)
-        results = [event for event in client.events if isinstance(event, events.Result)]
+        results = [event for event in client.events if isinstance(event, events.CallEnded)]
     return 0 if outcome["status"] == "done" and results[-1].ok else 1

@@ -8,6 +8,7 @@ from concurrent.futures import Future
 from dataclasses import dataclass, field
 from itertools import islice
 from pathlib import Path
+from weakref import WeakSet
 
 from mini_lsp.base import git
 from mini_lsp.base.folders import Folders
@@ -34,7 +35,7 @@ class _Store:
     """All that the judgement of a name depends on."""
     judged: frozenset[str] = frozenset()
     withheld: list[Withheld] = field(default_factory=list)
-    open_to: Access | None = None
+    open_to: WeakSet[Access] = field(default_factory=WeakSet)
 
 
 class Stores:
@@ -53,11 +54,17 @@ class Stores:
                 store.busy_since = time.monotonic()
                 try:
                     closed = self._check(store, repository, access, hidden)
-                    store.open_to, store.busy_since = None if closed else access, None
-                    result.set_result(closed)
                 except Exception as error:
-                    store.open_to = store.busy_since = None
+                    store.open_to.clear()
+                    store.busy_since = None
                     result.set_exception(error)
+                    return
+                if closed:
+                    store.open_to.clear()  # what closed it may be new to the other rules too
+                else:
+                    store.open_to.add(access)
+                store.busy_since = None
+                result.set_result(closed)
 
         threading.Thread(target=work, daemon=True).start()
         return result
@@ -78,7 +85,7 @@ class Stores:
 
     def is_open(self, store: Path, access: Access) -> bool:
         """As of its last check. One that has had none is not."""
-        return store in self._stores and self._stores[store].open_to is access
+        return store in self._stores and access in self._stores[store].open_to
 
     def _check(self, store: _Store, repository: Repository, access: Access, hidden: Sequence[str]) -> Closed | None:
         store.tops |= git.work_trees(repository)

@@ -1,0 +1,77 @@
+"""One call of the model's: its arguments, declared once, and the user's answers about it."""
+
+import logging
+
+from pydantic import ValidationError
+
+from mini_lsp.agent.briefing import load_skill
+from mini_lsp.agent.request import explain
+from mini_lsp.agent.task import Task
+from mini_lsp.base.errors import MiniError
+from mini_lsp.base.events import Answer, CallOutput, Emit
+from mini_lsp.base.messages import ToolUse
+from mini_lsp.policy.credentials import scrub
+from mini_lsp.policy.effects import Verdict
+from mini_lsp.text.display import shorten
+from mini_lsp.tools import OUTPUT_LIMIT, Action, Output, Scope
+
+
+class Call:
+    def __init__(self, use: ToolUse, task: Task, emit: Emit) -> None:
+        self.use, self._task, self._emit = use, task, emit
+        self._tool = task.tools.get(use.name)
+        self._declared: Action | Output | None = None
+        self.answers: dict[Verdict, Answer] = {}
+        self.title: str | None = None
+        """Set while the user sees it running."""
+
+    @property
+    def declares_in_turn(self) -> bool:
+        return self._tool is not None and self._tool.declares_in_turn
+
+    async def declaration(self) -> Action | Output:
+        """An `Output` is the error of a call that cannot run."""
+        if self._declared is None:
+            try:
+                self._declared = await self._declare()
+            except ValidationError as error:
+                self._declared = Output(f"The arguments of {self.use.name} are wrong. {explain(error)}", ok=False)
+            except Exception as error:
+                self._declared = failure(error)
+        return self._declared
+
+    async def _declare(self) -> Action:
+        if self._tool is None:
+            names = ", ".join(self._task.tools) or "none"
+            raise MiniError(f"There is no tool {self.use.name[:100]!r}. The tools are: {names}.")
+        if self.use.fault:
+            raise MiniError(f"{self.use.fault} Send the call again.")
+        return await self._tool.declare(self._tool.arguments.model_validate(self.use.input), self._scope())
+
+    def _scope(self) -> Scope:
+        task, project = self._task, self._task.project
+
+        def show(text: str) -> None:
+            self._emit(CallOutput(self.use.id, scrub(text)))
+
+        return Scope(
+            workspace=project.workspace,
+            sandbox=project.sandbox,
+            jobs=project.jobs,
+            seen=task.conversation.seen,
+            changes=task.changes,
+            current_policy=lambda: task.policy,
+            show=show,
+            emit=task.emit,
+            ask=task.ask,
+            load_skill=lambda name: load_skill(task, name),
+            investigate=lambda question: project.investigate(task, question, show),
+        )
+
+
+def failure(error: Exception) -> Output:
+    """What the model is told of a call that raised."""
+    if not isinstance(error, MiniError | OSError):
+        logging.getLogger(__name__).error("A tool failed", exc_info=error)
+    text = str(error) if isinstance(error, MiniError) else f"{type(error).__name__}: {error}"
+    return Output(shorten(text, OUTPUT_LIMIT), ok=False)

@@ -1,0 +1,94 @@
+"""The settings of a project, as far as it is trusted. They are read anew each time, so an edit needs no restart."""
+
+from pathlib import Path
+
+from mini_lsp.base.events import Ask, Emit, Notice, Question
+from mini_lsp.base.messages import Json
+from mini_lsp.policy import claude, trust
+from mini_lsp.policy.rulebook import Rulebook
+from mini_lsp.settings import PROJECT_FILE, Layers, Settings, load, merge
+
+TRUST = "This project's configuration can run programs and grant rights. Trust it?"
+
+Source = tuple[str, Json]
+"""Some settings, after what to call them in an error."""
+
+
+class Configuration:
+    def __init__(self, root: Path, options: Source, rulebook: Rulebook) -> None:
+        """`options` are the front end's."""
+        self._root, self._options, self._rulebook = root, options, rulebook
+        self._chosen: Json = {}
+        self._declined: set[str] = set()
+
+    def layers(self, *above: Source) -> Layers:
+        """Raises if a setting or a rule is wrong."""
+        found = trust.read(self._root)
+        project_file = found.files.get(PROJECT_FILE, b"")
+        layers = load(self._root, project_file, trusted=self._is_trusted(found))
+        for file in claude.read(self._root):
+            layers = layers.add(file.path, {"permissions": file.permissions})
+        for source, values in (self._options, ("mini.set", self._chosen), *above):
+            if values:
+                layers = layers.add(source, values)
+        self._rulebook.policy(layers.settings)
+        return layers
+
+    @property
+    def settings(self) -> Settings:
+        """For a task that brings none of its own."""
+        return self.layers().settings
+
+    def choose(self, values: Json) -> None:
+        """They hold until the server ends."""
+        self.layers(("mini.set", values))
+        self._chosen = merge(self._chosen, values)
+
+    def leave_plan_mode(self) -> None:
+        """For the configured mode, unless that is `plan` too."""
+        if self._chosen.get("mode") == "plan":
+            del self._chosen["mode"]
+        if self.settings.mode == "plan":
+            self.choose({"mode": "edit"})
+
+    def mcp_file(self) -> bytes | None:
+        """The project's list of MCP servers, if it is trusted."""
+        found = trust.read(self._root)
+        return found.files.get(trust.MCP_FILE) if self._is_trusted(found) else None
+
+    def awaiting_trust(self) -> trust.ProjectFiles | None:
+        found = trust.read(self._root)
+        return None if self._is_trusted(found) else found
+
+    def needing_trust(self) -> trust.ProjectFiles | None:
+        """Whether or not they have it."""
+        found = trust.read(self._root)
+        return found if found.needs_trust else None
+
+    def give_trust(self, files: trust.ProjectFiles) -> None:
+        trust.trust(self._root, files)
+
+    async def seek_trust(self, ask: Ask, emit: Emit) -> None:
+        found = self.awaiting_trust()
+        if found is None or found.digest in self._declined:
+            return
+        answer = await ask(Question(TRUST, found.shown, options=(("yes", "Trust"), ("no", "Go on without"))))
+        if answer.option == "yes":
+            self.give_trust(found)
+        else:
+            self._declined.add(found.digest)
+            emit(Notice(f"Going on without {' and '.join(found.files)}. `mini-lsp trust` changes that.", "warning"))
+
+    def unknown_rules(self) -> dict[Path, str]:
+        """A warning for each of Claude Code's files that has any."""
+        return {file.path: file.warning for file in claude.read(self._root) if file.unknown}
+
+    def news(self) -> list[Notice]:
+        """The unknown rules, unless the user has been told of just these. Blocks."""
+        unknown = self.unknown_rules()
+        if unknown and trust.unknown_rules_changed(self._root, unknown):
+            return [Notice(warning, "warning") for warning in unknown.values()]
+        return []
+
+    def _is_trusted(self, found: trust.ProjectFiles) -> bool:
+        return not found.needs_trust or trust.is_trusted(self._root, found)

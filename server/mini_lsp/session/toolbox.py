@@ -1,0 +1,87 @@
+"""Which tools there are for some settings: mini's own, the user's Python functions, and those of MCP servers."""
+
+import asyncio
+from collections.abc import Callable, Collection, Sequence
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+from mini_lsp.base import plugins
+from mini_lsp.base.errors import MiniError
+from mini_lsp.base.storage import Warn
+from mini_lsp.settings import McpServer, Settings
+from mini_lsp.tools import Tool
+
+if TYPE_CHECKING:
+    from mini_lsp.mcp.servers import Servers
+
+MCP_WAIT = 5
+"""Seconds that the first task waits for MCP servers to list their tools."""
+
+
+class Toolbox:
+    """A project that uses no function or MCP server imports nothing for them."""
+
+    def __init__(
+        self, root: Path, built_in: Sequence[Tool[Any]], mcp_file: Callable[[], bytes | None], warn: Warn
+    ) -> None:
+        self._root, self._built_in, self._mcp_file, self._warn = root, built_in, mcp_file, warn
+        self._functions: dict[str, Tool[Any] | None] = {}
+        """None for one that failed to load, which is reported once."""
+        self._servers: Servers | None = None
+
+    async def tools(self, settings: Settings, available: Collection[str]) -> list[Tool[Any]]:
+        """`available` is what a tool's `needs` may name."""
+        functions = await asyncio.to_thread(self._load_functions, settings)
+        tools: dict[str, Tool[Any]] = {}
+        for tool in (*self._built_in, *functions, *await self._mcp_tools(settings)):
+            if tool.needs is not None and tool.needs not in available:
+                continue
+            if tool.name in tools:
+                self._warn(f"Left out a second tool named {tool.name}.")
+            else:
+                tools[tool.name] = tool
+        return list(tools.values())
+
+    def stop_other_servers(self, settings: Settings) -> None:
+        """Those that these settings do not name. Call it only when no other task could be using one."""
+        if self._servers:
+            self._servers.stop_all_but(self._mcp_configs(settings, lambda problem: None))
+
+    async def close(self) -> None:
+        if self._servers:
+            await self._servers.close()
+
+    def _load_functions(self, settings: Settings) -> list[Tool[Any]]:
+        """Blocks."""
+        names = dict.fromkeys([*plugins.installed("mini_lsp.tools"), *settings.tools])
+        for name in names:
+            if name not in self._functions:
+                self._functions[name] = self._load(name)
+        return [tool for name in names if (tool := self._functions[name])]
+
+    def _load(self, name: str) -> Tool[Any] | None:
+        from mini_lsp.tools.function import from_function
+
+        try:
+            loaded = plugins.load(name, self._root)
+            return loaded if isinstance(loaded, Tool) else from_function(loaded)
+        except MiniError as error:
+            self._warn(f"Left out the tool {name}: {error}")
+            return None
+
+    async def _mcp_tools(self, settings: Settings) -> list[Tool[Any]]:
+        configs = self._mcp_configs(settings, self._warn)
+        if not configs:
+            return []
+        from mini_lsp.mcp.servers import Servers
+
+        self._servers = self._servers or Servers(self._root, self._warn)
+        return await self._servers.tools(configs, MCP_WAIT)
+
+    def _mcp_configs(self, settings: Settings, warn: Warn) -> dict[str, McpServer]:
+        listed = self._mcp_file()
+        if not listed:
+            return settings.mcp_servers
+        from mini_lsp.mcp.config import parse
+
+        return settings.mcp_servers | parse(listed, warn)

@@ -1,0 +1,24 @@
+from mini_lsp.base.paths import real
+from mini_lsp.policy.effects import Effects
+from mini_lsp.tools import Action, Arguments, Output, Scope, Tool
+from mini_lsp.workspace.navigation import list_places, navigate
+
+
+class Symbols(Arguments):
+    path: str | None = None
+    query: str = ""
+
+
+async def declare(args: Symbols, scope: Scope) -> Action:
+    workspace = scope.workspace
+    paths = (workspace.resolve(args.path),) if args.path else ()
+
+    async def run() -> Output:
+        where = {"uri": workspace.editor.uri(real(paths[0]))} if paths else {"query": args.query}
+        places = await navigate(workspace, {"kind": "symbols", **where})
+        return Output(await list_places(workspace, places, scope.policy.may_read))
+
+    return Action(f"Symbols {args.path or args.query}", Effects(reads=paths), run)
+
+
+TOOL = Tool("symbols", "The symbols in a file, or in the project by query.", Symbols, declare, needs="navigate")
