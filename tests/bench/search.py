@@ -18,7 +18,7 @@ from statistics import median, quantiles
 
 from lsprotocol import types
 
-from tests.rig import environment, put
+from tests.rig import REPOSITORY, environment, put
 from tests.rig.api import Call, FakeApi, Reply, grep
 from tests.rig.editor import CONVERTER, Editor
 
@@ -37,7 +37,7 @@ def build(root, files, lines):
     rng = random.Random(0)
     words = ["value", "result", "items", "config", "return", "self", "index", "name", "total", "path"]
     bodies = ["".join(f"    {' '.join(rng.choices(words, k=6))}\n" for _ in range(lines)) for _ in range(50)]
-    put(root, {".gitignore": IGNORED.replace(" ", "\n"), ".git/HEAD": ""})
+    put(root, {".gitignore": IGNORED.replace(" ", "\n"), **REPOSITORY})
     for n in range(files):
         rare = "needle_7 = LIMIT42\n" * (n % (files // 4) == 7)
         put(root, {f"package{n // 1000}/part{n // 20}/module_{n % 1000}.py": rng.choice(bodies) + rare})

@@ -7,7 +7,7 @@ import pytest
 from mini_lsp.base.storage import DIRS
 from mini_lsp.context.instructions import Instructions
 from mini_lsp.context.sources import SIZE_LIMIT
-from tests.rig import put
+from tests.rig import REPOSITORY, put
 
 
 @pytest.fixture(autouse=True)
@@ -28,7 +28,7 @@ def texts(instructions):
 def test_the_users_own_come_first_then_each_folder_from_the_top_down(root, home):
     put(home, {".claude/CLAUDE.md": "mine"})
     put(root.parent, {"AGENTS.md": "above the repository"})
-    put(root, {".git/HEAD": "", "AGENTS.md": "top", "CLAUDE.md": "second choice", "CLAUDE.local.md": "local"})
+    put(root, {**REPOSITORY, "AGENTS.md": "top", "CLAUDE.md": "second choice", "CLAUDE.local.md": "local"})
     put(root, {"a/CLAUDE.md": "a", "a/b/.claude/CLAUDE.md": "b", "a/b/c/AGENTS.md": "below"})
     found = Instructions(root / "a/b")
     assert (texts(found.files), found.problems) == (["mine", "top", "local", "a", "b"], [])
@@ -42,7 +42,7 @@ def test_the_file_in_minis_config_folder_replaces_claudes(root, home):
 
 
 def test_a_repository_of_dotfiles_does_not_open_the_home_folder_to_a_project(home):
-    put(home, {".git/HEAD": "", "diary.md": "private"})
+    put(home, {**REPOSITORY, "diary.md": "private"})
     found = load(home / "download", {"AGENTS.md": "@../diary.md"})
     assert texts(found.files) == ["@../diary.md"]
     assert "outside" in found.problems[0]

@@ -1,4 +1,4 @@
-from tests.rig import put
+from tests.rig import REPOSITORY, put
 from tests.rig.api import Reply, edit, read, write
 from tests.rig.strict import dumps, extends
 
@@ -7,7 +7,7 @@ NESTED = {"web/AGENTS.md": "Web canary", "web/ui/CLAUDE.md": "Ui canary", "web/u
 
 async def test_instructions_follow_minis_prompt_in_a_fixed_order(start, api, root, home):
     put(home, {".claude/CLAUDE.md": "Own canary"})
-    put(root, {".git/HEAD": "", "AGENTS.md": "Top canary", "CLAUDE.md": "Second choice"})
+    put(root, {**REPOSITORY, "AGENTS.md": "Top canary", "CLAUDE.md": "Second choice"})
     files = {
         "app/AGENTS.md": "App canary @style.md\r\n".encode("utf-16"),
         "app/style.md": b"Caf\xe9 canary",

@@ -4,7 +4,7 @@ from pathlib import Path
 import pytest
 
 from mini_lsp.context.skills import Skill, discover
-from tests.rig import put
+from tests.rig import REPOSITORY, put
 
 
 @pytest.fixture(autouse=True)
@@ -23,7 +23,7 @@ def one(root, content):
 
 
 def test_skills_come_from_the_project_up_to_its_top_and_then_from_home(root, home):
-    put(root, {".git/HEAD": "", ".claude/skills/c/SKILL.md": skill("top"), ".agents/skills/README.md": "no skill"})
+    put(root, {**REPOSITORY, ".claude/skills/c/SKILL.md": skill("top"), ".agents/skills/README.md": "no skill"})
     put(root / "app", {".agents/skills/b/skill.md": skill("project")})
     put(home, {".claude/skills/b/SKILL.md": skill("home"), ".agents/skills/a/SKILL.md": skill("home")})
     skills, problems = discover(root / "app")

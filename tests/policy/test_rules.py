@@ -47,8 +47,17 @@ def test_command_patterns(root, rule, line, matches):
         ("/a.txt", "project/a.txt", True, True),
         ("../home/*.md", "home/a.md", True, True),
         ("~/notes/**", "home/notes/a", True, True),
+        ("build/", "project/a/build/b", True, True),
+        ("build/", "project/a/build", False, False),
+        ("src/**/", "project/src/a", False, True),
+        ("*.p[ye]", "project/.hidden/.a.py", True, True),
+        ("{a,b}", "project/a", False, False),
+        ("*.log ", "project/a.log", True, True),
+        ("*a" * 40 + "*b", "project/" + "a" * 200, False, False),
+        ("**/a/" * 20 + "b", "project/" + "a/" * 60 + "c", False, False),
         ("/TMP/home/**/*.md", "home/a/b/c.md", True, True),
     ],
+    ids=lambda value: str(value)[:30],
 )
 def test_path_patterns(root, pattern, path, allows, restricts):
     rule = f"Read({pattern.replace('TMP', str(root.parent))})"
@@ -80,7 +89,8 @@ def test_tool_names(root, rule, tool, matches):
 
 
 @pytest.mark.parametrize(
-    "rule", ["", "Bash(ls", "Bash()", "Bash( )", "Bash(a 'b)", "rm -rf", "Read(!a)", "deploy(prod)"]
+    "rule",
+    ["", "Bash(ls", "Bash()", "Bash( )", "Bash(a 'b)", "rm -rf", "Read(!a)", "Read(a[b)", "Read(a\\)", "deploy(prod)"],
 )
 def test_a_malformed_rule_is_named(root, rule):
     with pytest.raises(MiniError, match=re.escape(f"`{rule}` is not a rule")):

@@ -81,7 +81,7 @@ async def test_an_untrusted_project_can_only_restrict_and_set_the_persona(start,
 
 
 async def test_no_module_is_imported_from_the_project(start, api, root, cli):
-    modules = ["anthropic", "yaml", "pathspec", "tree_sitter", "regex", "json", "sitecustomize", "mini_lsp/__init__"]
+    modules = ["anthropic", "yaml", "wcmatch", "tree_sitter", "regex", "json", "sitecustomize", "mini_lsp/__init__"]
     editor = await start({f"{name}.py": TOUCH.format(str(root / "marker")) for name in modules})
     editor.answer = "yes"
     api.script(bash("ls"), read("yaml.py"))

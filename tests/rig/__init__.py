@@ -11,6 +11,8 @@ import pytest
 from tests.rig.api import KEY
 
 SERVER = shutil.which("mini-lsp", path=Path(sys.executable).parent)
+REPOSITORY = {".git/HEAD": "ref: refs/heads/main\n", ".git/objects/info/packs": ""}
+"""The files that make a folder the top of a repository."""
 
 
 def environment(home, api):

@@ -7,7 +7,7 @@ import pytest
 import regex
 
 from mini_lsp.base.errors import MiniError
-from mini_lsp.base.folders import Folders, settled
+from mini_lsp.base.folders import Folders
 from mini_lsp.search import globs
 from mini_lsp.search.pattern import Pattern
 from mini_lsp.search.search import SMALL_FILES, WHOLE_BYTES, Search
@@ -135,7 +135,7 @@ def test_a_file_too_large_to_hold_is_searched_to_its_end(root, find):
 
 def test_a_pattern_that_backtracks_is_given_up_and_the_rest_stands(root):
     put(root, {"a": "a" * 60 + "!", "b": "aa"})
-    assert lines(root, "(a|aa)+$") == ["b", "1:aa", "[Not searched: a (the pattern is too slow on it).]"]
+    assert lines(root, "a(a|aa)+$") == ["b", "1:aa", "[Not searched: a (the pattern is too slow on it).]"]
 
 
 @pytest.mark.parametrize(
@@ -160,16 +160,6 @@ def test_a_bad_pattern_is_refused_with_its_cause(pattern, reason):
 def test_braces_that_count_nothing_are_text(root, find):
     put(root, {"a": 'print(f"{e}")\nprint(f"e")\n'})
     assert find('f"{e}"') == ["a", '1:print(f"{e}")']
-
-
-async def test_a_remembered_file_is_never_stale(root):
-    put(root, {"a": "one"})
-    before = (root / "a").stat()
-    await until(lambda: settled(before))
-    assert lines(root, "one") == ["a", "1:one"]
-    put(root, {"a": "two"})
-    os.utime(root / "a", ns=(before.st_atime_ns, before.st_mtime_ns))
-    assert lines(root, "one|two") == ["a", "1:two"]
 
 
 def test_a_ripgrep_that_fails_changes_nothing(root, home):
@@ -206,6 +196,7 @@ def test_any_pattern_finds_the_same_lines_with_and_without_ripgrep(root, home):
     put(root, FILLER)
     atoms = ["ab", "b", "caf", "é", "日", "2", " ", r"\.", r"\(", r"\<", ".", r"\w", r"\W", r"\d", r"\s", r"\S", "[^a]"]
     atoms += ["[a-é]", "[[:upper:]]", r"\p{Lu}", r"\xe9", "(ab|1)", "(?:é|)", "(?i:a)", "(?>b+)", r"(\d)\1"]
+    atoms += ["[a&&b]", "[[b]", "[^[]", r"[\W_]", "{"]
     edges = ["^", "$", r"\b", r"\b", r"\B", r"\A", r"\Z", "(?=b)", r"(?!\s)", "(?<!a)", "|"]
 
     def piece():
@@ -260,7 +251,7 @@ def test_a_name_stays_on_its_line(root):
     assert lines(root, "hit") == [r"a\n1:b", "1:hit"]
 
 
-@pytest.mark.parametrize("pattern", ["{a,b}" * 40, "*/../x", "a" * 10_000])
+@pytest.mark.parametrize("pattern", ["{a,b}" * 40, "{a," * 600, "*/../x", "a" * 10_000])
 def test_a_glob_past_the_limits_is_refused(pattern):
     with pytest.raises(MiniError):
         globs.parse(pattern)

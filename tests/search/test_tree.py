@@ -6,7 +6,7 @@ import pytest
 
 from mini_lsp.base.folders import Folders
 from mini_lsp.search.tree import Tree
-from tests.rig import needs, put
+from tests.rig import REPOSITORY, needs, put
 
 
 def listed(root):
@@ -37,18 +37,19 @@ def test_links_and_pipes_are_left_out(root, home):
 
 def test_rules_above_root_hold_within_the_repository_only(root):
     put(root.parent, {".gitignore": "outer\n"})
-    put(root, {".git/info/exclude": "local\n", ".gitignore": "/app/made\n"})
+    put(root, {**REPOSITORY, ".git/info/exclude": "local\n", ".gitignore": "/app/made\n"})
     put(root / "app", dict.fromkeys(["outer", "local", "made", "sub/made"], ""))
     assert listed(root / "app") == ["outer", "sub/made"]
 
 
 @pytest.mark.parametrize("rule", ["*", "app/", "app/**"])
 def test_a_project_that_the_repository_around_it_ignores_still_has_its_files(root, rule):
-    put(root, {".git/HEAD": "", ".gitignore": rule, "app/.gitignore": "b", "app/a": "", "app/b": ""})
+    put(root, {**REPOSITORY, ".gitignore": rule, "app/.gitignore": "b", "app/a": "", "app/b": ""})
     assert listed(root / "app") == [".gitignore", "a"]
 
 
 def test_a_repository_within_has_its_own_rules(root):
+    put(root / "lib", REPOSITORY)
     put(root, {".gitignore": "*.c", "lib/.git/info/exclude": "*.o", "lib/a.c": "", "lib/a.o": ""})
     assert listed(root) == [".gitignore", "lib/a.c"]
 
@@ -61,6 +62,11 @@ def test_a_worktree_uses_the_excludes_of_its_repository(root, home):
     put(home, {".git/info/exclude": "b"})
     put(root, {"a": "", "b": ""})
     assert listed(root) == ["a"]
+
+
+def test_a_folder_that_git_would_not_take_for_a_repository_is_none(root):
+    put(root, {".gitignore": "*.c", "lib/.git/stray": "", "lib/a.c": "", "lib/a.o": ""})
+    assert listed(root) == [".gitignore", "lib/a.o"]
 
 
 def test_every_change_shows_at_once(root):

@@ -84,7 +84,7 @@ async def test_a_bad_pattern_is_an_error_for_the_model(start, api):
 
 async def test_a_search_that_backtracks_can_be_cancelled(start, api):
     editor = await start(dict.fromkeys("abcdef", "a" * 60 + "!"))
-    api.script(grep("(a|aa)+$"))
+    api.script(grep("a(a|aa)+$"))
     task = asyncio.create_task(editor.run())
     await until(lambda: any("(a|aa)" in str(event) for event in editor.events))
     await editor.command("cancel")

@@ -54,9 +54,15 @@ def configured(env: dict[str, str], values: dict[str, str]) -> dict[str, str]:
     return env | added
 
 
+def with_top(folder: Path) -> Repository | None:
+    """The one whose top is this very folder."""
+    found = repository(folder)
+    return found if found and found.top == folder else None
+
+
 def at(folders: Iterable[str]) -> set[Repository]:
     """Those that have one of these folders as their top."""
-    return {found for folder in folders if (found := repository(Path(folder))) and str(found.top) == folder}
+    return {found for folder in folders if (found := with_top(Path(folder)))}
 
 
 def holding(path: Path) -> Repository | None:

@@ -15,5 +15,10 @@ def inside(path: Path | str, folder: Path | str) -> bool:
     return f"{path}{os.sep}".startswith(str(folder).rstrip(os.sep) + os.sep)
 
 
+def folders_between(top: Path, bottom: Path) -> list[Path]:
+    """From `top` down to `bottom`, both included."""
+    return [*reversed(bottom.parents), bottom][len(top.parents) :]
+
+
 def names(text: str) -> frozenset[str]:
     return frozenset(text.split())

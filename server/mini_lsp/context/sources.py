@@ -4,8 +4,9 @@ import os
 import stat
 from pathlib import Path
 
+from mini_lsp.base import git
 from mini_lsp.base.errors import MiniError
-from mini_lsp.base.paths import real
+from mini_lsp.base.paths import folders_between, inside, real
 from mini_lsp.policy.paths import is_secret
 from mini_lsp.text.decoding import decode
 from mini_lsp.text.lines import to_lf
@@ -15,15 +16,10 @@ SIZE_LIMIT = 1024 * 1024
 
 def lineage(root: Path) -> list[Path]:
     """The folders from the repository's top down to `root`; outside a repository, `root` alone."""
-    home = real(Path.home())
-    folders: list[Path] = []
-    for folder in (root, *root.parents):
-        if folders and home.is_relative_to(folder):  # a repository of dotfiles does not make the home a project
-            break
-        folders.append(folder)
-        if os.path.lexists(folder / ".git"):
-            return folders[::-1]
-    return [root]
+    repository = git.repository(root)
+    if repository is None or inside(real(Path.home()), repository.top):  # dotfiles do not make the home a project
+        return [root]
+    return folders_between(repository.top, root)
 
 
 def find(folder: Path, name: str) -> Path | None:

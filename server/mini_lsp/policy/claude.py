@@ -9,6 +9,7 @@ from functools import lru_cache
 from pathlib import Path
 
 from mini_lsp.base.errors import MiniError
+from mini_lsp.base.wildcards import escape
 from mini_lsp.policy import rules, trust
 from mini_lsp.text.decoding import decode
 
@@ -80,4 +81,4 @@ def _anchored(rule: str, anchor: Path) -> str:
     tool, _, pattern = rule.partition("(")
     if tool.strip().lower() == "bash" or not pattern.startswith("/") or pattern.startswith("//"):
         return rule
-    return f"{tool}(//{rules.escape(anchor.as_posix().lstrip('/'))}{pattern}"
+    return f"{tool}(//{escape(anchor.as_posix().lstrip('/'))}{pattern}"

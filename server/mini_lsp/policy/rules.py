@@ -2,6 +2,7 @@
 
 import fnmatch
 import os
+import posixpath
 import re
 import shlex
 from collections.abc import Iterable, Sequence
@@ -11,6 +12,7 @@ from pathlib import Path
 
 from mini_lsp.base.errors import MiniError
 from mini_lsp.base.paths import inside, real
+from mini_lsp.base.wildcards import escape, literal, to_regex, without_trailing_spaces
 from mini_lsp.policy.paths import is_secret
 from mini_lsp.policy.shell.syntax import Word
 
@@ -62,14 +64,19 @@ class PathRule:
     base: Path
     """The folder or file that the pattern starts from."""
     regex: re.Pattern[str]
+    """Matches all that is below what the pattern names, and what it names if that ends in a slash."""
+    folders_only: bool
 
     def matches(self, path: str, *, folder: bool = False) -> bool:
-        return bool(self.regex.match(path.replace(os.sep, "/") + "/" * folder))
+        path = os.path.normpath(path).replace(os.sep, "/")
+        if folder or not self.folders_only:
+            path += "/"
+        return bool(self.regex.match(path))
 
     def names_secret(self, path: Path) -> bool:
         """Whether its writer had this secret in mind: `Read(.env)` or `Read(~/.aws/**)`, but not `Read(src/**)`."""
         name = self.text.strip().partition("(")[2][:-1].rpartition("/")[2]
-        is_named = bool(name.strip("*")) and fnmatch.fnmatchcase(path.name, name)
+        is_named = bool(name.strip("*") and to_regex(name).match(path.name))
         return self.tool == "read" and self.matches(str(path)) and (is_named or is_secret(self.base))
 
 
@@ -106,10 +113,6 @@ def for_path(tool: str, path: Path, root: Path, *, folder: bool = False) -> str:
     return f"{tool}({escaped.removesuffix('/.').removesuffix('/')}/**)" if folder else f"{tool}({escaped})"
 
 
-def escape(path: str) -> str:
-    return re.sub(r"[\\*?\[\]]| $", r"\\\g<0>", path)
-
-
 def _rule(text: str, root: Path, wide: bool) -> ToolRule | CommandRule | PathRule:
     match = re.fullmatch(r"\s*([\w*.-]+)(?:\((.+)\))?\s*", text, re.DOTALL)
     if not match or (match[2] and not match[2].strip()):
@@ -133,27 +136,34 @@ def _rule(text: str, root: Path, wide: bool) -> ToolRule | CommandRule | PathRul
 
 
 def _path_rule(text: str, tool: str, pattern: str, root: Path, wide: bool) -> PathRule:
-    from pathspec import GitIgnoreSpec
-
     if pattern.startswith("!"):
         raise ValueError("a pattern cannot be negated")
-    starts = {"//": "" if os.name == "nt" else "/", "~/": Path.home(), "/": root, "./": root, "../": root.parent}
-    prefix = next((prefix for prefix in starts if pattern.startswith(prefix)), "")
-    pattern = pattern.removeprefix(prefix)
-    if prefix or (not wide and "/" in pattern.rstrip("/")):
-        fixed = list(takewhile(lambda part: not re.search(r"(?<!\\)[*?\[]", part), pattern.split("/")))
-        rest = "/".join(pattern.split("/")[len(fixed) :])
-        base = Path(os.path.normpath(Path(starts.get(prefix, root), re.sub(r"\\(.)", r"\1", "/".join(fixed)))))
-        pattern = f"/{rest}" if rest else ""
-    else:
-        base, pattern = root, f"**/{pattern}"
+    base, rest = _split_base(pattern, root, wide)
+    rest = without_trailing_spaces(rest)
+    if re.search(r"\\$|\[[^\]/]*(/|$)", re.sub(r"\\.", "", rest)):
+        raise ValueError("it has an unclosed [ or ends in a backslash")
+    if rest == "**":  # all of `base`, whether that is a folder or a file
+        rest = ""
+    elif rest == "**/**":  # all that is in ROOT, but not ROOT
+        rest = "*"
+    elif not wide and f"/{rest}".endswith("/**/"):  # only the folders there, so the files beside them are not allowed
+        rest += "*/"
     # A link inside ROOT is the project's doing, and must not widen what a rule allows.
     bases = {base} if inside(base, root) and not wide else {base, real(base)}
-    start = "|".join(re.escape(each.as_posix().rstrip("/")) for each in bases)
-    if pattern in ("", "/**"):
-        end = "(?:/|$)"
-    elif regex := next((each.regex for each in GitIgnoreSpec.from_lines([pattern]).patterns), None):
-        end = "/" + regex.pattern.removeprefix("^")
-    else:
-        raise ValueError("the pattern matches nothing")
-    return PathRule(text, tool, base, re.compile(f"(?:{start}){end}", re.DOTALL | (re.IGNORECASE if wide else 0)))
+    globs = [posixpath.join(escape(each.as_posix()), rest, "**") for each in sorted(bases)]
+    return PathRule(text, tool, base, to_regex(*globs, ignore_case=wide), folders_only=rest.endswith(("/", "/**")))
+
+
+def _split_base(pattern: str, root: Path, wide: bool) -> tuple[Path, str]:
+    """The place that a pattern spells out before its first wildcard, and the glob from there."""
+    starts = {"//": "" if os.name == "nt" else "/", "~/": Path.home(), "/": root, "./": root, "../": root.parent}
+    prefix = next((prefix for prefix in starts if pattern.startswith(prefix)), "")
+    if not prefix and (wide or "/" not in pattern.rstrip("/")):
+        return root, f"**/{pattern}"
+    segments = pattern.removeprefix(prefix).split("/")
+    names = []
+    while segments and (name := literal(segments[0])) is not None:
+        names.append(name)
+        del segments[0]
+    base = Path(starts.get(prefix, root), "/".join(names))
+    return Path(os.path.normpath(base)), "/".join(segments)

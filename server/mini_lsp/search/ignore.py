@@ -1,14 +1,13 @@
-"""Git's ignore rules. Folders here are absolute and end in a slash.
-
-pathspec is no use for a walk: its patterns also match everything below a folder, and it tries each on each name.
-"""
+"""Git's ignore rules. Folders here are absolute and end in a slash."""
 
 import os
 from dataclasses import dataclass
 from functools import lru_cache
 from pathlib import Path
 
+from mini_lsp.base import git
 from mini_lsp.base.folders import Listing
+from mini_lsp.base.wildcards import without_trailing_spaces
 from mini_lsp.search.globs import Wildcard
 
 
@@ -44,24 +43,20 @@ def ignores_all(rules: Rules, folder: str) -> bool:
 
 
 def rules_in(folder: str, listing: Listing, inherited: Rules) -> Rules:
-    if ".git" in listing.folders or ".git" in listing.files:
-        inherited = _parse(folder, _read(_git_folder(folder, listing) + "/info/exclude"))
+    """A repository starts afresh: the rules of the folders around it do not hold inside."""
+    rules = inherited
+    has_git = ".git" in listing.folders or ".git" in listing.files
+    if has_git and (repository := git.with_top(Path(folder))):
+        rules = _parse(folder, _read(repository.common / "info/exclude"))
     if ".gitignore" in listing.files:
-        return inherited + _parse(folder, _read(folder + ".gitignore"))
-    return inherited
+        rules += _parse(folder, _read(Path(folder, ".gitignore")))
+    return rules
 
 
-def _git_folder(folder: str, listing: Listing) -> str:
-    if ".git" in listing.folders:
-        return folder + ".git"
-    own = os.path.join(folder, _read(folder + ".git").removeprefix("gitdir:").strip())  # a worktree or a submodule
-    return os.path.join(own, _read(own + "/commondir").strip())
-
-
-def _read(path: str) -> str:
+def _read(path: Path) -> str:
     """Git compares bytes, so rules are decoded as file names are."""
     try:
-        data = Path(path).read_bytes() if os.path.isfile(path) else b""
+        data = path.read_bytes() if os.path.isfile(path) else b""
     except OSError:
         return ""
     return data.decode("utf-8-sig", "surrogateescape")
@@ -71,10 +66,7 @@ def _read(path: str) -> str:
 def _parse(base: str, text: str) -> Rules:
     rules = []
     for line in text.split("\n"):
-        line = line.removesuffix("\r")
-        pattern = line.rstrip(" ")
-        if (len(pattern) - len(pattern.rstrip("\\"))) % 2:
-            pattern = line[: len(pattern) + 1]
+        pattern = without_trailing_spaces(line.removesuffix("\r"))
         body = pattern.removeprefix("!").removesuffix("/")
         if not body or pattern.startswith("#"):
             continue

@@ -1,13 +1,9 @@
-"""A search pattern. One engine decides which lines match; looser forms of it rule files out cheaply.
-
-They hold for a file in any encoding that mini reads, so no result depends on which of them was used.
-"""
+"""A search pattern. One engine decides which lines match; looser tests rule files and lines out cheaply."""
 
 import re
 from collections.abc import Iterator
 from contextlib import suppress
-from dataclasses import dataclass
-from functools import cached_property
+from typing import NamedTuple
 
 from mini_lsp.base.errors import MiniError
 
@@ -33,11 +29,9 @@ _TOKEN = re.compile(
 )
 
 
-@dataclass(frozen=True)
-class _Node:
+class _Token(NamedTuple):
     kind: str
     text: str
-    branches: tuple[tuple["_Node", ...], ...] = ()
 
 
 class Pattern:
@@ -46,46 +40,60 @@ class Pattern:
 
         if len(source) > LENGTH_LIMIT:
             raise MiniError(f"The pattern is longer than {LENGTH_LIMIT:,} characters.")
-        tokens = [_Node(match.lastgroup or "", match[0]) for match in _TOKEN.finditer(source)]
-        self._tree = _Node("group", "", _branches(iter(tokens), 0))
-        if _size(self._tree) > SIZE_LIMIT:
-            raise MiniError("The pattern repeats too much. Use smaller counts, or * and +.")
+        tokens = [_Token(match.lastgroup or "", match[0]) for match in _TOKEN.finditer(source)]
+        _refuse_unsupported(tokens)
+        _refuse_oversized(tokens)
         # To this engine, {e} would mean "with any errors".
         source = "".join(r"\{" if token.text == "{" else token.text for token in tokens)
         try:
             self._regex = regex.compile(source)
         except (regex.error, OverflowError, ValueError) as error:
             raise MiniError(f"Not a regular expression: {error}. Escape literal ( [ * + ? with a backslash.") from None
-        flags = "".join(token.text.partition("<")[0] for token in tokens if token.kind in ("flags", "group"))
-        self._caseless = "i" in flags
-        self.needles = _needles(self._tree)
-        """Every matching line holds one of these ASCII strings, if there are any."""
-        self._bytes = [(needle.lower() if self._caseless else needle).encode() for needle in self.needles]
-        self._finder = regex.compile("(?i)" * self._caseless + "|".join(map(regex.escape, self.needles)))
-        self._at_once = None
-        if self.needles != (source,) and "-" not in flags and not any(map(_sees_line_ends, tokens)):
-            self._at_once = regex.compile(source, regex.MULTILINE)
 
-    def may_match(self, data: bytes) -> bool:
-        if self._bytes:
-            plain = data.replace(b"\0", b"") if b"\0" in data else data  # all that UTF-16 adds to ASCII
-            if not any(map((plain.lower() if self._caseless else plain).__contains__, self._bytes)):
-                return False
-        if self._at_once and data.isascii() and b"\0" not in data:
-            with suppress(TimeoutError, MemoryError):
-                text = data.replace(b"\r", b"\n").decode()
-                return bool(
-                    self._at_once.search(text, concurrent=True, timeout=min(len(data) / 5e6 + 0.001, LINE_SECONDS))
-                )
+        flags = "".join(token.text.partition("<")[0] for token in tokens if token.kind in ("flags", "group"))
+        self._ignores_case = "i" in flags
+        self.needles = _needles(tokens)
+        """Every matching line holds one of these ASCII strings, if there are any."""
+        self._needle_bytes = [(needle.lower() if self._ignores_case else needle).encode() for needle in self.needles]
+        any_needle = "|".join(re.sub(r"[^\w ]", lambda sign: rf"\x{ord(sign[0]):02x}", each) for each in self.needles)
+        if self._ignores_case:
+            any_needle = f"(?i){any_needle}"
+        self._any_needle = regex.compile(any_needle)
+
+        self._in_whole_text = None
+        self.for_ripgrep = any_needle if self.needles else None
+        """Matches in every file that has a matching line. None where no such pattern is known."""
+        if self.needles != (source,) and "-" not in flags and not any(map(_sees_line_ends, tokens)):
+            self._in_whole_text = regex.compile(source, regex.MULTILINE)
+            if not any(map(_differs_in_ripgrep, tokens)):
+                self.for_ripgrep = rf"\x{{FFFD}}|{source}"  # what is not UTF-8 must be decoded before it is ruled out
+
+    def has_needle(self, data: bytes) -> bool:
+        """Spares the decoding of most files."""
+        if not self.needles:
+            return True
+        if b"\0" in data:  # all that UTF-16 adds to ASCII
+            data = data.replace(b"\0", b"")
+        if self._ignores_case:
+            data = data.lower()
+        return any(needle in data for needle in self._needle_bytes)
+
+    def may_match(self, text: str) -> bool:
+        """One search of the whole text, which takes a fraction of the time of one for each line."""
+        if self._in_whole_text:
+            with suppress(TimeoutError, MemoryError):  # it may be slow only because it can cross lines here
+                seconds = min(len(text) / 5e6 + 0.001, LINE_SECONDS)
+                return bool(self._in_whole_text.search(text.replace("\r", "\n"), concurrent=True, timeout=seconds))
         return True
 
     def candidates(self, text: str, number: int) -> Iterator[tuple[int, str]]:
         """The numbered lines that may match, of a text with LF endings that starts at line `number`."""
         start = 0
-        while start < len(text) and (found := self._finder.search(text, start, concurrent=len(text) > 100_000)):
+        while start < len(text) and (found := self._any_needle.search(text, start, concurrent=len(text) > 100_000)):
             begin = max(start, text.rfind("\n", start, found.start()) + 1)
             end = text.find("\n", found.end())
-            end = len(text) if end < 0 else end
+            if end < 0:
+                end = len(text)
             number += text.count("\n", start, begin)
             yield number, text[begin:end]
             number, start = number + 1, end + 1
@@ -95,101 +103,69 @@ class Pattern:
         match = self._regex.search(line, concurrent=True, timeout=LINE_SECONDS)
         return match.start() if match else None
 
-    @cached_property
-    def for_ripgrep(self) -> str:
-        """Matches at least the same lines, in plain constructs that mean the same in every dialect."""
-        return "(?i)" * self._caseless + _loosen(self._tree, self._caseless)
 
-
-def _branches(tokens: Iterator[_Node], depth: int) -> tuple[tuple[_Node, ...], ...]:
-    """The alternatives up to the end of a group. What is malformed is left for the engine to describe."""
-    if depth > DEPTH_LIMIT:
-        raise MiniError("The pattern is nested too deeply.")
-    branches: list[list[_Node]] = [[]]
+def _refuse_unsupported(tokens: list[_Token]) -> None:
     for token in tokens:
-        items = branches[-1]
         if token.text in ("\n", r"\n"):
             raise MiniError("A pattern matches within one line, so it cannot hold a line break.")
         if token.kind == "other":
             raise MiniError(f"A pattern cannot hold {token.text}. Escape a literal ( or \\ with a backslash.")
-        if token.text == ")" and depth:
-            break
-        if token.text == "|":
-            branches.append([])
-        elif token.kind in ("group", "look"):
-            items.append(_Node(token.kind, token.text, _branches(tokens, depth + 1)))
-        elif token.kind == "repeat":
-            if items and items[-1].kind != "repeat":
-                items.append(_Node("repeat", token.text, ((items.pop(),),)))
-        elif token.kind != "flags":
-            items.append(token)
-    return tuple(map(tuple, branches))
 
 
-def _sees_line_ends(token: _Node) -> bool:
+def _refuse_oversized(tokens: list[_Token]) -> None:
+    size, last_item = 0, 0
+    group_starts: list[int] = []
+    for kind, text in tokens:
+        if kind in ("group", "look"):
+            group_starts.append(size)
+        elif text == ")" and group_starts:
+            last_item = max(1, size - group_starts.pop())
+        elif kind == "repeat":
+            size += last_item * _least_count(text)
+        elif kind != "flags":
+            size, last_item = size + 1, 1
+        if len(group_starts) > DEPTH_LIMIT:
+            raise MiniError("The pattern is nested too deeply.")
+        if size > SIZE_LIMIT:
+            raise MiniError("The pattern repeats too much. Use smaller counts, or * and +.")
+
+
+def _least_count(repeat: str) -> int:
+    if count := re.match(r"\{(\d{1,12})", repeat):
+        return int(count[1])
+    return 1 if repeat.startswith("+") else 0
+
+
+def _needles(tokens: list[_Token]) -> tuple[str, ...]:
+    """For each alternative, its longest run of plain ASCII outside any group. Empty if one has none."""
+    alternatives, depth = [""], 0
+    for kind, text in tokens:
+        if text == "|" and depth == 0:
+            alternatives.append("")
+        elif kind == "literal" and depth == 0:
+            alternatives[-1] += text[-1]
+        elif kind == "repeat":
+            alternatives[-1] = alternatives[-1][:-1] + "\n"
+        elif kind != "flags":
+            alternatives[-1] += "\n"
+        if kind in ("group", "look"):
+            depth += 1
+        elif text == ")":
+            depth -= 1
+    needles = tuple(max(re.split(r"[^ -~]", each), key=len) for each in alternatives)
+    return needles if all(needles) else ()
+
+
+def _sees_line_ends(token: _Token) -> bool:
     """Whether it can match in a line alone and yet fail on that line among the others."""
     possessive = token.kind == "repeat" and token.text[1:].endswith("+")
     return possessive or token.kind == "look" or token.text in ("(?>", r"\A", r"\B", r"\G", r"\z", r"\Z")
 
 
-def _least(repeat: _Node) -> int:
-    count = re.match(r"\{(\d{1,12})", repeat.text)
-    return int(count[1]) if count else int(repeat.text[0] == "+")
-
-
-def _size(node: _Node) -> int:
-    inner = sum(_size(item) for branch in node.branches for item in branch)
-    return inner * (_least(node) + 1) if node.kind == "repeat" else max(1, inner)
-
-
-def _needles(node: _Node) -> tuple[str, ...]:
-    if node.kind != "group" and not (node.kind == "repeat" and _least(node)):
-        return ()
-    needles: list[str] = []
-    for branch in node.branches:
-        runs = "".join(item.text[-1] if item.kind == "literal" else "\0" for item in branch)
-        options: list[tuple[str, ...]] = [(run,) for run in re.findall(r"[ -~]+", runs)]
-        options += filter(None, (_needles(item) for item in branch if item.branches))
-        if not options:
-            return ()
-        needles += max(options, key=lambda option: min(map(len, option)))
-    return tuple(needles)
-
-
-def _loosen(node: _Node, caseless: bool) -> str:
-    match node.kind:
-        case "group":
-            return "(?:" + "|".join(_loosen_branch(branch, caseless) for branch in node.branches) + ")"
-        case "repeat":
-            count = (node.text[0] + node.text[1:].rstrip("?+")).replace("{,", "{0,")
-            return f"(?:{_loosen(node.branches[0][0], caseless)}){count}"
-        case "literal" if node.text.isascii():
-            return f"\\x{ord(node.text[-1]):02x}"
-        case "literal":
-            return f"(?:\\x{{{ord(node.text[-1]):x}}}{_single_bytes(node.text, caseless)})"
-        case "set":
-            return f"(?-i:[^\\x00-\\x7f]{_single_bytes(node.text, caseless)})"
-        case "reference":
-            return "(?-u:.)*"
-    return node.text if node.text in ("^", "$") else ""
-
-
-def _loosen_branch(branch: tuple[_Node, ...], caseless: bool) -> str:
-    def beside_letter(at: int) -> bool:
-        near = branch[max(0, at - 1) : at + 2]
-        return any(item.kind == "literal" and item.text.isascii() and item.text.isalnum() for item in near)
-
-    return "".join(
-        r"(?-u:\b)" if item.text == r"\b" and beside_letter(at) else _loosen(item, caseless)
-        for at, item in enumerate(branch)
-    )
-
-
-def _single_bytes(atom: str, caseless: bool) -> str:
-    """An alternative for the characters of ASCII and Windows-1252 that `atom` matches."""
-    import regex
-
-    alphabet = bytes(range(256)).decode("cp1252", "replace")
-    either = regex.compile(f"{atom}|(?i:{atom})" if caseless else atom)
-    members = "".join(f"\\x{match.start():02x}" for match in either.finditer(alphabet) if match[0] not in "\r\n")
-    return f"|(?-u:[{members}])" if members else ""
+def _differs_in_ripgrep(token: _Token) -> bool:
+    """What it would misread or refuse: operators and classes within a set, references, and some escapes."""
+    if token.kind == "set":
+        return bool(re.search(r".\[|&&|--|~~|\\[<>pPNh]", token.text))
+    if token.kind == "repeat":
+        return token.text.startswith("{,")
+    return token.kind == "reference" or token.text in (r"\<", r"\>", r"\K", r"\m", r"\M")

@@ -11,7 +11,11 @@ from pathlib import Path
 from mini_lsp.policy.credentials import child_environment
 from mini_lsp.search.tree import Folder
 
-FLAGS = "--no-config --no-ignore --hidden --max-depth=1 --crlf --no-mmap --no-messages --files-with-matches --null"
+FLAGS = [
+    *("--no-config", "--no-ignore", "--hidden", "--max-depth=1", "--no-mmap", "--no-messages"),
+    *("--crlf", "--encoding=utf-8"),  # with an encoding named, it reads each invalid byte as U+FFFD
+    *("--files-with-matches", "--null", "--path-separator=/"),
+]
 ARGUMENT_LIMIT = 10_000 if os.name == "nt" else 200_000
 """Characters of paths on one command line."""
 FIRST_BATCH = 2_000
@@ -27,15 +31,15 @@ def sieve(
     rg: str, pattern: str, top: Path, folders: Iterable[Folder], unsaved: set[str], check: Callable[[], None]
 ) -> Generator[Folder]:
     """`folders` with only the files that may match, or are `unsaved`. `check` raises to stop it."""
-    command = [rg, *FLAGS.split(), "--path-separator=/", "--regexp", pattern, "--"]
+    command = [rg, *FLAGS, "--regexp", pattern, "--"]
     with ExitStack() as children:
         running: deque[tuple[list[Folder], subprocess.Popen[bytes] | None]] = deque()
         for batch, paths in _batches(folders):
             running.append((batch, _start(command + paths, top, children)))
             if len(running) > 1:  # the walk goes on while one runs
-                yield from _sifted(*running.popleft(), unsaved, check)
+                yield from _narrowed(*running.popleft(), unsaved, check)
         while running:
-            yield from _sifted(*running.popleft(), unsaved, check)
+            yield from _narrowed(*running.popleft(), unsaved, check)
 
 
 def _batches(folders: Iterable[Folder]) -> Iterator[tuple[list[Folder], list[str]]]:
@@ -68,7 +72,7 @@ def _start(command: list[str], top: Path, children: ExitStack) -> subprocess.Pop
     return child
 
 
-def _sifted(
+def _narrowed(
     batch: list[Folder], child: subprocess.Popen[bytes] | None, unsaved: set[str], check: Callable[[], None]
 ) -> Iterator[Folder]:
     names = _names(child, check) if child else None

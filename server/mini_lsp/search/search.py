@@ -14,7 +14,6 @@ from pathlib import Path
 from typing import NamedTuple, TypeVar
 
 from mini_lsp.base.errors import MiniError
-from mini_lsp.base.folders import Stamp, settled, stamp
 from mini_lsp.search import ripgrep
 from mini_lsp.search.globs import Glob
 from mini_lsp.search.pattern import Pattern
@@ -29,7 +28,7 @@ WHOLE_BYTES, BLOCK_BYTES = 16_000_000, 1_000_000
 SLOW_FILES = 3
 """A pattern that times out in this many files is given up."""
 SMALL_FILES, SMALL_BYTES = 1_000, 6_000_000
-"""A tree within both is kept in memory, where searching it takes less time than starting ripgrep."""
+"""A tree within both takes less time to read than ripgrep takes to start."""
 
 T = TypeVar("T")
 _Text = tuple[str, int, str]
@@ -46,40 +45,6 @@ class Hit(NamedTuple):
     number: int
     line: str
     column: int
-
-
-@dataclass
-class _Content:
-    data: bytes
-    stamp: Stamp | None = None
-
-    @cached_property
-    def text(self) -> str:
-        return decode(self.data, "it")
-
-
-class _Memory:
-    """Files as they were last read. Each use checks the stamp."""
-
-    def __init__(self) -> None:
-        self._known: dict[str, _Content] = {}
-        self._bytes = 0
-
-    def read(self, path: str, status: os.stat_result, *, keep: bool) -> _Content:
-        if (known := self._known.get(path)) and known.stamp == stamp(status):
-            return known
-        keep = keep and settled(status)
-        with open(path, "rb", buffering=0) as file:
-            content = _Content(file.read(), stamp(status))
-        if keep:
-            self._bytes += len(content.data) + 500
-            if self._bytes > SMALL_BYTES * 1.2:
-                self._known, self._bytes = {}, len(content.data)
-            self._known[path] = content
-        return content
-
-
-_MEMORY = _Memory()
 
 
 @dataclass
@@ -149,59 +114,59 @@ class Search:
         """The text that may match and may be shown."""
         if self._real in self.unsaved or (self._real.exists() and not self._real.is_dir()):
             self.searched = True
-            text = self.unsaved.get(self._real)
-            yield from self._load(pattern, "", self._real.as_posix(), None) if text is None else [("", 1, text)]
+            if self._real in self.unsaved:
+                yield "", 1, self.unsaved[self._real]
+            else:
+                yield from self._load(pattern, "", self._real.as_posix())
             return
         buffers = {path.as_posix(): text for path, text in self.unsaved.items()}
-        with closing(self._files(pattern)) as files:
-            for name, path, status in files:
-                if path not in buffers:
-                    yield from self._load(pattern, name, path, status)
-                elif self.may_read(self.top / name):
-                    yield name, 1, buffers[path]
+        with closing(self._folders_to_read(pattern)) as folders:
+            for folder in folders:
+                for file in folder.files:
+                    name, path = folder.prefix + file, folder.path + file
+                    if path not in buffers:
+                        yield from self._load(pattern, name, path)
+                    elif self.may_read(self.top / name):
+                        yield name, 1, buffers[path]
 
-    def _files(self, pattern: Pattern) -> Generator[tuple[str, str, os.stat_result | None]]:
-        """Names and paths, with a status where the tree is small."""
-        walk, seen, count = self._walk(), [], 0
-        for folder in walk:
-            seen.append(folder)
-            if (count := count + len(folder.files)) > SMALL_FILES:
-                break
-        else:
-            files = [(name, path, _status(path)) for folder in seen for name, path in _paths(folder)]
-            if sum(status.st_size for _, _, status in files if status) <= SMALL_BYTES and pattern.needles:
-                yield from files
-                return
-        folders = (folder for folder in chain(seen, walk))
-        if rg := self.rg():
-            inside = {path.relative_to(self._real).as_posix() for path in self.unsaved if self._real in path.parents}
-            folders = ripgrep.sieve(rg, pattern.for_ripgrep, self._real, folders, inside, self._check)
-        with closing(folders):
-            yield from ((name, path, None) for folder in folders for name, path in _paths(folder))
+    def _folders_to_read(self, pattern: Pattern) -> Generator[Folder]:
+        """The walk, narrowed by ripgrep where that saves time."""
+        walk = self._walk()
+        if pattern.for_ripgrep is None:
+            yield from walk
+            return
+        first, is_small = _look_ahead(walk)
+        if (is_small and pattern.needles) or not (rg := self.rg()):
+            yield from chain(first, walk)
+            return
+        unsaved = {path.relative_to(self._real).as_posix() for path in self.unsaved if self._real in path.parents}
+        yield from ripgrep.sieve(rg, pattern.for_ripgrep, self._real, chain(first, walk), unsaved, self._check)
 
-    def _load(self, pattern: Pattern, name: str, path: str, status: os.stat_result | None) -> Iterator[_Text]:
-        keep, content = status is not None, None
+    def _load(self, pattern: Pattern, name: str, path: str) -> Iterator[_Text]:
+        data = b""
         try:
-            status = status or os.stat(path)
+            status = os.stat(path)
             if not stat.S_ISREG(status.st_mode):
                 self._skip(name, "not a regular file")
                 return
-            large = status.st_size > WHOLE_BYTES
-            for first, content in _blocks(path) if large else [(1, _MEMORY.read(path, status, keep=keep))]:
-                if large and b"\0" in content.data:
-                    self._skip(name, "binary or UTF-16, and large", binary=b"\0\0" in content.data)
+            is_large = status.st_size > WHOLE_BYTES
+            for first, data in _blocks(path) if is_large else [(1, _read(path))]:
+                if is_large and b"\0" in data:
+                    self._skip(name, "binary or UTF-16, and large", binary=b"\0\0" in data)
                     return
-                if not name or (pattern.may_match(content.data) and self.may_read(self.top / name)):
-                    if "\0" in content.text:
+                if not name or pattern.has_needle(data):
+                    text = decode(data, "it")
+                    if "\0" in text:
                         self._skip(name, "binary", binary=True)
                         return
-                    yield name, first, content.text
+                    if not name or (pattern.may_match(text) and self.may_read(self.top / name)):
+                        yield name, first, text
                 self._check()
         except OSError as error:
             if not name:
                 self._skip(name, error.strerror or "unreadable")
         except MiniError:
-            self._skip(name, "not UTF-8, UTF-16 or Windows-1252 text", binary=bool(content and b"\0" in content.data))
+            self._skip(name, "not UTF-8, UTF-16 or Windows-1252 text", binary=b"\0" in data)
 
     def _skip(self, name: str, reason: str, *, binary: bool = False) -> None:
         """Nobody expects a folder's binary files to be searched, so those go unmentioned."""
@@ -209,25 +174,37 @@ class Search:
             self.skipped[name] = reason
 
 
-def _blocks(path: str) -> Iterator[tuple[int, _Content]]:
+def _look_ahead(walk: Iterator[Folder]) -> tuple[list[Folder], bool]:
+    """The first folders of a walk, and whether they are all of it and small."""
+    first, count = [], 0
+    for folder in walk:
+        first.append(folder)
+        count += len(folder.files)
+        if count > SMALL_FILES:
+            return first, False
+    return first, sum(_size(folder.path + file) for folder in first for file in folder.files) <= SMALL_BYTES
+
+
+def _size(path: str) -> int:
+    try:
+        return os.stat(path).st_size
+    except OSError:
+        return 0
+
+
+def _read(path: str) -> bytes:
+    with open(path, "rb", buffering=0) as file:
+        return file.read()
+
+
+def _blocks(path: str) -> Iterator[tuple[int, bytes]]:
     """A file in runs of whole lines, each with the number of its first."""
     first = 1
     with open(path, "rb") as file:
         while data := file.read(BLOCK_BYTES) + file.readline(WHOLE_BYTES):
-            yield first, _Content(data)
+            yield first, data
             first += data.count(b"\n") + data.count(b"\r") - data.count(b"\r\n")
 
 
 def one_line(name: str) -> str:
     return visible(name).replace("\n", "\\n")
-
-
-def _paths(folder: Folder) -> list[tuple[str, str]]:
-    return [(folder.prefix + name, folder.path + name) for name in folder.files]
-
-
-def _status(path: str) -> os.stat_result | None:
-    try:
-        return os.stat(path)
-    except OSError:
-        return None

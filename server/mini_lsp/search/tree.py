@@ -2,10 +2,13 @@
 
 import os
 from collections.abc import Iterable, Iterator
+from itertools import pairwise
 from pathlib import Path
 from typing import NamedTuple
 
+from mini_lsp.base import git
 from mini_lsp.base.folders import Folders, Listing
+from mini_lsp.base.paths import folders_between, inside
 from mini_lsp.search.globs import Glob
 from mini_lsp.search.ignore import Rules, ignores_all, kept, rules_in
 
@@ -22,7 +25,9 @@ class Folder(NamedTuple):
     """These are all the files that it has on disk."""
 
 
-class _Sifted(NamedTuple):
+class _Kept(NamedTuple):
+    """What these rules left of this listing."""
+
     listing: Listing
     rules: Rules
     files: tuple[str, ...]
@@ -32,7 +37,7 @@ class _Sifted(NamedTuple):
 class Tree:
     def __init__(self, root: Path, folders: Folders) -> None:
         self._root, self._folders = Path(os.path.realpath(root)), folders
-        self._sifted: dict[str, _Sifted] = {}
+        self._kept: dict[str, _Kept] = {}
 
     def files(self, limit: int | None = None) -> list[str]:
         """Relative to ROOT, without links. It stops once it has more than `limit`."""
@@ -61,7 +66,7 @@ class Tree:
                 rules = rules_in(path, listing, rules)
                 if asked and ignores_all(rules, path):
                     rules = None
-            _, _, files, folders = self._sift(path, listing, rules or ())
+            _, _, files, folders = self._keep(path, listing, rules or ())
             prefix = path[len(start) :]
             if named:
                 files = _with(files, named.intersection(listing.files))
@@ -73,25 +78,24 @@ class Tree:
                 if not glob or glob.reaches(f"{prefix}{name}/"):
                     stack.append((f"{path}{name}/", None if name in ignored else rules, name in named))
 
-    def _sift(self, path: str, listing: Listing, rules: Rules) -> _Sifted:
-        known = self._sifted.get(path)
+    def _keep(self, path: str, listing: Listing, rules: Rules) -> _Kept:
+        known = self._kept.get(path)
         if known is None or known.listing is not listing or known.rules != rules:
-            files, folders = (
-                kept(rules, path, listing.files, folders=False),
-                kept(rules, path, listing.folders, folders=True),
-            )
-            known = self._sifted[path] = _Sifted(listing, rules, files, folders)
+            files = kept(rules, path, listing.files, folders=False)
+            folders = kept(rules, path, listing.folders, folders=True)
+            known = self._kept[path] = _Kept(listing, rules, files, folders)
         return known
 
     def _inherited(self, top: Path) -> Rules | None:
         """The rules that `top` gets from the folders above it; None where they ignore it."""
-        line = [top, *top.parents]
-        repository = next((at for at, folder in enumerate(line) if os.path.lexists(folder / ".git")), None)
-        height = repository if repository is not None else line.index(self._root) if self._root in line else 0
+        if repository := git.repository(top):
+            highest = repository.top
+        else:
+            highest = self._root if inside(top, self._root) else top
         rules: Rules | None = ()
-        for at in range(height, 0, -1):
-            path, below = _slashed(line[at]), line[at - 1]
+        for above, below in pairwise(folders_between(highest, top)):
             if rules is not None:
+                path = _slashed(above)
                 rules = rules_in(path, self._folders.list(path), rules)
                 if not kept(rules, path, (below.name,), folders=True):
                     rules = None
@@ -117,8 +121,12 @@ def _additions(top: Path, paths: Iterable[Path]) -> dict[str, tuple[set[str], se
     added: dict[str, tuple[set[str], set[str]]] = {}
     for path in paths:
         if path.is_relative_to(top):
-            folder, parts = _slashed(top), path.parts[len(top.parts) :]
-            for depth, name in enumerate(parts, 1):
-                added.setdefault(folder, (set(), set()))[depth < len(parts)].add(name)
-                folder += name + "/"
+            folder = _slashed(top)
+            for step in folders_between(top, path)[1:]:
+                files, folders = added.setdefault(folder, (set(), set()))
+                if step == path:
+                    files.add(step.name)
+                else:
+                    folders.add(step.name)
+                folder = _slashed(step)
     return added

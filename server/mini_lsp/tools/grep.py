@@ -51,7 +51,7 @@ def report(search: Search, pattern: str, show: Callable[[str], str]) -> str:
                     lines.append(f"{heading}{hit.number}:{excerpt(hit.line, hit.column)}")
                     size += len(lines[-1].encode(errors="replace")) + 1
                     last, long = hit.name, long or len(hit.line) > WIDTH
-                elif len(more) + (hit.name not in more) > MORE_FILES or sum(more.values()) == MORE_LINES:
+                elif (hit.name not in more and len(more) == MORE_FILES) or sum(more.values()) == MORE_LINES:
                     break
                 else:
                     more[hit.name] = more.get(hit.name, 0) + 1
@@ -67,7 +67,9 @@ def report(search: Search, pattern: str, show: Callable[[str], str]) -> str:
         notes.append(f"Output cut. Lines not shown: {counts}{rest}. Narrow the pattern, path or glob to see them.")
     if skipped := list(search.skipped.items()):
         reasons = ", ".join(f"{one_line(show(name))} ({reason})" for name, reason in skipped[:5])
-        notes.append(f"Not searched: {reasons}{f', and {len(skipped) - 5} more' * (len(skipped) > 5)}.")
+        if len(skipped) > 5:
+            reasons += f", and {len(skipped) - 5} more"
+        notes.append(f"Not searched: {reasons}.")
     nothing = "No matches." if search.searched else "No files to search. An ignored folder must be named."
     return "\n".join([*(lines or [nothing]), *(f"[{note}]" for note in notes)])
 
