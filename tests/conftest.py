@@ -4,6 +4,7 @@ import pytest
 
 from tests.rig import SERVER, environment, put
 from tests.rig.api import FakeApi
+from tests.rig.direct import open_session  # noqa: F401
 from tests.rig.editor import Editor
 
 

@@ -152,10 +152,13 @@ async def test_a_rename_across_30_files_is_one_call_that_revert_takes_back(start
         }
 
     editor.on("mini/navigate", navigate)
-    api.script(Call("rename", {"path": "f0.py", "line": 1, "name": "old_name", "new_name": "new"}))
+    editor.on("mini/diagnostics", lambda params: [])
+    api.script(
+        Reply(write("g", "x"), Call("rename", {"path": "f0.py", "line": 1, "name": "old_name", "new_name": "new"}))
+    )
 
-    assert len((await editor.run())["changed"]) == 30
-    assert asked[0]["position"] == {"line": 1, "character": 0}
+    assert len((await editor.run())["changed"]) == 31
+    assert [params["position"] for params in asked] == [{"line": 1, "character": 0}]
     assert {(root / name).read_text() for name in files} == {"# é\nnew()\n"}
     await editor.command("revert")
     assert {name: (root / name).read_text() for name in files} == files
