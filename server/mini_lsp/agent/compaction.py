@@ -19,6 +19,8 @@ from mini_lsp.text.display import shorten
 FULL = 0.8
 IN_A_ROW = 2
 """Summaries with at most one step between them. More would be a loop."""
+BYTES_A_TOKEN = 2
+"""Few, so that the first try at a summary is likely to fit."""
 TOOL_TEXT_LIMIT = 3_000
 SMALLEST_TRANSCRIPT = 2_000
 LEAD = "<summary>\nThe conversation so far was replaced by this summary. Read files again before you rely on them.\n\n"
@@ -33,7 +35,8 @@ class Compaction:
     async def when_needed(self) -> None:
         task = self._task
         # A guess at the window must not cost the history: if it is too small, the API says so.
-        threshold = min(task.settings.context.compact_at, FULL * (task.project.model.window(task.settings) or math.inf))
+        window = task.project.model.window(task.settings) or math.inf
+        threshold = min(task.settings.context.compact_at, FULL * window)
         if task.conversation.tokens > threshold and len(task.conversation.messages) > 1:
             await self.run()
 
@@ -46,14 +49,14 @@ class Compaction:
             )
         task.emit(Notice(f"Summarising about {conversation.tokens:,} tokens of conversation."))
         transcript = _transcript(conversation)
-        room = min(
-            len(transcript.encode(errors="replace")), 2 * (task.project.model.window(task.settings) or ASSUMED_WINDOW)
-        )
+        window = task.project.model.window(task.settings) or ASSUMED_WINDOW
+        room = min(len(transcript.encode(errors="replace")), BYTES_A_TOKEN * window)
         while True:
             try:
                 return await self._summarise(shorten(transcript, room))
             except Overflow:
-                if (room := room // 2) < SMALLEST_TRANSCRIPT:
+                room //= 2
+                if room < SMALLEST_TRANSCRIPT:
                     raise MiniError(
                         f"The window is too small for a summary. What fills it: {_largest(conversation)}."
                     ) from None

@@ -1,5 +1,6 @@
 """The road of every declared call, from any tool or subagent: judge, ask, run, cap the output (invariant 9)."""
 
+import logging
 from collections.abc import AsyncIterator, Sequence
 from contextlib import suppress
 from dataclasses import replace
@@ -16,6 +17,8 @@ from mini_lsp.text.lines import to_lf
 from mini_lsp.tools import OUTPUT_LIMIT, Action, Output
 
 HEED = "Not done yet: this folder has instructions, which follow. Heed them, and call again."
+
+logger = logging.getLogger(__name__)
 
 
 async def through_gate(task: Task, call: Call, action: Action, later: Sequence[Call]) -> Output:
@@ -38,7 +41,9 @@ async def through_gate(task: Task, call: Call, action: Action, later: Sequence[C
 async def judge(task: Task, call: Call, action: Action) -> Verdict:
     """The one place where a call is judged."""
     sandboxed = action.effects.command is not None and await task.project.sandbox.works(task.settings)
-    return await task.policy.judge(call.use.name, action.effects, sandboxed=sandboxed)
+    verdict = await task.policy.judge(call.use.name, action.effects, sandboxed=sandboxed)
+    logger.debug("Call %s of %s: %s", call.use.id, call.use.name, verdict.kind)
+    return verdict
 
 
 async def _require_consent(task: Task, call: Call, action: Action, later: Sequence[Call]) -> None:

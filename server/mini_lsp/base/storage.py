@@ -84,8 +84,10 @@ class Log:
             return []
         records = []
         for number, line in enumerate(lines, 1):
+            if not line:
+                continue
             try:
-                records += [json.loads(line)] if line else []
+                records.append(json.loads(line))
             except ValueError:
                 self._warn(f"Skipped a torn record on line {number} of {self.path}.")
         if any(record["format"] > FORMAT for record in records):

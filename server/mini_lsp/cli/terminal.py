@@ -34,7 +34,10 @@ class Terminal(Editor):
             self._display.line(f"No terminal, so no: {question.title} {remedy}", "yellow")
             return Answer(reason="There is no terminal to ask in.", by="absence")
         self._display.line(question.title, "bold yellow")
-        self._display.diff(question.detail) if question.format == "diff" else self._display.line(question.detail)
+        if question.format == "diff":
+            self._display.diff(question.detail)
+        else:
+            self._display.line(question.detail)
         choices = "   ".join(f"[{key[0]}] {label}" for key, label in question.options)
         self._display.line(f"{choices}   or type why not", "yellow")
         if self._typed is None or self._typed.done():  # a read cannot be cancelled, so one that timed out is taken over

@@ -27,7 +27,7 @@ class Listed:
     updated: datetime
 
 
-class Store:
+class ConversationStore:
     """Its methods block on the disk."""
 
     def __init__(self, root: Path, warn: Warn) -> None:

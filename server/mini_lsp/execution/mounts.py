@@ -92,7 +92,8 @@ class Mounts:
                 first += ["--ro-bind-try" if kind == "read" else "--bind-try", path, path]
             elif os.path.isdir(path):
                 first += ["--tmpfs", path]
-                last += ["--remount-ro", path] if kind == "empty" else []
+                if kind == "empty":
+                    last += ["--remount-ro", path]
             else:
                 first += ["--ro-bind", os.devnull, path]  # on a mount without devices, opening it fails
         return first, last
@@ -139,7 +140,8 @@ def plan(
     repositories = git.at(folder for each in (*found, *parents) for folder in each.repositories)
     for store in {each.common for each in repositories if not inside(each.common, top)}:  # it may have submodules
         repositories |= git.at(survey.tree(store).repositories)
-    repositories |= {repository} if repository else set()
+    if repository:
+        repositories.add(repository)
     return mounts, hidden, {each for each in repositories if any(map(mounts.shows, git.object_folders(each.common)))}
 
 
@@ -167,11 +169,14 @@ def _toolchains(home: Path, root: Path) -> Iterator[Path]:
     places = [*(os.path.join(home, name) for name in _TOOLCHAINS), sys.prefix, sys.base_prefix]
     for python in filter(os.path.exists, (f"{root}/{name}/bin/python" for name in (".venv", "venv"))):
         base = real(python).parent.parent
-        places += [str(base)] if any(base.glob("lib/python3*/os.py")) else []
+        if any(base.glob("lib/python3*/os.py")):
+            places.append(str(base))
     for folder in map(os.path.normpath, filter(os.path.isabs, os.get_exec_path())):
         prefix = folder.removesuffix("/bin")
         is_installation = any(os.path.exists(f"{prefix}/{name}") for name in _INSTALLATION_MARKS)
-        places += [folder, prefix] if is_installation and prefix != f"{home}/.local" else [folder]
+        places.append(folder)
+        if is_installation and prefix != f"{home}/.local":
+            places.append(prefix)
     return (Path(place) for place in places if not inside(place, root) and os.path.exists(place))
 
 

@@ -35,7 +35,7 @@ _PROPERTY = re.compile(r"[a-zA-Z0-9_.-]{1,64}")
 _WATCHED = '(while kill -0 $PPID && kill -0 $$; do sleep 1; done; kill -s KILL -- -$$) >/dev/null 2>&1 & exec "$@"'
 
 
-class Connection:
+class McpConnection:
     """One connection to a server."""
 
     def __init__(self, client: Client) -> None:
@@ -72,7 +72,7 @@ class Connection:
 
 
 @asynccontextmanager
-async def connect(server: McpServer, root: Path) -> AsyncIterator[Connection]:
+async def connect(server: McpServer, root: Path) -> AsyncIterator[McpConnection]:
     """Enter and leave it in one task. Any failure is a `MiniError` that ends with the server's last words."""
     status = ""
 
@@ -97,7 +97,7 @@ async def connect(server: McpServer, root: Path) -> AsyncIterator[Connection]:
                         server.url or "", http_client=http, max_sse_event_size=MESSAGE_LIMIT
                     )
                 # A call that took effect must not look failed because its result strays from the output schema.
-                yield Connection(await stack.enter_async_context(Client(transport, validate_tool_results=False)))
+                yield McpConnection(await stack.enter_async_context(Client(transport, validate_tool_results=False)))
         except Exception as error:
             raise MiniError(f"{_cause(error)}{status}. {_last_words(log)}".strip()) from error
 

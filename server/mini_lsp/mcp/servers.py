@@ -19,7 +19,7 @@ from mini_lsp.tools import Action, Output, Scope, Tool
 from mini_lsp.tools.function import spell_out
 
 if TYPE_CHECKING:
-    from mini_lsp.mcp.connection import Connection
+    from mini_lsp.mcp.connection import McpConnection
 
 START_LIMIT = 120
 NAME_LIMIT = 128
@@ -137,7 +137,7 @@ class _Server:
             self._warn(text)
 
     def _start(self) -> None:
-        started: asyncio.Future[Connection | None] = asyncio.get_running_loop().create_future()
+        started: asyncio.Future[McpConnection | None] = asyncio.get_running_loop().create_future()
         self.started, self.task = started, asyncio.create_task(self._run())
         self.task.add_done_callback(lambda _: None if started.done() else started.set_result(None))
 

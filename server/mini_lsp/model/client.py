@@ -1,6 +1,7 @@
 """Asks the model, and keeps asking through faults that pass."""
 
 import asyncio
+import logging
 import random
 from dataclasses import replace
 from typing import TYPE_CHECKING
@@ -21,6 +22,8 @@ LONGEST_WAIT = 60
 LONGEST_REPLY = 64_000
 """Until the Models API says otherwise."""
 SPELLINGS = {"context_management": ("context-management", "anthropic-beta"), "output_config": ("effort",)}
+
+logger = logging.getLogger(__name__)
 
 
 class Model:
@@ -88,6 +91,7 @@ class Model:
             return await self._attempt(prompt, settings, listener)
         if (reply := assembler.finish()) is None:
             raise Retryable("the reply ended early")
+        logger.debug("Reply of %s: %s, %s", settings.model, reply.stop, reply.usage)
         self._look_up(connection, settings)
         return replace(reply, usage=catalog.priced(settings.model, reply.usage))
 

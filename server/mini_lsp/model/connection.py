@@ -22,7 +22,7 @@ class Connection:
         limits = httpx2.Limits(max_connections=100, keepalive_expiry=KEEP_ALIVE)
         try:
             self._client = client = anthropic.AsyncAnthropic(
-                api_key=settings.api_key_command and _key_from(settings.api_key_command),
+                api_key=_key_from(settings.api_key_command) if settings.api_key_command else None,
                 base_url=settings.base_url,
                 max_retries=0,  # the SDK cannot retry within a stream, nor show that it waits
                 http_client=anthropic.DefaultAsyncHttpxClient(limits=limits),

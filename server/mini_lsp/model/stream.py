@@ -130,5 +130,8 @@ def _parse(raw: str) -> tuple[Json, str]:
 
 
 def _deeper(value: object, levels: int) -> bool:
-    inner = value.values() if isinstance(value, dict) else value if isinstance(value, list) else ()
-    return levels < 0 or any(_deeper(item, levels - 1) for item in inner)
+    if levels < 0:
+        return True
+    if isinstance(value, dict):
+        value = list(value.values())
+    return isinstance(value, list) and any(_deeper(item, levels - 1) for item in value)

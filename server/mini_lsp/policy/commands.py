@@ -26,9 +26,14 @@ def judge(line: str, access: Access, mode: Mode, *, sandboxed: bool, outside: bo
     confined, leaves = sandboxed and not outside, sandboxed and outside
     parts = _Parts(script, access, confined)
     allowing = ("outside",) if leaves else COMMAND_TOOLS
+    if confined:
+        how = "in the sandbox"
+    elif leaves:
+        how = "outside the sandbox"
+    else:
+        how = "unconfined, with no sandbox"
 
     def ask(reason: str = "", always: tuple[str, ...] = ()) -> Verdict:
-        how = "in the sandbox" if confined else "outside the sandbox" if leaves else "unconfined, with no sandbox"
         return Verdict("ask", f"Run this command {how}? {reason}".strip(), line, always)
 
     if rule := parts.restriction(access.deny):

@@ -8,7 +8,7 @@ from mini_lsp.base.storage import Warn
 from mini_lsp.changes.project import ProjectChanges
 from mini_lsp.context import ContextBuilder, Scene
 from mini_lsp.conversation.history import Conversation, Kind
-from mini_lsp.conversation.store import Store
+from mini_lsp.conversation.store import ConversationStore
 from mini_lsp.session.replay import replay
 from mini_lsp.settings import Settings
 from mini_lsp.workspace.seen import REMEMBERED, SeenFile
@@ -18,7 +18,7 @@ class Conversations:
     def __init__(self, changes: ProjectChanges, warn: Warn) -> None:
         self._changes, self._workspace = changes, changes.workspace
         self._emit = changes.workspace.editor.emit
-        self.store = Store(changes.workspace.root, warn)
+        self.store = ConversationStore(changes.workspace.root, warn)
         self.current: dict[Kind, Conversation] = {}
         self._made_with: dict[Kind, object] = {}
         """The settings that each one's prefix was made from."""

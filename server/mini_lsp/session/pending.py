@@ -12,14 +12,14 @@ from mini_lsp.changes.revert import Revert, Reverted
 from mini_lsp.changes.review import FileReview, Review
 from mini_lsp.session.configuration import Configuration
 from mini_lsp.session.running import DEFAULTS
-from mini_lsp.session.tasks import Tasks
+from mini_lsp.session.tasks import TaskTable
 from mini_lsp.workspace.editor import TIMEOUT
 
 __all__ = ["FileReview", "PendingChanges", "Reverted"]
 
 
 class PendingChanges:
-    def __init__(self, project: Project, tasks: Tasks, configuration: Configuration) -> None:
+    def __init__(self, project: Project, tasks: TaskTable, configuration: Configuration) -> None:
         self._project, self._tasks, self._configuration = project, tasks, configuration
         self._review = Review(project.changes)
 

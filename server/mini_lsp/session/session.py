@@ -37,7 +37,7 @@ from mini_lsp.session.preview import Preview, PreviewPart
 from mini_lsp.session.questions import Questions
 from mini_lsp.session.running import DEFAULTS
 from mini_lsp.session.scenes import Scenes
-from mini_lsp.session.tasks import Tasks
+from mini_lsp.session.tasks import TaskTable
 from mini_lsp.session.toolbox import Toolbox
 from mini_lsp.settings import Effort, Mode, Settings
 from mini_lsp.tools import Tool
@@ -85,7 +85,7 @@ class Session:
         lifecycle = Lifecycle(
             project, self.configuration, self._scenes, self._conversations, self._announce, self._stop_unused_servers
         )
-        self._tasks = Tasks(lifecycle, self._announce)
+        self._tasks = TaskTable(lifecycle, self._announce)
         self.changes = PendingChanges(project, self._tasks, self.configuration)
 
     # Tasks

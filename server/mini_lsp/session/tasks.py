@@ -23,7 +23,7 @@ RESTRICTIONS = ("permissions.deny", "permissions.ask")
 logger = logging.getLogger(__name__)
 
 
-class Tasks:
+class TaskTable:
     def __init__(self, lifecycle: Lifecycle, changed: Callable[[], None]) -> None:
         self.running: dict[str, Running] = {}
         self._lifecycle, self._changed = lifecycle, changed

@@ -44,7 +44,8 @@ def from_function(function: Callable[..., object]) -> Tool[Any]:
         if not tool.definition["description"]:
             raise MiniError("it needs a docstring, which tells the model what it is for.")
     except Exception as error:  # annotations are the user's code, and may raise anything
-        raise MiniError(f"`{name}` cannot be a tool: {str(error).partition(chr(10))[0]}") from error
+        first_line = str(error).partition("\n")[0]
+        raise MiniError(f"`{name}` cannot be a tool: {first_line}") from error
     return tool
 
 
@@ -93,7 +94,13 @@ async def _call(function: Callable[..., object], arguments: Json) -> Output:
         result = await result if inspect.isawaitable(result) else result
         if isinstance(result, Output):
             return result
-        text = result if isinstance(result, str) else "" if result is None else to_json(result, fallback=str).decode()
+        text = _as_text(result)
     except (Exception, SystemExit) as error:
         return Output(f"{type(error).__name__}: {error}", ok=False)
     return Output(text if text.strip() else "Done, with no output.")
+
+
+def _as_text(result: object) -> str:
+    if result is None:
+        return ""
+    return result if isinstance(result, str) else to_json(result, fallback=str).decode()

@@ -3,12 +3,12 @@ from mini_lsp.policy.effects import Effects
 from mini_lsp.tools import Action, Arguments, Output, Scope, Tool
 
 
-class Move(Arguments):
+class MoveFile(Arguments):
     path: str
     to: str
 
 
-async def declare(args: Move, scope: Scope) -> Action:
+async def declare(args: MoveFile, scope: Scope) -> Action:
     workspace = scope.workspace
     path, to = workspace.resolve(args.path), workspace.resolve(args.to)
     names = f"{workspace.name(path)} to {workspace.name(to)}"
@@ -21,4 +21,4 @@ async def declare(args: Move, scope: Scope) -> Action:
     return Action(f"Move {names}", Effects(reads=(path,), writes=(path, to)), run, path=to)
 
 
-TOOL = Tool("move", "Move or rename a file.", Move, declare)
+TOOL = Tool("move", "Move or rename a file.", MoveFile, declare)

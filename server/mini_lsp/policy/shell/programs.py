@@ -63,7 +63,8 @@ def analyse(line: str, depth: int = 0) -> Script:
             for start in (i + 1 for i, text in enumerate(texts) if text in _FIND_RUNS):
                 inner_words = takewhile(lambda word: word.text not in (";", "+"), words[start:])
                 run = tuple(Word(w.text, "unknown") if "{}" in w.text else w for w in inner_words)
-                pending += [Command(run)] if texts[start : start + 1] != ["find"] else []
+                if texts[start : start + 1] != ["find"]:
+                    pending.append(Command(run))
         if command.words or command.assignments:
             script.commands.append(command)
     return script
