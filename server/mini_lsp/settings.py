@@ -167,7 +167,7 @@ def load(root: Path, project: bytes, *, trusted: bool) -> Layers:
 
 def parse(data: bytes, path: Path) -> Json:
     try:
-        return tomllib.loads(to_lf(decode(data, path)))
+        return tomllib.loads(to_lf(decode(data, path).text))
     except tomllib.TOMLDecodeError as error:
         raise MiniError(f"{path} is not valid TOML: {error}") from None
 

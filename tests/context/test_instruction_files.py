@@ -195,9 +195,10 @@ def test_none_come_from_dependencies_or_from_outside(root, home):
 
 
 def test_a_plain_file_needs_no_heavy_library(root):
-    put(root, {"AGENTS.md": "Write to team@example.org."})
+    put(root, {"AGENTS.md": "Write to José, at team@example.org."})
     code = (
         "import pathlib, sys; from mini_lsp.context.instructions import Instructions;"
-        "print(len(Instructions(pathlib.Path.cwd()).files), {'pydantic', 'markdown_it', 'yaml'} & set(sys.modules))"
+        "print(len(Instructions(pathlib.Path.cwd()).files), set(sys.modules)"
+        " & {'pydantic', 'markdown_it', 'yaml', 'bs4', 'charset_normalizer', 'wcmatch'})"
     )
     assert subprocess.check_output([sys.executable, "-c", code], cwd=root, text=True) == "1 set()\n"

@@ -228,6 +228,9 @@ class Editor:
             self.type(name, unsaved, 0, len(self.buffers[path].text))
         return self.buffers[path]
 
+    def stored(self, text):
+        return text.encode()
+
     def shown(self, disk):
         text = (disk or b"").removeprefix(BOM).decode(errors="replace")
         if self.profile == "vscode":
@@ -304,7 +307,7 @@ class Editor:
         if buffer is None or (buffer.disk is not None and buffer.text == buffer.saved == self.shown(buffer.disk)):
             return
         buffer.saved = buffer.text
-        buffer.disk = (BOM if (buffer.disk or b"").startswith(BOM) else b"") + (buffer.text + final).encode()
+        buffer.disk = (BOM if (buffer.disk or b"").startswith(BOM) else b"") + self.stored(buffer.text + final)
         buffer.path.parent.mkdir(parents=True, exist_ok=True)
         buffer.path.write_bytes(buffer.disk)
         buffer.time = time_of(buffer.path)

@@ -118,9 +118,9 @@ def test_long_output_is_cut_and_says_where_the_rest_is(root, find):
 
 
 def test_what_is_not_text_gives_a_short_answer(root, find):
-    put(root, {"image": b"hit\0\0\x81", "other": b"hit \x81\x8d\xff"})
+    put(root, {"image": b"hit\0\0\x81", "other": b"hit " + bytes(range(128, 256))})
     os.mkfifo(root / "pipe")
-    assert find("hit") == ["No matches.", "[Not searched: other (not UTF-8, UTF-16 or Windows-1252 text).]"]
+    assert find("hit") == ["No matches.", "[Not searched: other (in no known encoding).]"]
     assert "Not searched: image" in find("hit", path="image")[-1]
     assert "not a regular file" in find("hit", path="pipe")[-1]
     with pytest.raises(MiniError, match="does not exist"):

@@ -2,7 +2,7 @@
 
 import asyncio
 import re
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
 from dataclasses import replace
 from pathlib import Path
 
@@ -14,6 +14,8 @@ from mini_lsp.base.paths import real
 from mini_lsp.context import Scene
 from mini_lsp.context.focus import gather
 from mini_lsp.context.skills import Skill
+from mini_lsp.text import decoding
+from mini_lsp.text.display import visible
 from mini_lsp.workspace.disk import branch
 
 MODES = {
@@ -66,6 +68,7 @@ async def _introduce(task: Task, request: Request) -> str:
             conversation.tell(part.text)
         if part.seen:
             conversation.seen.add(part.seen)
+        tell_of_guesses(task, part.guesses)
     return words
 
 
@@ -85,6 +88,17 @@ async def _tell_what_changed(task: Task) -> None:
     if changes:
         lead = "Since you last saw or wrote these files, the user, a formatter or a command has changed them."
         conversation.tell(f"<changed>\n{lead}\n{changes.replace('</changed>', '</changed >')}</changed>")
+
+
+def tell_of_guesses(task: Task, guesses: Mapping[Path, str]) -> None:
+    """The user and the model hear of a file's guessed encoding once in a conversation."""
+    told = task.conversation.guesses
+    new = [(path, encoding) for path, encoding in guesses.items() if told.get(path) != encoding]
+    if new:
+        told.update(new[: decoding.NAMES_SHOWN])
+        text = visible(decoding.warning({task.workspace.name(path): encoding for path, encoding in new}))
+        task.conversation.tell(text)
+        task.emit(Notice(text, "warning"))
 
 
 def nested_instructions(task: Task, paths: Iterable[Path]) -> dict[str, str]:

@@ -5,6 +5,7 @@ from collections.abc import Sequence
 from dataclasses import replace
 from pathlib import Path
 
+from mini_lsp.agent.briefing import tell_of_guesses
 from mini_lsp.agent.call import Call
 from mini_lsp.agent.gate import through_gate
 from mini_lsp.agent.task import Task
@@ -49,6 +50,7 @@ class Calls:
         """Answer every call; with a `refusal`, that answers those with effects. Returns a hash of each exchange."""
         calls, exchanges = list(self._early), set()
         notes: dict[str, str] = {}
+        guesses: dict[Path, str] = {}
         for number, call in enumerate(calls):
             output = await self._early[call]
             if refusal and (output is None or call.use.fault):
@@ -57,9 +59,11 @@ class Calls:
                 output = await self._run_and_check(call, calls[number + 1 :])
             self._record(call, output)
             notes |= output.notes
+            guesses |= output.guesses
             exchanges.add(hash((call.use.name, encode(call.use.input), output.text)))
         for key, text in notes.items():
             self._task.conversation.remind(key, text)
+        tell_of_guesses(self._task, guesses)
         return exchanges
 
     async def _start_early(

@@ -11,7 +11,8 @@ from typing import Literal
 
 from mini_lsp.base.errors import MiniError
 from mini_lsp.base.paths import real
-from mini_lsp.workspace.disk import SIZE_LIMIT, as_bytes, as_text, overwrite
+from mini_lsp.text.decoding import decode, encode
+from mini_lsp.workspace.disk import SIZE_LIMIT, overwrite
 
 Kind = Literal["text", "bytes", "link", "folder", "uncopied"]
 NO_COPY = "mini has no copy, since it is large, secret or unreadable"
@@ -30,7 +31,7 @@ class Version:
     def to_bytes(self) -> bytes:
         if self.kind == "uncopied":
             raise MiniError(NO_COPY)
-        return as_bytes(self.text, self.encoding) if self.kind == "text" else self.data
+        return encode(self.text, self.encoding) if self.kind == "text" else self.data
 
 
 UNCOPIED = Version("uncopied")
@@ -62,8 +63,8 @@ def is_folder(version: Version | None) -> bool:
 def of_bytes(data: bytes, mode: int | None) -> Version:
     """Text only if its bytes can be had back from it."""
     with suppress(MiniError):
-        text, encoding = as_text(data, Path())
-        if encoding == "utf-8" or as_bytes(text, encoding) == data:
+        text, encoding = decode(data, Path())
+        if encoding == "utf-8" or encode(text, encoding) == data:
             return Version("text", text, mode=mode, encoding=encoding)
     return Version("bytes", data=data, mode=mode)
 

@@ -69,7 +69,7 @@ def _helix() -> None:
     folder = os.environ.get("APPDATA" if os.name == "nt" else "XDG_CONFIG_HOME") or Path.home() / ".config"
     path = Path(folder) / "helix" / "languages.toml"
     try:
-        config = tomlkit.parse(decode(path.read_bytes(), path) if path.exists() else "")
+        config = tomlkit.parse(decode(path.read_bytes(), path).text if path.exists() else "")
     except TOMLKitError as error:
         raise MiniError(f"{path} is not valid TOML: {error}") from None
     names = _languages(hx, path)
@@ -146,7 +146,7 @@ def _output(*command: str) -> str:
         )
     except subprocess.TimeoutExpired:
         raise MiniError(f"{command[0]} did not answer in 30 seconds.") from None
-    return re.sub(r"\x1b\[[\d;]*m", "", decode(done.stdout, command[0]))
+    return re.sub(r"\x1b\[[\d;]*m", "", decode(done.stdout, command[0]).text)
 
 
 def _write(path: Path, text: str, *, backup: bool = False) -> None:

@@ -1,7 +1,6 @@
 """The terminal as an Editor. It has no buffers, so it writes the disk itself."""
 
 import asyncio
-import codecs
 import os
 import shlex
 import shutil
@@ -10,7 +9,8 @@ from pathlib import Path
 
 from mini_lsp.base.events import DISMISSED, Answer, Event, Question
 from mini_lsp.cli.display import Display
-from mini_lsp.workspace.disk import overwrite
+from mini_lsp.text.decoding import NotText, encode
+from mini_lsp.workspace.disk import load, overwrite
 from mini_lsp.workspace.editor import Editor, NotApplied, Outdated
 
 
@@ -66,13 +66,15 @@ class Terminal(Editor):
 
 
 def _replace(path: Path, old: str | None, new: str) -> None:
-    before = path.read_bytes() if path.exists() else None
-    if (None if before is None else before.decode("utf-8-sig", "replace")) != old:
+    try:
+        before = load(path)
+    except NotText:
+        raise Outdated from None
+    if before.text != old:
         raise Outdated
-    if before is not None and not os.access(path, os.W_OK):
+    if old is not None and not os.access(path, os.W_OK):
         raise NotApplied(f"{path} is read-only.")
-    data = codecs.BOM_UTF8 * (before or b"").startswith(codecs.BOM_UTF8) + new.encode()
-    if before is None:
+    if old is None:
         path.parent.mkdir(parents=True, exist_ok=True)
         path.touch(exist_ok=False)
-    overwrite(path, data)
+    overwrite(path, encode(new, before.encoding))

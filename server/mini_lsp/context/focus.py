@@ -4,6 +4,7 @@ import asyncio
 import os
 import re
 from collections.abc import Callable, Sequence
+from dataclasses import replace
 from pathlib import Path
 
 from mini_lsp.base.errors import MiniError
@@ -41,15 +42,17 @@ async def gather(
                     "it is a secret, denied or outside the project, so the model would have to ask to read it"
                 )
             part = Part(name, "")
-            if (whole or span) and (text := await workspace.read(file)) is not None:
-                part = await asyncio.to_thread(_show, workspace, file, text, span if active else None, whole)
+            if (whole or span) and (found := await workspace.view(real(file))).text is not None:
+                part = await asyncio.to_thread(_show, workspace, file, found.text, span if active else None, whole)
+                if found.guess:
+                    part = replace(part, guesses={real(file): found.guess})
             listed = [describe(name, problem) for problem in problems[:50] if active]
         except MiniError as error:
             if whole or (span and span["start"] != span["end"]):
                 workspace.editor.emit(Notice(f"{name} was not attached: {error}", "warning"))
             part, listed = Part(name, "Its text is not shown."), []
         body = "\n".join(filter(None, [f"{'Active' if active else 'Mentioned'} file: {name}", part.text, *listed]))
-        parts.append(Part(name, f"<editor>\n{body.replace('</editor>', '</editor >')}\n</editor>", seen=part.seen))
+        parts.append(replace(part, source=name, text=f"<editor>\n{body.replace('</editor>', '</editor >')}\n</editor>"))
     return parts
 
 

@@ -2,14 +2,15 @@
 
 import os
 import re
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 
 from mini_lsp.base.errors import MiniError
 from mini_lsp.base.paths import real
 from mini_lsp.base.storage import DIRS
-from mini_lsp.context.sources import find, lineage, read, skipped
+from mini_lsp.context.sources import find, footnote, lineage, read, skipped
 from mini_lsp.policy.paths import DEPENDENCIES
+from mini_lsp.text.decoding import warning
 
 MAX_HOPS = 4
 MAX_IMPORTS = 200
@@ -23,14 +24,16 @@ _COMMENT = re.compile(r"<!--.*?(-->|\Z)", re.DOTALL)
 class Instruction:
     path: Path
     text: str
+    guess: str | None = None
+    """Its encoding, if that is a guess."""
 
     @property
     def block(self) -> str:
-        return f"# Instructions from {self.path}\n\n{self.text}"
+        return f"# Instructions from {self.path}\n\n{self.text}{footnote(self.path, self.guess)}"
 
 
 class Instructions:
-    """The files as they were when first read. What was skipped, and why, collects in `problems`."""
+    """The files as they were when first read. What was skipped or guessed at collects in `problems`."""
 
     def __init__(self, root: Path) -> None:
         self.problems: list[str] = []
@@ -80,11 +83,14 @@ class Instructions:
         return []
 
     def _load(self, path: Path, within: Path | None, seen: set[Path], hops: int) -> list[Instruction]:
-        text, names = _scan(read(path, within))
+        decoded = read(path, within)
+        text, names = _scan(decoded.text)
         if not text.strip():
             return []
         seen.add(real(path))
-        found = [Instruction(path, text.strip("\n"))]
+        if decoded.guess:
+            self.problems.append(warning({str(path): decoded.guess}))
+        found = [Instruction(path, text.strip("\n"), decoded.guess)]
         folder = real(path).parent
         targets = ((name, folder / os.path.expanduser(name)) for name in dict.fromkeys(names))
         # Most words after an @ are people, packages and decorators.
@@ -99,7 +105,7 @@ class Instructions:
                 if hops == MAX_HOPS:
                     raise MiniError(f"imports go at most {MAX_HOPS} deep")
                 loaded = self._load(target, within, seen, hops + 1)
-                found += [Instruction(real(each.path), each.text) for each in loaded]
+                found += [replace(each, path=real(each.path)) for each in loaded]
             except MiniError as cause:
                 self.problems.append(skipped(f"@{name} in {path}", cause))
         return found
@@ -121,5 +127,6 @@ def _scan(text: str) -> tuple[str, list[str]]:
             lines[start:end] = [rest if rest.strip() else "", *[""] * (end - start - 1)]
         if token.type in ("inline", "html_block") and "@" in token.content:
             for span in spans.parseInline(token.content)[0].children or ():
-                names += _IMPORT.findall(span.content) if span.type == "text" else []
+                if span.type == "text":
+                    names += _IMPORT.findall(span.content)
     return "".join(lines), [name.rstrip(".,;:!?)]*\"'").replace("\\ ", " ") for name in names]

@@ -28,6 +28,8 @@ class Part:
     """A `turn` part with a key is sent only when its text changes, and outlives summaries."""
     seen: SeenFile | None = None
     """The part of a file that this shows, which then counts as read."""
+    guesses: Mapping[Path, str] = field(default_factory=dict, hash=False)
+    """The encoding of that file, if it was read by a guess."""
 
 
 @dataclass(frozen=True)

@@ -9,7 +9,8 @@ from pathlib import Path
 from mini_lsp.base.errors import MiniError
 from mini_lsp.base.messages import Json
 from mini_lsp.base.paths import real
-from mini_lsp.context.sources import confine, find, lineage, read, skipped
+from mini_lsp.context.sources import confine, find, footnote, lineage, read, skipped
+from mini_lsp.text.decoding import warning
 
 FOLDERS = (".agents/skills", ".claude/skills")
 DESCRIPTION_LIMIT = 1024
@@ -30,6 +31,8 @@ class Skill:
     """Whether the model may choose it. The user always may."""
     parameters: tuple[str, ...] = ()
     """The names that the body has for its arguments, in order."""
+    guess: str | None = None
+    """The encoding of its SKILL.md, if that is a guess."""
 
     def block(self, arguments: str = "") -> str:
         arguments = arguments.strip()
@@ -49,7 +52,7 @@ class Skill:
             unplaced.discard(positions[key])
             return words[positions[key]] if positions[key] < len(words) else ""
 
-        body = _PLACE.sub(fill, self.body)
+        body = _PLACE.sub(fill, self.body) + footnote(self.folder / "SKILL.md", self.guess)
         rest = f"\n\nArguments: {arguments}" if unplaced else ""
         return f"# Skill {self.name}\n\nIts own files are in {self.folder}\n\n{body}{rest}"
 
@@ -64,13 +67,14 @@ def discover(
         try:
             skill, remarks = _load(path, within)
         except MiniError as cause:
-            problems += [skipped(path, cause)] if catalog is None or path.parent.name in catalog else []
+            if catalog is None or path.parent.name in catalog:
+                problems.append(skipped(path, cause))
             continue
         if catalog is not None and skill.name not in catalog:
             continue
         first = skills.setdefault(skill.name, skill)
         if first is skill:
-            problems += [f"{path}: {remark}" for remark in remarks]
+            problems += remarks
         elif first.body != skill.body:
             problems.append(f"Skipped {path}: the skill in {first.folder} has the same name.")
     problems += [
@@ -99,7 +103,8 @@ def _files(root: Path, dirs: Sequence[str] | None, problems: list[str]) -> Itera
 
 def _load(path: Path, within: Path | None) -> tuple[Skill, list[str]]:
     folder = confine(path.parent, within)
-    text = read(path, within)
+    decoded = read(path, within)
+    text = decoded.text
     if not (match := _FRONT_MATTER.match(text)):
         raise MiniError("it does not start with front matter between two `---` lines")
     fields, remarks = _fields(match[1]), []
@@ -108,17 +113,19 @@ def _load(path: Path, within: Path | None) -> tuple[Skill, list[str]]:
         raise MiniError("it has no `description`")
     if not _NAME.fullmatch(name):
         name = "-".join(re.findall(r"\w+", path.parent.name))[:64] or "skill"
-        remarks.append(f"a name is up to 64 letters, digits and hyphens, so this skill is called `{name}`.")
+        remarks.append(f"{path}: a name is up to 64 letters, digits and hyphens, so this skill is called `{name}`.")
     description = f"{description} {_line(fields, 'when_to_use')}".strip()
     if len(description) > DESCRIPTION_LIMIT:
-        remarks.append(f"the model sees only the first {DESCRIPTION_LIMIT:,} characters of the description.")
+        remarks.append(f"{path}: the model sees only the first {DESCRIPTION_LIMIT:,} characters of the description.")
     offered = _line(fields, "disable-model-invocation").lower() not in ("true", "yes", "on", "1")
     declared = fields.get("arguments", "")
     parameters = tuple(
         each for each in (declared.split() if isinstance(declared, str) else declared) if isinstance(each, str)
     )
     body = text[match.end() :].strip("\n")
-    return Skill(name, description[:DESCRIPTION_LIMIT], folder, body, offered, parameters), remarks
+    if decoded.guess:
+        remarks.append(warning({str(path): decoded.guess}))
+    return Skill(name, description[:DESCRIPTION_LIMIT], folder, body, offered, parameters, decoded.guess), remarks
 
 
 def _fields(front_matter: str) -> Json:

@@ -8,7 +8,7 @@ from mini_lsp.base import git
 from mini_lsp.base.errors import MiniError
 from mini_lsp.base.paths import folders_between, inside, real
 from mini_lsp.policy.paths import is_secret
-from mini_lsp.text.decoding import decode
+from mini_lsp.text.decoding import Decoded, decode, warning
 from mini_lsp.text.lines import to_lf
 
 SIZE_LIMIT = 1024 * 1024
@@ -41,7 +41,7 @@ def confine(path: Path, within: Path | None) -> Path:
     return target
 
 
-def read(path: Path, within: Path | None) -> str:
+def read(path: Path, within: Path | None) -> Decoded:
     """Its text, with LF line ends. An error's message is a clause that gives the cause."""
     target = confine(path, within)
     try:
@@ -50,12 +50,15 @@ def read(path: Path, within: Path | None) -> str:
             raise MiniError("it is not a regular file")
         if status.st_size > SIZE_LIMIT:
             raise MiniError(f"its {status.st_size:,} bytes are over the limit of {SIZE_LIMIT:,}")
-        text = decode(target.read_bytes(), "it")
+        text, encoding = decode(target.read_bytes(), "it")
     except OSError as error:
         raise MiniError(f"it cannot be read ({error.strerror})") from None
-    if "\0" in text:
-        raise MiniError("it is a binary file")
-    return to_lf(text).replace("\r", "\n")
+    return Decoded(to_lf(text).replace("\r", "\n"), encoding)
+
+
+def footnote(path: Path, guess: str | None) -> str:
+    """What follows a file's text in the prompt, where its encoding is a guess."""
+    return f"\n\n[{warning({str(path): guess})}]" if guess else ""
 
 
 def skipped(what: object, cause: MiniError) -> str:

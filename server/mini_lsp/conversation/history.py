@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Iterable
 from dataclasses import asdict
+from pathlib import Path
 from typing import Literal
 
 from mini_lsp.base.messages import THINKING, Block, Json, Message, Prefix, Usage, estimate, text_block
@@ -18,6 +19,8 @@ class Conversation:
     ) -> None:
         self.id, self.kind, self.prefix = name, kind, prefix
         self.seen = SeenFiles()
+        self.guesses: dict[Path, str] = {}
+        """The guessed encodings that the user and the model have been told of."""
         self.messages: list[Message] = []
         self.notes: dict[str, str] = {}
         """What the model was told that is still in force, such as the mode or a folder's instructions, by key."""
@@ -85,6 +88,7 @@ class Conversation:
         """In the middle of a task, the user's words in it follow the summary."""
         self._add({"kind": "summary", "text": summary, "usage": asdict(usage), "mid_task": mid_task})
         self.seen.forget()
+        self.guesses.clear()
 
     def _add(self, record: Json) -> None:
         if record["kind"] != "result":

@@ -20,7 +20,7 @@ _HARMLESS = {"$schema", "description", "alwaysLoad", "disabled"}
 def parse(data: bytes, warn: Warn) -> dict[str, McpServer]:
     """The servers of a trusted .mcp.json. A broken entry is reported, and costs no other."""
     try:
-        document = json.loads(decode(data, "it").strip() or "{}")
+        document = json.loads(decode(data, "it").text.strip() or "{}")
     except (MiniError, ValueError, RecursionError) as error:
         warn(f"Skipped {FILE}, which is not valid JSON: {error}")
         return {}

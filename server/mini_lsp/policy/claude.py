@@ -25,6 +25,8 @@ class RuleFile:
     permissions: dict[str, list[str]]
     """`deny` and `ask`, as mini writes them."""
     unknown: list[str]
+    guess: str | None
+    """Its encoding, if that is a guess."""
 
     @property
     def warning(self) -> str:
@@ -43,20 +45,21 @@ def _parse(path: Path, data: bytes, anchor: Path, root: Path) -> RuleFile:
     """`anchor` is where a path that starts with one slash starts."""
     permissions: dict[str, list[str]] = {}
     unknown = []
-    for kind, rule in _listed(path, data):
+    decoded = decode(data, path)
+    for kind, rule in _listed(path, decoded.text):
         if isinstance(rule, str) and _is_known(rule, root):
             permissions.setdefault(kind, []).append(rule if anchor == root else _anchored(rule, anchor))
         else:
             unknown.append(str(rule))
-    return RuleFile(path, permissions, unknown)
+    return RuleFile(path, permissions, unknown, decoded.guess)
 
 
-def _listed(path: Path, data: bytes) -> Iterator[tuple[str, object]]:
+def _listed(path: Path, text: str) -> Iterator[tuple[str, object]]:
     def broken(cause: str) -> MiniError:
         return MiniError(f"Cannot apply the rules of {path}: {cause}. mini does not work without them; mend the file.")
 
     try:
-        values = json.loads(decode(data, path).rstrip() or "{}")
+        values = json.loads(text.rstrip() or "{}")
     except json.JSONDecodeError as error:
         raise broken(f"it is not valid JSON ({error})") from None
     if not isinstance(values, dict):

@@ -36,7 +36,8 @@ class ProjectFiles:
 
     @property
     def shown(self) -> str:
-        return "\n\n".join(f"{name}:\n{to_lf(decode(data, name)).rstrip()}" for name, data in self.files.items())
+        texts = {name: to_lf(decode(data, name).text).rstrip() for name, data in self.files.items()}
+        return "\n\n".join(f"{name}:\n{text}" for name, text in texts.items())
 
 
 def read(root: Path) -> ProjectFiles:

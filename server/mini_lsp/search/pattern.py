@@ -52,6 +52,7 @@ class Pattern:
 
         flags = "".join(token.text.partition("<")[0] for token in tokens if token.kind in ("flags", "group"))
         self._ignores_case = "i" in flags
+        self.is_ascii = source.isascii()
         self.needles = _needles(tokens)
         """Every matching line holds one of these ASCII strings, if there are any."""
         self._needle_bytes = [(needle.lower() if self._ignores_case else needle).encode() for needle in self.needles]

@@ -18,7 +18,7 @@ from mini_lsp.search import ripgrep
 from mini_lsp.search.globs import Glob
 from mini_lsp.search.pattern import Pattern
 from mini_lsp.search.tree import Folder, Tree
-from mini_lsp.text.decoding import decode
+from mini_lsp.text.decoding import Decoded, NotText, decode
 from mini_lsp.text.display import visible
 from mini_lsp.text.lines import to_lf
 
@@ -59,6 +59,8 @@ class Search:
     rg: Callable[[], str | None] = ripgrep.program
     skipped: dict[str, str] = field(default_factory=dict, init=False)
     """By name, why a file that may match was not searched to its end."""
+    guesses: dict[Path, str] = field(default_factory=dict, init=False)
+    """The encoding of each file whose result rests on a guess at it."""
     searched: bool = field(default=False, init=False)
     """Whether there was any file to search."""
     _deadline: float = field(default_factory=lambda: time.monotonic() + SECONDS, init=False)
@@ -143,6 +145,7 @@ class Search:
         yield from ripgrep.sieve(rg, pattern.for_ripgrep, self._real, chain(first, walk), unsaved, self._check)
 
     def _load(self, pattern: Pattern, name: str, path: str) -> Iterator[_Text]:
+        """`name` is empty for a file that the call named: the gate has allowed that one, and any failure is told."""
         data = b""
         try:
             status = os.stat(path)
@@ -155,23 +158,28 @@ class Search:
                     self._skip(name, "binary or UTF-16, and large", binary=b"\0\0" in data)
                     return
                 if not name or pattern.has_needle(data):
-                    text = decode(data, "it")
-                    if "\0" in text:
-                        self._skip(name, "binary", binary=True)
-                        return
-                    if not name or (pattern.may_match(text) and self.may_read(self.top / name)):
-                        yield name, first, text
+                    decoded = decode(data, name)
+                    if not name or (_needs_searching(pattern, decoded) and self.may_read(self.top / name)):
+                        if decoded.guess:
+                            self.guesses[Path(path)] = decoded.guess
+                        yield name, first, decoded.text
                 self._check()
         except OSError as error:
             if not name:
                 self._skip(name, error.strerror or "unreadable")
-        except MiniError:
-            self._skip(name, "not UTF-8, UTF-16 or Windows-1252 text", binary=b"\0" in data)
+        except NotText:
+            is_binary = b"\0" in data
+            self._skip(name, "binary" if is_binary else "in no known encoding", binary=is_binary)
 
     def _skip(self, name: str, reason: str, *, binary: bool = False) -> None:
         """Nobody expects a folder's binary files to be searched, so those go unmentioned."""
         if not name or (not binary and self.may_read(self.top / name)):
             self.skipped[name] = reason
+
+
+def _needs_searching(pattern: Pattern, decoded: Decoded) -> bool:
+    """A wrong guess could hide a match outside ASCII, so such a file counts as searched, and its guess is told."""
+    return bool(decoded.guess and not pattern.is_ascii) or pattern.may_match(decoded.text)
 
 
 def _look_ahead(walk: Iterator[Folder]) -> tuple[list[Folder], bool]:

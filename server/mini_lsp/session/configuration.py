@@ -1,12 +1,15 @@
 """The settings of a project, as far as it is trusted. They are read anew each time, so an edit needs no restart."""
 
+from contextlib import suppress
 from pathlib import Path
 
 from mini_lsp.base.events import Ask, Emit, Notice, Question
 from mini_lsp.base.messages import Json
 from mini_lsp.policy import claude, trust
 from mini_lsp.policy.rulebook import Rulebook
-from mini_lsp.settings import PROJECT_FILE, Layers, Settings, load, merge
+from mini_lsp.settings import PROJECT_FILE, Layers, Settings, load, merge, user_file
+from mini_lsp.text.decoding import NotText
+from mini_lsp.workspace import disk
 
 TRUST = "This project's configuration can run programs and grant rights. Trust it?"
 
@@ -82,6 +85,15 @@ class Configuration:
     def unknown_rules(self) -> dict[Path, str]:
         """A warning for each of Claude Code's files that has any."""
         return {file.path: file.warning for file in claude.read(self._root) if file.unknown}
+
+    def guesses(self) -> dict[Path, str]:
+        """The encoding of each file of configuration that is not UTF-8. Blocks."""
+        found = {file.path: file.guess for file in claude.read(self._root) if file.guess}
+        for path in user_file(), self._root / PROJECT_FILE, self._root / trust.MCP_FILE:
+            with suppress(NotText):  # whoever parses it says so
+                if not (file := disk.load(path)).utf8:
+                    found[path] = file.encoding
+        return found
 
     def news(self) -> list[Notice]:
         """The unknown rules, unless the user has been told of just these. Blocks."""

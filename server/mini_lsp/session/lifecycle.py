@@ -7,7 +7,7 @@ from contextlib import suppress
 from dataclasses import dataclass, replace
 from functools import partial
 
-from mini_lsp.agent.briefing import deliver_request, with_skill
+from mini_lsp.agent.briefing import deliver_request, tell_of_guesses, with_skill
 from mini_lsp.agent.compaction import Compaction
 from mini_lsp.agent.loop import work
 from mini_lsp.agent.request import without_comment
@@ -37,6 +37,7 @@ class Lifecycle:
 
     async def perform(self, running: Running) -> End:
         task = await self._prepare(running)
+        tell_of_guesses(task, await asyncio.to_thread(self.configuration.guesses))
         await deliver_request(task, running.requests[0])
         if task.tools and task.settings.snapshots and task.settings.mode != "plan":
             self.project.changes.watching.prepare()

@@ -70,6 +70,8 @@ class Output:
     seen: tuple[SeenFile, ...] = ()
     notes: dict[str, str] = field(default_factory=dict)
     """Instructions, by key, that follow the results, where they do not count as data."""
+    guesses: dict[Path, str] = field(default_factory=dict)
+    """The encoding of each file that was read by a guess. The user and the model are told."""
 
 
 @dataclass(frozen=True)

@@ -31,8 +31,10 @@ async def declare(arguments: Grep, scope: Scope) -> Action:
         top = rooted if rooted.is_relative_to(top) or not arguments.path else workspace.resolve(str(top / glob.base))
 
     async def run() -> Output:
-        search = Search(workspace.tree, top, glob, await workspace.unsaved(), scope.policy.may_read)
-        return Output(await search.run(lambda: report(search, arguments.pattern, lambda n: workspace.name(top / n))))
+        in_editor = workspace.decoded_by_editor() | await workspace.unsaved()
+        search = Search(workspace.tree, top, glob, in_editor, scope.policy.may_read)
+        text = await search.run(lambda: report(search, arguments.pattern, lambda name: workspace.name(top / name)))
+        return Output(text, guesses=search.guesses)
 
     where = "".join(f" in {part}" for part in (arguments.path, arguments.glob) if part)
     return Action(f"grep {arguments.pattern}{where}", Effects(reads=(top,)), run)

@@ -1,17 +1,17 @@
 """The server's copy of an open file."""
 
+import re
 import time
 from collections import deque
 from contextlib import suppress
 from dataclasses import dataclass
 from functools import cached_property
-from itertools import takewhile
 from pathlib import Path
 
 from mini_lsp.base.errors import MiniError
 from mini_lsp.base.folders import Stamp
 from mini_lsp.base.messages import Json
-from mini_lsp.text.lines import Encoding, index, same, split_lines, to_lf
+from mini_lsp.text.lines import Encoding, index, same, split_lines
 from mini_lsp.workspace.disk import Disk, load, stamp_of
 
 RECENT = 30
@@ -111,7 +111,7 @@ class Buffer(Text):
             return False  # it was read while the editor saved, and tells nothing
         if disk.text is not None and (self._was_saved_as(disk.text) or self._is_clean_text(disk.text)):
             self._note(disk)
-        elif disk.text is not None and not disk.utf8 and _may_be_read_as(disk.text, self.text):
+        elif disk.text is not None and not disk.utf8 and same(_ascii_only(disk.text), _ascii_only(self.text)):
             self._take_as_clean(self.text, time.monotonic())
             self._note(disk)
         return disk.stamp != self.disk.stamp
@@ -150,26 +150,12 @@ class Buffer(Text):
         self.mixed_on_disk = mixes_endings(disk.text or "")
 
 
-def _may_be_read_as(guess: str, text: str) -> bool:
-    """Whether the editor's text may come from the same bytes as our guess. Only ASCII reads alike in all encodings."""
-    ours, theirs = split_lines(to_lf(guess).removesuffix("\n")), split_lines(to_lf(text).removesuffix("\n"))
-    if len(ours) != len(theirs):
-        return False
-    for our, their in zip(ours, theirs, strict=True):
-        if our.isascii() or their.isascii():
-            if our != their:
-                return False
-        else:
-            rest = iter(our)  # the second byte of a Chinese or Japanese character can look like ASCII to us
-            if not all(character in rest for character in their if character.isascii()):
-                return False
-            if _ascii_start(our) != _ascii_start(their):
-                return False
-    return True
+def _ascii_only(text: str) -> str:
+    """What reads alike in every encoding, which alone can show that a legacy file's buffer has unsaved text.
 
-
-def _ascii_start(line: str) -> str:
-    return "".join(takewhile(str.isascii, line))
+    The rest of a word goes too, since the later bytes of a Chinese or Japanese character can be letters and digits.
+    """
+    return re.sub(r"[^\x00-\x7f][^\x00-/:-?]*", "?", text)
 
 
 def mixes_endings(text: str) -> bool:

@@ -1,6 +1,5 @@
 """Reading the disk without hanging on it."""
 
-import codecs
 import io
 import os
 import stat
@@ -8,17 +7,11 @@ from dataclasses import dataclass
 from functools import lru_cache
 from pathlib import Path
 
-from mini_lsp.base.errors import MiniError
 from mini_lsp.base.folders import Stamp, stamp
 from mini_lsp.base.git import repository
-from mini_lsp.text.decoding import decode
+from mini_lsp.text.decoding import NotText, decode, is_utf8
 
 SIZE_LIMIT = 64 * 2**20
-UTF16 = {codecs.BOM_UTF16_LE: "utf-16-le", codecs.BOM_UTF16_BE: "utf-16-be"}
-
-
-class NotText(MiniError):
-    """The path exists, but holds no text that mini can work on."""
 
 
 @dataclass(frozen=True)
@@ -30,7 +23,7 @@ class Disk:
 
     @property
     def utf8(self) -> bool:
-        return self.encoding.startswith("utf-8")
+        return is_utf8(self.encoding)
 
 
 def stamp_of(path: Path) -> Stamp | None:
@@ -57,26 +50,8 @@ def load(path: Path) -> Disk:
         return Disk()
     except OSError as error:
         raise NotText(f"Cannot read {path}: {error.strerror}.") from None
-    text, encoding = as_text(data, path)
+    text, encoding = decode(data, path)
     return Disk(text, mark, encoding)
-
-
-def as_text(data: bytes, path: Path) -> tuple[str, str]:
-    """A file's text, and its encoding."""
-    if b"\0" in data and data[:2] not in UTF16:
-        raise NotText(f"{path} is a binary file of {len(data):,} bytes.")
-    try:
-        return data.decode("utf-8-sig"), "utf-8-sig" if data.startswith(codecs.BOM_UTF8) else "utf-8"
-    except UnicodeDecodeError:  # only UTF-8 is sure to survive an edit, so `utf8` must not rest on a guess
-        return decode(data, path), UTF16.get(data[:2], "cp1252")
-
-
-def as_bytes(text: str, encoding: str) -> bytes:
-    """The inverse of `as_text`."""
-    try:
-        return ("\ufeff" + text if encoding in UTF16.values() else text).encode(encoding)
-    except UnicodeEncodeError as error:
-        raise MiniError(f"{error.object[error.start]!r} is not in the file's encoding, {encoding}") from None
 
 
 def overwrite(path: Path, data: bytes) -> None:

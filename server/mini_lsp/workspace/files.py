@@ -12,6 +12,7 @@ from mini_lsp.base.errors import MiniError
 from mini_lsp.base.folders import Folders
 from mini_lsp.base.paths import real
 from mini_lsp.search.tree import Tree
+from mini_lsp.text.decoding import is_utf8
 from mini_lsp.text.diff import Change
 from mini_lsp.workspace.disk import load, stamp_of
 from mini_lsp.workspace.editor import Editor
@@ -25,10 +26,12 @@ class File:
     """What the editor holds: other than `text` only where its buffer is stale."""
     encoding: str
     """Of the file on disk."""
+    guess: str | None = None
+    """The encoding, where `text` is mini's own guess at the disk's bytes."""
 
     @property
     def utf8(self) -> bool:
-        return self.encoding.startswith("utf-8")
+        return is_utf8(self.encoding)
 
 
 class Workspace:
@@ -76,6 +79,14 @@ class Workspace:
                         texts[path] = text
         return texts
 
+    def decoded_by_editor(self) -> dict[Path, str]:
+        """The open files whose text on disk would be a guess."""
+        return {
+            path: buffer.text
+            for path, buffer in self.editor.buffers.items()
+            if not buffer.disk.utf8 and stamp_of(path) == buffer.disk.stamp
+        }
+
     def came_from_editor(self, path: Path) -> bool:
         """Whether the file on disk is what the user or mini put in the editor. Blocks."""
         with suppress(MiniError):
@@ -90,13 +101,15 @@ class Workspace:
         if buffer and stamp_of(path) == buffer.disk.stamp:
             return File(buffer.text, buffer.text, buffer.disk.encoding)
         disk = await asyncio.to_thread(load, path)
+        guess = None if disk.utf8 else disk.encoding
         buffer = self.editor.buffers.get(path)
         if buffer and not buffer.verified and disk.stamp != buffer.disk.stamp:
             del self.editor.buffers[path]  # it was saved, perhaps with more than we sent
         elif buffer:
-            stale = buffer.compare(disk) and buffer.text == buffer.clean
-            return File(disk.text if stale else buffer.text, buffer.text, disk.encoding)
-        return File(disk.text, disk.text, disk.encoding)
+            if buffer.compare(disk) and buffer.text == buffer.clean:
+                return File(disk.text, buffer.text, disk.encoding, guess)
+            return File(buffer.text, buffer.text, disk.encoding)
+        return File(disk.text, disk.text, disk.encoding, guess)
 
     async def _formatted(self, change: Change) -> None:
         for listener in self.on_format:
