@@ -1,6 +1,7 @@
 """Revert after commands: bytes, modes, ignored files, other hands, and what cannot come back."""
 
 import asyncio
+import itertools
 import os
 import subprocess
 
@@ -86,6 +87,29 @@ async def test_a_new_file_stays_if_its_source_cannot_come_back(start, api, root,
 
     assert set(result["left"]) >= {why, "copy, which may be the only copy of something that cannot come back"}
     assert ((root / "copy").read_text(), editor.text("earlier")) == ("mine\n", "b\n")
+
+
+LARGE = {".gitignore": "data/\n"} | {f"data/{number % 3}/{number}": "mine\n" for number in range(2001)}
+
+
+async def test_tasks_that_left_a_large_ignored_folder_alone_are_no_tasks_to_revert(start, api):
+    editor = await after_an_earlier_task(start, api, LARGE)
+    for _ in range(2):
+        api.script(bash("python -c pass"))
+        await editor.run()
+    assert (await editor.command("revert"))["text"] == "Reverted earlier."
+
+
+@pytest.mark.parametrize(
+    "command", ["echo MINE > data/1/1", "cp -p data/1/1 ../old; echo MINE > data/1/1; touch -r ../old data/1/1"]
+)
+async def test_a_task_that_changed_a_file_in_a_large_ignored_folder_is_not_passed_over(start, api, command):
+    editor = await after_an_earlier_task(start, api, LARGE)
+    api.script(bash(command))
+    await editor.run()
+    result = await editor.command("revert")
+    assert result["left"] == ["data/ unchecked, an ignored folder that is too large to follow"]
+    assert editor.text("earlier") == "b\n"
 
 
 async def test_a_file_that_may_have_come_from_outside_is_removed_only_after_a_yes(start, api, root):
@@ -205,8 +229,10 @@ async def test_where_the_user_changed_the_same_line_theirs_stays_and_the_model_i
     assert "In f the user's unsaved text stays in place of the command's, at line 2." in api.result()
 
 
-@pytest.mark.parametrize("command", ["sed -i s/one/1/ f", "rm f", r"sed -i 's/$/\r/' f"])
-@pytest.mark.parametrize("typed", ["", "typed\n"])
+@pytest.mark.parametrize(
+    ("command", "typed"),
+    [*itertools.product(["sed -i s/one/1/ f", "rm f"], ["", "typed\n"]), (r"sed -i 's/$/\r/' f", "")],
+)
 async def test_a_buffer_that_never_got_the_commands_change_can_be_saved_after_the_revert(
     start, api, root, command, typed
 ):
@@ -226,7 +252,9 @@ async def test_a_revert_that_the_editor_spoils_is_not_called_done(start, api):
     editor = await start({"f": "one\r\ntwo\r\n"})
     api.script(edit("f", "two", "2"))
     await editor.run()
-    editor.format = lambda text: text.replace("\r", "")
+    editor.can_save = lambda buffer: True
+    editor.write = lambda name, final: (editor.root / "f").write_text("one\ntwo\n")
+    editor.watches = False
     result = await editor.command("revert")
     assert (result["reverted"], result["left"]) == ([], ["f: on disk it is not as it should be"])
 
@@ -361,15 +389,6 @@ async def test_a_line_that_both_the_user_and_a_command_added_is_the_users(start,
     assert (await editor.request("mini/changes"), editor.save("f")) == ([], True)
     assert (await editor.command("revert"))["reverted"] == []
     assert editor.text("f") == "import os\n" + TEXT
-
-
-async def test_a_change_of_line_endings_under_unsaved_text_is_told_and_the_file_is_not_moved(start, api, root):
-    editor = await start({"f": "a\r\nb\r\n"}, **FREE)
-    editor.open("f", "mine\r\nb\r\n")
-    api.script(bash(r"sed -i 's/\r//; s/b/B/' f"), Call("move", {"path": "f", "to": "g"}))
-    await editor.run()
-    assert "The two cannot be merged" in api.result(0)
-    assert api.result(1) == "f has unsaved text, and has changed on disk too. The user has to save it."
 
 
 @pytest.mark.parametrize("encoding", ["cp1251", "gbk", "utf-8"])

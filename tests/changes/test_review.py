@@ -218,13 +218,78 @@ async def test_a_hunk_that_mini_has_changed_since_is_neither_kept_nor_reverted_u
             await editor.command(command, seen)
 
 
-async def test_what_the_formatter_does_to_minis_lines_stays_minis(start, api):
-    editor = await start({"f": "a  = 1\n\nb = 2\n"})
+@pytest.mark.parametrize("whole_task", [True, False])
+async def test_what_format_on_save_does_as_mini_saves_is_reviewed_and_reverted(start, api, root, whole_task):
+    text = "import b\nimport a\n\nx  = 1\n\ny = 2\n"
+    editor = await start({"f": text}, extensions=("save", "events", "ask", "reload"))
+    editor.format = lambda text: text.replace("  ", " ").replace("b\nimport a", "a\nimport b")
+    await task(editor, api, edit("f", "y = 2", "y  = 3"))
+    assert await editor.request("mini/original", {"uri": editor.uri("f")}) == text
+
+    result = await editor.command("revert", None if whole_task else {"uri": editor.uri("f")})
+
+    assert (result["text"], editor.text("f"), (root / "f").read_text()) == ("Reverted f.", text, text)
+    assert await review(editor) == {}
+
+
+async def test_typing_that_was_formatted_as_mini_saved_it_comes_back_as_it_was_typed(start, api, root):
+    editor = await start({"f": "x  = 1\n\ny = 2\n"}, extensions=("save", "events", "ask", "reload"), **FREE)
     editor.format = lambda text: text.replace("  ", " ")
-    await task(editor, api, edit("f", "b = 2", "b  = 3"))
-    assert await review(editor) == {"f": [(2, 1, "b = 2\n")]}
+    editor.open("f", "x  = 1\n\ny = 2\n\nmine  = 3\n")
+    await task(editor, api, Reply(1.1, edit("f", "y = 2", "y = 3")), bash("touch made"))  # the typing has paused
+    assert (root / "f").read_text() == "x = 1\n\ny = 3\n\nmine = 3\n"
     await editor.command("revert")
-    assert editor.text("f") == "a = 1\n\nb = 2\n"
+    assert editor.text("f") == "x  = 1\n\ny = 2\n\nmine  = 3\n"
+
+
+@pytest.mark.parametrize("looks", [False, True], ids=["unwatched", "watched"])
+@pytest.mark.parametrize(("second", "put_away"), [("five", "commit"), ("five", "stash"), ("two", "stash")])
+async def test_a_stashed_change_returns_though_mini_edited_the_file_meanwhile(
+    start, api, root, git, second, put_away, looks
+):
+    async def user_runs(*arguments):
+        editor.close("f")
+        git(*arguments)
+        if looks:
+            await review(editor)
+
+    git("init", "-q")
+    editor = await start({"f": TEXT})
+    editor.answer = "yes"
+    git("add", ".")
+    git("commit", "-m", "First")
+    await task(editor, api, edit("f", "two", "2"))
+    await user_runs("stash")
+    await task(editor, api, edit("f", second, "second"))
+    await (user_runs("commit", "-am", "Second") if put_away == "commit" else user_runs("stash"))
+    without_first = editor.text("f")
+    await user_runs("stash", "pop", "stash@{0}" if put_away == "commit" else "stash@{1}")
+
+    assert await review(editor) == {"f": [(1, 1, "two\n")]}
+    editor.type("f", "!", len("one\n2"))
+    assert await review(editor) == {"f": [(1, 1, "two\n")]}
+    await editor.command("revert", await hunk(editor, "f"))
+    assert (editor.text("f"), await review(editor)) == (without_first, {})
+
+
+@pytest.mark.parametrize(("then", "text"), [("revert", TEXT), ("keep", TEXT.replace("two", "2"))])
+async def test_a_change_that_was_stashed_in_the_middle_of_its_task_is_that_tasks_again(start, api, root, then, text):
+    editor = await start({"f": TEXT})
+    await task(editor, api, edit("f", "two", "2"), Reply(editor.soon(lambda: editor.undo("f")), edit("f", "five", "5")))
+    editor.type("f", "2", len("one\n"), len("one\ntwo"))
+    if then == "keep":
+        await editor.command("keep", await hunk(editor, "f"))
+    await editor.command("revert")
+    assert editor.text("f") == text
+
+
+async def test_lines_like_a_stashed_change_are_the_users_in_any_other_place(start, api):
+    editor = await start({"f": TEXT})
+    await task(editor, api, edit("f", "one\n", "one\nnew\n"))
+    editor.undo("f")
+    await task(editor, api, edit("f", "five", "5"))
+    editor.type("f", "new\n", len("one\ntwo\nthree\n"))
+    assert await review(editor) == {"f": [(5, 1, "five\n")]}
 
 
 @pytest.mark.parametrize("elsewhere", [{"f": TEXT.replace("two", "other")}, {}])

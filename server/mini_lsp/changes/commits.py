@@ -5,7 +5,7 @@ from collections.abc import Mapping
 from dataclasses import dataclass, replace
 
 from mini_lsp.base.git import Repository
-from mini_lsp.changes.entries import Entry, as_seen, caught_up
+from mini_lsp.changes.entries import Entry, as_seen, caught_up, unshelved
 from mini_lsp.changes.git import Git
 from mini_lsp.changes.marks import absent_from
 from mini_lsp.changes.versions import Version, of_bytes, same_content
@@ -48,14 +48,18 @@ def uncommitted(entry: Entry, commit: Later, now: Version | None) -> Entry | Non
     if entry.marks is None:
         is_comparable = entry.present.kind in ("text", "bytes") and not commit.content.startswith(LFS_POINTER)
         return entry if is_comparable and not same_content(entry.present, committed) else None
-    marks = absent_from(entry.marks, entry.text, committed.text)
-    if len(marks) < len(entry.marks) or not marks:
-        entry = replace(entry, before=replace(entry.present, text=""), marks=marks, origin=None)
+    form = replace(entry.present, text="")
+    entry = unshelved(unshelved(entry, committed), now)
+    marks = absent_from(entry.marks or (), entry.text, committed.text)
+    if len(marks) < len(entry.marks or ()) or not marks:
+        entry = replace(entry, before=form, marks=marks, origin=None)
     # A hunk that the user changed and then committed is gone too, unless it comes back as mini wrote it.
     current = caught_up(entry, now)
     return as_seen(entry, replace(current, marks=absent_from(current.marks or (), current.text, committed.text)))
 
 
 def has_part_of(commit: Later, entry: Entry) -> bool:
+    if commit.content is not None:
+        entry = unshelved(entry, of_bytes(commit.content, None))
     left = uncommitted(entry, commit, entry.present)
     return left is None or len(left.marks or ()) < len(entry.marks or ())

@@ -1,10 +1,11 @@
 """Which paths of a project a snapshot follows. Blocks."""
 
+import os
 from collections.abc import Collection
 from dataclasses import dataclass, field
 from pathlib import Path
 
-from mini_lsp.base.folders import Folders, Listing
+from mini_lsp.base.folders import SETTLED_NS, Folders, Listing
 from mini_lsp.base.storage import digest
 from mini_lsp.policy.paths import DEPENDENCIES
 from mini_lsp.search.tree import Tree
@@ -12,6 +13,7 @@ from mini_lsp.search.tree import Tree
 MAX_FILES = 50_000
 MAX_IGNORED = 10_000
 MAX_IN_IGNORED_FOLDER = 2_000
+MAX_CHECKED = 500_000
 FOLDERS_GLANCED_AT = 200
 REPOSITORIES = (".git", ".hg", ".jj", ".svn")
 
@@ -55,6 +57,31 @@ def cover(root: Path, tree: Tree, folders: Folders, unfollowed: Collection[str] 
         else:
             _cover_ignored(root, folders, name, found, follow=name not in unfollowed)
     return found
+
+
+def last_change_in(folder: Path) -> int | None:
+    """When anything in it last changed. None if that cannot be told, or would take too long.
+
+    It goes by the time of the last change of status. Every write, rename and chmod moves that, on the file or on its
+    folder, and no program can set it back.
+    """
+    waiting = [str(folder)]
+    count = 0
+    try:
+        latest = os.lstat(folder).st_ctime_ns
+        while waiting:
+            with os.scandir(waiting.pop()) as entries:
+                for entry in entries:
+                    count += 1
+                    if count > MAX_CHECKED:
+                        return None
+                    latest = max(latest, entry.stat(follow_symlinks=False).st_ctime_ns)
+                    if entry.is_dir(follow_symlinks=False):
+                        waiting.append(entry.path)
+    except OSError:
+        return None
+    keeps_whole_seconds = latest % 10**9 == 0
+    return latest + (2 * 10**9 if keeps_whole_seconds else SETTLED_NS)
 
 
 def is_dependency(name: str) -> bool:

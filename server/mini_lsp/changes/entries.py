@@ -30,6 +30,11 @@ class Entry:
     """The commit that was checked out."""
     task: str = ""
     """The one that began it."""
+    shelved: Marks = ()
+    """Hunks of mini's that were gone, as after a stash, when the entry was next written. They may come back.
+
+    Each is a mark the other way round: it lies on the lines that are in the hunk's place, and `removed` is mini's text.
+    """
 
     @property
     def text(self) -> str:
@@ -78,33 +83,51 @@ def caught_up(entry: Entry | None, now: Version | None) -> Entry:
         return _unchanged(now)
     if _is_unmade(entry, now):
         return _changed_to(entry, now)
+    entry = unshelved(entry, now)
     if entry.marks is None and same_content(entry.after, now):
         return replace(entry, before=_in_users_form(entry, now), after=now)
     if entry.marks is not None and now is None and entry.deleted:
         return entry
     if entry.marks is not None and now is not None and is_text(now):
         marks = marking.follow(entry.marks, entry.text, now.text)
-        return replace(entry, before=_in_users_form(entry, now), after=now, marks=marks, deleted=False)
+        shelved = _shelved_after_typing(entry, now.text)
+        return replace(entry, before=_in_users_form(entry, now), after=now, marks=marks, shelved=shelved, deleted=False)
     return replace(_unchanged(now), origin=entry.origin if now else None, branch=entry.branch, head=entry.head)
+
+
+def unshelved(entry: Entry, now: Version | None) -> Entry:
+    """The entry as if mini had made those shelved hunks again that are back in `now`."""
+    if entry.after is None or now is None or not is_text(now):
+        return entry
+    back = marking.undone_in(entry.shelved, entry.text, now.text)
+    if not back:
+        return entry
+    rest = tuple(mark for mark in entry.shelved if mark not in back)
+    return _changed_to(replace(entry, shelved=rest), replace(entry.after, text=marking.undo(entry.text, back)))
 
 
 def folded(entry: Entry | None, change: FileChange, source: Source) -> Entry:
     """The entry once mini has made `change` too."""
-    entry, after = caught_up(entry, change.before), change.after
-    if source == "formatter":
-        if entry.marks is None or after is None:
-            return entry
-        return replace(entry, after=after, marks=marking.follow(entry.marks, entry.text, after.text, by_formatter=True))
-    if source != "revert":
-        entry = replace(
-            entry,
-            doubt=entry.doubt or change.doubt,
-            by_command=entry.by_command or source == "command",
-            ignored=change.ignored and (entry.ignored or entry.is_void),
-            remade=entry.remade or (entry.before is not None and change.before is None),
-        )
-    elif entry.marks and after and is_text(after) and after.text == marking.undo(entry.text, entry.marks):
-        return replace(entry, after=after, marks=(), deleted=False)
+    entry = caught_up(entry, change.before)
+    if source == "revert":
+        return _reverted_to(entry, change.after)
+    entry = replace(
+        entry,
+        doubt=entry.doubt or change.doubt,
+        by_command=entry.by_command or source == "command",
+        ignored=change.ignored and (entry.ignored or entry.is_void),
+        remade=entry.remade or (entry.before is not None and change.before is None),
+    )
+    return _changed_to(entry, change.after)
+
+
+def _reverted_to(entry: Entry, after: Version | None) -> Entry:
+    if after is None or not is_text(after):
+        return _changed_to(entry, after)
+    if entry.marks is None and entry.before and is_text(entry.before):  # it is text again, so it has hunks again
+        entry = replace(entry, before=replace(entry.before, text=""), after=entry.before, marks=())
+    elif entry.marks and after.text == marking.undo(entry.text, entry.marks):
+        return _with_text(entry, after, ())
     return _changed_to(entry, after)
 
 
@@ -116,8 +139,21 @@ def _changed_to(entry: Entry, after: Version | None) -> Entry:
     if is_text(after):
         # Where another file takes a deleted one's name, the hunks that the user typed in come back as they were left.
         marks = tuple(entry.untouched) if entry.deleted else entry.marks
-        return replace(entry, after=after, marks=marking.add(marks, entry.text, after.text), deleted=False)
-    return replace(entry, before=entry.without(entry.untouched), after=after, marks=None, deleted=False)
+        return _with_text(entry, after, marking.add(marks, entry.text, after.text))
+    return replace(entry, before=entry.without(entry.untouched), after=after, marks=None, shelved=(), deleted=False)
+
+
+def _with_text(entry: Entry, after: Version, marks: Marks) -> Entry:
+    """The entry once mini has changed its text."""
+    shelved = marking.stretch(entry.shelved, entry.text, after.text)
+    return replace(entry, after=after, marks=marks, shelved=shelved, deleted=False)
+
+
+def _shelved_after_typing(entry: Entry, text: str) -> Marks:
+    """Of two hunks that were undone in the same place, the later is kept."""
+    later = marking.opposites(entry.marks or (), entry.text, text)
+    earlier = marking.outside(marking.follow(entry.shelved, entry.text, text), text, later, text)
+    return tuple(sorted([*earlier, *later], key=lambda mark: (mark.start, mark.end)))
 
 
 def as_seen(entry: Entry, current: Entry) -> Entry:

@@ -1,16 +1,18 @@
 """From what differs after a command to its change set: which of it is surely the command's, and what went unseen."""
 
+import itertools
 import os
 import re
 import stat
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
+from pathlib import Path
 
 from mini_lsp.base.folders import SETTLED_NS
 from mini_lsp.changes.coverage import is_dependency, is_repository
 from mini_lsp.changes.sets import ChangeSet, FileChange, Gap
 from mini_lsp.changes.snapshot import Difference
-from mini_lsp.changes.versions import Version, decoded, identical, is_text
+from mini_lsp.changes.versions import Version, decoded, identical, is_folder, is_text
 
 BRIEF_NS = 500_000_000
 """What changes later than this in a command, or without being named by a longer one, could be anyone's work."""
@@ -34,21 +36,22 @@ class Command:
 
 
 @dataclass(frozen=True)
-class Moment:
-    """An open file's text on disk while a command ran."""
+class DiskText:
+    """A text that an open file had on disk while a command ran."""
 
     text: str
     status: os.stat_result | None
-    """None where the editor said that it had saved it."""
+    """None where the editor said that it had saved this text."""
+    reached_buffer: bool
 
 
 @dataclass(frozen=True)
-class Story:
-    """Of a file that the user saved while a command ran."""
+class FileHistory:
+    """The texts, in order, of a file that the user saved while a command ran."""
 
-    moments: Sequence[Moment]
+    texts: Sequence[DiskText]
     ends_with_save: bool
-    """Whatever else a look at the file found was then a save under way."""
+    """If so, whatever else a look at the file found was a save under way."""
 
 
 def words_of(command: str) -> list[str]:
@@ -56,7 +59,7 @@ def words_of(command: str) -> list[str]:
 
 
 def change_set(
-    command: Command, differences: list[Difference], gaps: list[Gap], saves: Mapping[str, Story]
+    command: Command, differences: list[Difference], gaps: list[Gap], saves: Mapping[str, FileHistory]
 ) -> ChangeSet:
     """`saves` are by name."""
     differences = [each for each in differences if not _is_part_of_a_save(each, saves)]
@@ -64,32 +67,50 @@ def change_set(
     sources = {each.old[3] for each in gone if each.old} | {_last(each.name) for each in gone if each.after is None}
     words, files = set(command.words), []
     for difference in differences:
-        for each in _between_saves(difference, saves[difference.name]) if difference.name in saves else [difference]:
-            before, after = decoded(each.before), each.after if _is_new_link(each) else decoded(each.after)
+        for part, saved_over in _between_saves(difference, saves.get(difference.name)):
+            before = decoded(part.before)
+            after = part.after if _is_new_link(part) else decoded(part.after)
             if not identical(before, after):
-                files.append(FileChange(each.name, before, after, _doubt(command, words, each, sources), each.ignored))
+                doubt = _doubt(command, words, part, sources)
+                files.append(FileChange(part.name, before, after, doubt, part.ignored, saved_over))
     return ChangeSet("command", tuple(files), gaps=tuple(gaps), branch=command.branch, heads=command.heads)
 
 
-def _is_part_of_a_save(each: Difference, saves: Mapping[str, Story]) -> bool:
+def _is_part_of_a_save(each: Difference, saves: Mapping[str, FileHistory]) -> bool:
     """Neovim and Helix put such files beside one while they save it."""
     if not saves or (each.before and each.after):
         return False
     return _last(each.name) == "4913" or (each.name.endswith(("~", ".bck")) and each.name.startswith(tuple(saves)))
 
 
-def _between_saves(whole: Difference, story: Story) -> Iterator[Difference]:
-    """The parts of a difference that were not the user's saves."""
-    saved = {moment.text for moment in story.moments if moment.status is None}
-    before, last = whole.before, decoded(whole.after)
+def _between_saves(whole: Difference, history: FileHistory | None) -> Iterator[tuple[Difference, bool]]:
+    """The parts of a difference that were not the user's saves, each with whether the editor saved over it."""
+    if history is None:
+        yield whole, False
+        return
+    saved = {each.text for each in history.texts if each.status is None}
+    before = whole.before
+    last = decoded(whole.after)
     form = next((version for version in (decoded(before), last) if version and is_text(version)), Version("text"))
-    for moment in story.moments:
-        after = replace(form, text=moment.text)
-        if moment.text not in saved:
-            yield replace(whole, before=before, after=after, status=moment.status)
+    for each, following in itertools.zip_longest(history.texts, history.texts[1:]):
+        after = replace(form, text=each.text)
+        if each.text not in saved:
+            saved_over = following is not None and following.text in saved and not each.reached_buffer
+            yield replace(whole, before=before, after=after, status=each.status), saved_over
         before = after
-    if not (story.ends_with_save or (last and is_text(last) and last.text in saved)):
-        yield replace(whole, before=before)
+    is_last_saved = last is not None and is_text(last) and last.text in saved
+    if not history.ends_with_save and not is_last_saved:
+        yield replace(whole, before=before), False
+
+
+def locked_gaps(root: Path, differences: list[Difference]) -> list[Gap]:
+    """Blocks. For the folders that a command left unreadable."""
+    folders = [each.name for each in differences if is_folder(each.after)]
+    return [
+        Gap(f"whatever a command changed in {name}/ before it locked that folder", may_be_source=False)
+        for name in folders
+        if not os.access(root / name, os.R_OK | os.X_OK)
+    ]
 
 
 def unfollowed_gaps(before: Mapping[str, str], after: Mapping[str, str]) -> list[Gap]:
@@ -101,7 +122,7 @@ def unfollowed_gaps(before: Mapping[str, str], after: Mapping[str, str]) -> list
         if before.get(name) != after.get(name):
             gaps.append(Gap(f"{name}/, {what}, as a command left it", may_be_source=not is_replaceable))
         elif not (is_replaceable or is_repository(name)):
-            gaps.append(Gap(f"{name}/ unchecked, {what}", may_be_source=False))
+            gaps.append(Gap(f"{name}/ unchecked, {what}", may_be_source=False, unchecked_folder=name))
     return gaps
 
 

@@ -11,7 +11,7 @@ from mini_lsp.base.storage import Warn, journal_path
 from mini_lsp.changes import commits
 from mini_lsp.changes import marks as marking
 from mini_lsp.changes.blobs import Damaged
-from mini_lsp.changes.entries import ONLY_MOVED, Entry, folded
+from mini_lsp.changes.entries import ONLY_MOVED, Entry, folded, unshelved
 from mini_lsp.changes.git import Git
 from mini_lsp.changes.marks import Mark
 from mini_lsp.changes.sets import ChangeSet, FileChange, Move, Source
@@ -104,7 +104,8 @@ class Journal:
             for (scope,) in self.store.run("SELECT task FROM entries WHERE name = ?", os.fsencode(name)):
                 entry = None if marks is None else self._readable(scope, name)
                 if entry and marks is not None and entry.marks is not None:
-                    entry = replace(entry, marks=marking.outside(entry.marks, entry.text, marks, text))
+                    entry = unshelved(entry, Version("text", text))
+                    entry = replace(entry, marks=marking.outside(entry.marks or (), entry.text, marks, text))
                 self.store.put(scope, name, entry)
                 self.store.run("UPDATE tasks SET reviewed = 1 WHERE id = ?", scope)
 
@@ -193,7 +194,7 @@ class Journal:
         earlier = self._readable(scope, file.name)
         if earlier or not (source == "formatter" or (file.ignored and scope == REVIEW)):
             entry = folded(earlier, file, source)
-            if earlier is None:
+            if earlier is None or earlier.is_void:
                 entry = replace(entry, task=start.task, branch=start.branch, head=start.head)
             self.store.put(scope, file.name, entry)
 

@@ -6,7 +6,6 @@ and the file gets back the time that the editor knows.
 
 import asyncio
 import os
-from collections.abc import Awaitable, Callable
 from contextlib import suppress
 from dataclasses import dataclass, replace
 from pathlib import Path
@@ -15,166 +14,277 @@ from mini_lsp.base.errors import MiniError
 from mini_lsp.base.events import Changes, Notice
 from mini_lsp.base.folders import Stamp
 from mini_lsp.changes import versions
-from mini_lsp.changes.sets import FileChange
+from mini_lsp.changes.findings import ARRIVED
+from mini_lsp.changes.merging import MissedWrite, line_numbers
+from mini_lsp.changes.overwritten import OverwrittenChanges, RecordMerge
+from mini_lsp.changes.sets import ChangeSet, FileChange
 from mini_lsp.changes.versions import Version, is_text, same_content
 from mini_lsp.text.diff import Change, merge
-from mini_lsp.text.lines import line_ending
+from mini_lsp.text.lines import line_ending, to_lf
 from mini_lsp.workspace.buffer import Buffer
 from mini_lsp.workspace.disk import stamp_of
 from mini_lsp.workspace.editing import Editing, Record, Transform
 from mini_lsp.workspace.files import Workspace
 
 POLL = 0.1
-UNMERGED = (
-    "A command changed the line endings or the encoding of {name}, which has unsaved text. The two cannot be merged, "
-    "so saving it is a conflict. A revert ends that."
+CONFLICT = (
+    "A command replaced {name}, which has unsaved text. The two cannot be merged, so saving it is a conflict. "
+    "A revert ends that."
 )
-Merged = Callable[[Change, Change], Awaitable[None]]
-"""Told of a merge that left part of a command's change out: that change reversed, and the edit that was made."""
 
 
 @dataclass(frozen=True)
-class Lag:
-    known: Version
-    """The file as the editor last read or wrote it."""
-    time: int
-    """When it was last modified then."""
-    written: Version | None
-    stamp: Stamp | None
-    """Of the file as the command left it."""
-    typed: str | None = None
-    """The buffer's unsaved text as the command started, which may have had the same change already."""
+class AtStart:
+    """An open file as a command started."""
 
-    @property
-    def can_merge(self) -> bool:
-        known, written = self.known, self.written
-        if written is None or not is_text(written):
-            return False
-        return known.encoding == written.encoding and line_ending(known.text) == line_ending(written.text)
+    stamp: Stamp | None
+    typed: str | None
+    """The buffer's text, if that was unsaved."""
+    base: str | None
+    """The file's text as the editor decoded it, if the editor had read or written the file last."""
 
 
 class Lagging:
-    def __init__(self, workspace: Workspace, editing: Editing, merged: Merged) -> None:
-        self._merged = merged
-        self._workspace, self._editor, self._editing = workspace, workspace.editor, editing
-        self._at_start: dict[Path, Stamp | None] = {}
-        self._typed: dict[Path, str] = {}
-        """The text of each buffer that was unsaved as the command started."""
-        self._lags: dict[Path, Lag] = {}
-        self._turn = asyncio.Lock()
+    def __init__(self, workspace: Workspace, editing: Editing, record_merge: RecordMerge) -> None:
+        self._workspace = workspace
+        self._editor = workspace.editor
+        self._editing = editing
+        self._record_merge = record_merge
+        self._overwritten = OverwrittenChanges(workspace, editing, record_merge)
+        self._at_start: dict[Path, AtStart] = {}
+        self._missed: dict[Path, MissedWrite] = {}
+        self._lock = asyncio.Lock()
         self._watcher: asyncio.Task[None] | None = None
 
-    def command_starts(self) -> None:
-        self._at_start = {path: stamp_of(path) for path in self._editor.buffers}
-        self._typed = {path: buffer.text for path, buffer in self._editor.buffers.items() if self._is_unsaved(path)}
-        self._lags = {path: lag for path, lag in self._lags.items() if self.has(path)}
+    @property
+    def editor_reloads(self) -> bool:
+        return "reload" in self._editor.features
 
-    def written(self) -> list[Path]:
-        """The open files that have been written since the command started."""
-        return [path for path, stamp in self._at_start.items() if stamp_of(path) != stamp]
-
-    def note(self, change: FileChange) -> None:
-        """The command has made this change."""
-        path = self._workspace.root / change.name
-        buffer, earlier = self._editor.buffers.get(path), self._lags.get(path)
-        if (
-            buffer
-            and buffer.clean is None
-            and buffer.disk.utf8
-            and change.before
-            and self._at_start.get(path) == buffer.disk.stamp
-        ):
-            buffer.clean = change.before.text  # it had unsaved text already when the server first saw it
-        if buffer and earlier and _knows(buffer, earlier.known):
-            self._lags[path] = replace(earlier, written=change.after, stamp=stamp_of(path))
-        elif buffer and change.before and not same_content(change.before, change.after):
-            time = self._known_time(path, buffer)
-            self._lags[path] = Lag(change.before, time, change.after, stamp_of(path), self._typed.get(path))
-        if self._lags and (self._watcher is None or self._watcher.done()):
-            self._watcher = asyncio.create_task(self._watch())
-
-    async def edit(self, path: Path, transform: Transform, record: Record | None = None) -> Change:
-        """`Editing.edit`. It starts from the disk's text where the buffer is stale, and so brings that up to date."""
-        if not self.has(path) or self._is_unsaved(path):
-            return await self._editing.edit(path, transform, record)
-        async with self._turn:
-            change = await self._editing.edit(path, transform, record)
-            if change.before != change.after and self.has(path) and self._lags[path].can_merge:
-                with suppress(OSError):
-                    await self._let_save(path, self._lags.pop(path))
-            return change
-
-    def has(self, path: Path) -> bool:
+    def lacks_write(self, path: Path) -> bool:
         """Whether the disk has a command's change, which this file's buffer lacks."""
-        buffer, lag = self._editor.buffers.get(path), self._lags.get(path)
-        return bool(buffer and lag and _knows(buffer, lag.known) and stamp_of(path) == lag.stamp)
+        buffer = self._editor.buffers.get(path)
+        missed = self._missed.get(path)
+        return buffer is not None and missed is not None and _still_lacks(buffer, missed)
+
+    def command_starts(self) -> None:
+        self._at_start = {}
+        for path, buffer in self._editor.buffers.items():
+            stamp = stamp_of(path)
+            typed = buffer.text if self._is_unsaved(path) else None
+            base = buffer.clean if stamp == buffer.disk.stamp else None
+            self._at_start[path] = AtStart(stamp, typed, base)
+        self._missed = {path: missed for path, missed in self._missed.items() if self.lacks_write(path)}
+
+    def written_files(self) -> list[Path]:
+        """The open files that have been written since the command started."""
+        return [path for path, start in self._at_start.items() if stamp_of(path) != start.stamp]
+
+    def note(self, changes: ChangeSet) -> None:
+        """A command has made these changes."""
+        self._overwritten.note(changes)
+        for change in changes.files:
+            buffer = self._editor.buffers.get(self._workspace.root / change.name)
+            if buffer and not change.saved_over:
+                self._note_write(buffer, change)
+        if self._missed and (self._watcher is None or self._watcher.done()):
+            self._watcher = asyncio.create_task(self._merge_once_typed_in())
 
     async def command_ended(self) -> list[str]:
-        """Once its changes are noted. A file that it wrote without changing would be a conflict to the editor too."""
-        for path in self.written():
-            buffer = self._editor.buffers.get(path)
-            if buffer and buffer.text != buffer.clean and path not in self._lags:
-                stamp, on_disk = stamp_of(path), await asyncio.to_thread(versions.look, path, {})
-                if on_disk and _knows(buffer, on_disk) and stamp == stamp_of(path):
-                    with suppress(OSError):
-                        _set_time(path, self._known_time(path, buffer))
+        """Call it once the command's changes are noted. Returns what the model should know."""
+        for path in self.written_files():
+            if self._is_unsaved(path) and path not in self._missed:
+                await self._hide_idle_write(path)
         remarks = await self.catch_up()
-        for path in self.written():
-            if self.has(path) and self._is_unsaved(path) and self._lags[path].written:
-                remarks.append(UNMERGED.format(name=self._workspace.name(path)))
-                self._editor.emit(Notice(remarks[-1], "warning"))
+        for path in self.written_files():
+            if self.lacks_write(path) and self._is_unsaved(path) and self._missed[path].written:
+                remarks += self._warn([CONFLICT.format(name=self._workspace.name(path))])
         return remarks
 
     async def catch_up(self) -> list[str]:
-        """Returns what the model should know."""
-        remarks = []
-        async with self._turn:
-            for path, lag in list(self._lags.items()):
-                if self._is_typed_alike(path, lag):
-                    remarks += await self._editing.finish(self._merge(path, self._lags.pop(path)))
-                    continue
-                if self.has(path):
-                    with suppress(MiniError):
-                        await self.reload(path)
-                if not self.has(path):
-                    self._lags.pop(path, None)
-                elif self._is_unsaved(path) and self._lags[path].can_merge:
-                    remarks += await self._editing.finish(self._merge(path, self._lags.pop(path)))
-        return remarks
+        """Reloads or merges each stale buffer that can be. Returns what the model should know."""
+        async with self._lock:
+            remarks = []
+            for path in list(self._missed):
+                remarks += await self._catch_up_file(path)
+            return remarks + self._warn(await self._overwritten.make_again())
+
+    async def edit(self, path: Path, transform: Transform, record: Record | None = None) -> Change:
+        """`Editing.edit`. It starts from the disk's text where the buffer is stale, and so brings that up to date."""
+        if not self.lacks_write(path) or self._is_unsaved(path):
+            return await self._editing.edit(path, transform, record)
+        async with self._lock:
+            change = await self._editing.edit(path, transform, record)
+            was_edited = change.before != change.after
+            if was_edited and self.lacks_write(path) and self._missed[path].changes_only_text(self._editor):
+                with suppress(OSError):
+                    await self._allow_save(path, self._missed.pop(path))
+            return change
 
     async def reload(self, path: Path) -> None:
-        """After the file has changed on disk, where the editor can and the buffer has no unsaved text."""
+        """Call it after the file has changed on disk. The editor reloads it, if it can and nothing is unsaved."""
         if path in self._editor.buffers and os.path.exists(path):
-            if self.reloads and not self._is_unsaved(path):
+            if self.editor_reloads and not self._is_unsaved(path):
                 await self._editor.request("reload", {"uris": [self._editor.uri(path)]})
             await self._workspace.view(path)
 
     async def reload_unknown(self, paths: list[Path]) -> None:
         """A buffer that differed from its file when the server started may be stale, and only the editor knows."""
         uris = [buffer.uri for path in paths if (buffer := self._editor.buffers.get(path)) and buffer.clean is None]
-        if uris and self.reloads:
+        if uris and self.editor_reloads:
             await self._editor.request("reload", {"uris": uris})
 
     async def put_back(self, path: Path, version: Version) -> None:
         """Writes the file. A buffer that will not be reloaded, and that knew this text, sees no change at all."""
-        buffer, time = self._editor.buffers.get(path), None
-        if buffer and (self._is_unsaved(path) or not self.reloads) and _knows(buffer, version):
-            time = self._lags[path].time if path in self._lags else (buffer.disk.stamp or (None,))[0]
+        buffer = self._editor.buffers.get(path)
+        will_reload = self.editor_reloads and not self._is_unsaved(path)
+        time = None
+        if buffer and not will_reload and is_text(version) and _last_matched(buffer, version.text):
+            if path in self._missed:
+                time = self._missed[path].known_time
+            elif buffer.disk.stamp:
+                time = _time_in(buffer.disk.stamp)
         await self._write(path, version, time)
 
-    @property
-    def reloads(self) -> bool:
-        return "reload" in self._editor.features
+    def _note_write(self, buffer: Buffer, change: FileChange) -> None:
+        path = buffer.path
+        start = self._at_start.get(path, AtStart(None, None, None))
+        if buffer.clean is None and buffer.disk.utf8 and change.before and start.stamp == buffer.disk.stamp:
+            buffer.clean = change.before.text  # it had unsaved text already when the server first saw it
+        is_unsaved = self._is_unsaved(path)
+        may_be_text = change.after is not None and change.after.kind in ("text", "bytes")
+        may_take_back = is_unsaved and may_be_text and change.doubt != ARRIVED
 
-    async def _let_save(self, path: Path, lag: Lag) -> None:
+        earlier = self._missed.get(path)
+        if earlier and _last_matched(buffer, earlier.base):
+            self._missed[path] = replace(
+                earlier, written=change.after, stamp=stamp_of(path), may_take_back=may_take_back
+            )
+        elif change.before and not same_content(change.before, change.after):
+            if is_text(change.before) and _last_matched(buffer, change.before.text):
+                base = change.before.text
+            elif start.typed is not None and start.base is not None and start.base == buffer.clean:
+                base = start.base  # the editor reads the file another way than mini
+            elif is_text(change.before):
+                base = change.before.text
+            else:
+                return
+            time = self._known_time(buffer)
+            self._missed[path] = MissedWrite(
+                change.before, base, time, change.after, stamp_of(path), start.typed, may_take_back
+            )
+
+    async def _hide_idle_write(self, path: Path) -> None:
+        """A file that was written with the text that it had would be a conflict to the editor too."""
+        buffer = self._editor.buffers[path]
+        stamp = stamp_of(path)
+        on_disk = await asyncio.to_thread(versions.look, path, {})
+        if on_disk and is_text(on_disk) and _last_matched(buffer, on_disk.text) and stamp == stamp_of(path):
+            with suppress(OSError):
+                _set_time(path, self._known_time(buffer))
+
+    async def _catch_up_file(self, path: Path) -> list[str]:
+        if self._is_what_was_typed(path, self._missed[path]):
+            return await self._editing.finish(self._merge(path, self._missed.pop(path)))
+        if self.lacks_write(path):
+            with suppress(MiniError):
+                await self.reload(path)
+        if not self.lacks_write(path):
+            self._missed.pop(path, None)
+        elif self._is_unsaved(path) and self._missed[path].changes_only_text(self._editor):
+            return await self._editing.finish(self._merge(path, self._missed.pop(path)))
+        elif self._is_unsaved(path) and self._missed[path].may_take_back:
+            return self._warn(await self._editing.finish(self._take_back_and_merge(path, self._missed.pop(path))))
+        return []
+
+    async def _merge_once_typed_in(self) -> None:
+        """In an editor that does not reload, the user may begin to type in a stale buffer at any time."""
+        while waiting := [
+            path
+            for path, missed in self._missed.items()
+            if path in self._editor.buffers and missed.changes_only_text(self._editor)
+        ]:
+            await asyncio.sleep(POLL)
+            if any(map(self._is_unsaved, waiting)):
+                async with self._lock:
+                    for path in waiting:
+                        if path in self._missed:
+                            self._warn(await self._catch_up_file(path))
+
+    async def _merge(self, path: Path, missed: MissedWrite) -> list[str]:
+        """For a write that changed only text."""
+        assert missed.written
+        name = self._workspace.name(path)
+        try:
+            edit, overlaps = await self._edit_in(path, missed)
+            buffer = self._editor.buffers.get(path)
+            if buffer and self._is_what_was_typed(path, missed):
+                buffer.clean = missed.base
+            if buffer is None or not _still_lacks(buffer, missed):
+                return []  # the user has saved or reloaded it
+            had_it_all = edit.before == edit.after
+            if had_it_all and not overlaps and not _had_typed_it(missed):  # the editor had reloaded it after all
+                _take_as_clean(buffer, missed.written.text)
+                return []
+            await self._allow_save(path, missed)
+            if overlaps or had_it_all:
+                await self._record_merge(_as_change(name, missed), edit)
+        except (MiniError, OSError) as error:
+            return [_not_merged(name, error)]
+        self._editor.emit(Changes())
+        return _overlap_remarks(name, overlaps)
+
+    async def _take_back_and_merge(self, path: Path, missed: MissedWrite) -> list[str]:
+        """For a write that converted the file. The file goes back first, so that the edit is judged in its old form."""
+        name = self._workspace.name(path)
+        buffer = self._editor.buffers[path]
+        try:
+            await self._write_known(path, missed)
+        except (MiniError, OSError) as error:
+            return [_not_merged(name, error)]
+        _take_as_clean(buffer, missed.base)
+        buffer.disk = replace(buffer.disk, encoding=missed.known.encoding)
+
+        left_out = missed.cannot_land(self._editor)
+        edit: Change | None = None
+        overlaps: list[int] = []
+        if missed.is_readable:
+            try:
+                edit, overlaps = await self._edit_in(path, missed)
+            except MiniError as error:
+                left_out = [f"all of the command's change ({error})"]
+        with suppress(MiniError):  # the command's change then looks undone, and the edit like the user's
+            await self._record_merge(_as_change(name, missed), edit)
+        self._editor.emit(Changes())
+        remarks = _overlap_remarks(name, overlaps)
+        if left_out:
+            remarks.append(f"{name} has unsaved text of the user's, so this did not land there: {'; '.join(left_out)}.")
+        return remarks
+
+    async def _edit_in(self, path: Path, missed: MissedWrite) -> tuple[Change, list[int]]:
+        """Makes the command's change in the buffer. Also returns the lines where the user's text stays instead."""
+        overlaps: list[int] = []
+
+        def transform(text: str | None) -> str:
+            nonlocal overlaps
+            merged, overlaps = missed.merged_with(text or "", self._editor)
+            return merged
+
+        edit = await self._editing.edit(path, transform)
+        return edit, overlaps
+
+    async def _allow_save(self, path: Path, missed: MissedWrite) -> None:
         """Editors go by the file's time. One that saves for mini also compares bytes, so it gets the old ones back."""
-        assert lag.written
+        assert missed.written
         if "save" in self._editor.features:
-            await self._write(path, replace(lag.known, mode=lag.written.mode), lag.time)
+            await self._write_known(path, missed)
         else:
-            _set_time(path, lag.time)
-            _now_knows(self._editor.buffers[path], path, lag.written.text)
+            _set_time(path, missed.known_time)
+            _take_as_clean(self._editor.buffers[path], missed.written.text)
         self._workspace.saving.expect(path)
+
+    async def _write_known(self, path: Path, missed: MissedWrite) -> None:
+        assert missed.written
+        await self._write(path, replace(missed.known, mode=missed.written.mode), missed.known_time)
 
     async def _write(self, path: Path, version: Version, time: int | None) -> None:
         def write() -> None:
@@ -186,66 +296,77 @@ class Lagging:
         with suppress(MiniError):  # it may not be text
             await self.reload(path)
 
-    def _is_typed_alike(self, path: Path, lag: Lag) -> bool:
-        """The command wrote just what the user had typed, which looks as if the buffer had been saved."""
-        buffer, text = self._editor.buffers.get(path), lag.written.text if lag.written else None
-        is_unsaved = buffer is not None and buffer.saved_at != lag.stamp and lag.stamp == stamp_of(path)
-        return is_unsaved and lag.can_merge and lag.typed == text
+    def _is_what_was_typed(self, path: Path, missed: MissedWrite) -> bool:
+        """Whether the command wrote just what the user had typed, which looks as if the buffer had been saved."""
+        buffer = self._editor.buffers.get(path)
+        if buffer is None or buffer.saved_at == missed.stamp or stamp_of(path) != missed.stamp:
+            return False
+        is_typed_text = missed.written is not None and missed.written.text == missed.typed
+        return is_typed_text and missed.changes_only_text(self._editor)
 
     def _is_unsaved(self, path: Path) -> bool:
         buffer = self._editor.buffers.get(path)
         return buffer is not None and buffer.text != buffer.clean
 
-    def _known_time(self, path: Path, buffer: Buffer) -> int:
-        stamps = self._at_start.get(path) or buffer.disk.stamp, buffer.saved_at
-        return max((stamp[0] for stamp in stamps if stamp), default=0)
+    def _known_time(self, buffer: Buffer) -> int:
+        """When the file had last been modified, as far as the editor knows."""
+        start = self._at_start.get(buffer.path)
+        before_command = start.stamp if start and start.stamp else buffer.disk.stamp
+        return max((_time_in(stamp) for stamp in (before_command, buffer.saved_at) if stamp), default=0)
 
-    async def _watch(self) -> None:
-        """In an editor that does not reload, the user may begin to type in such a buffer at any time."""
-        while waiting := [path for path, lag in self._lags.items() if lag.can_merge and path in self._editor.buffers]:
-            await asyncio.sleep(POLL)
-            if any(map(self._is_unsaved, waiting)):
-                for remark in await self.catch_up():
-                    self._editor.emit(Notice(remark, "warning"))
-
-    async def _merge(self, path: Path, lag: Lag) -> list[str]:
-        assert lag.written
-        name, theirs, overlaps = self._workspace.name(path), lag.written.text, list[int]()
-
-        def merged(text: str | None) -> str:
-            result, overlaps[:] = merge(lag.known.text, theirs, text or "", line_by_line=True)
-            return result
-
-        try:
-            change = await self._editing.edit(path, merged)
-            buffer = self._editor.buffers.get(path)
-            if buffer and self._is_typed_alike(path, lag):
-                buffer.clean = lag.known.text
-            if not (buffer and _knows(buffer, lag.known) and stamp_of(path) == lag.stamp):
-                return []  # the user has saved or reloaded it
-            had_it = lag.typed is not None and merge(lag.known.text, theirs, lag.typed)[0] == lag.typed
-            if change.before == change.after and not (overlaps or had_it):  # the editor had reloaded it after all
-                _now_knows(buffer, path, theirs)
-                return []
-            await self._let_save(path, lag)
-            if overlaps or change.before == change.after:
-                await self._merged(Change(path, theirs, lag.known.text), change)
-        except (MiniError, OSError) as error:
-            return [f"A command changed {name} under the user's unsaved text, and the two were not merged: {error}"]
-        self._editor.emit(Changes())
-        lines = ", ".join(str(line + 1) for line in overlaps[:20])
-        return [f"In {name} the user's unsaved text stays in place of the command's, at line {lines}."] if lines else []
+    def _warn(self, remarks: list[str]) -> list[str]:
+        """Tells the user too."""
+        for remark in remarks:
+            self._editor.emit(Notice(remark, "warning"))
+        return remarks
 
 
-def _knows(buffer: Buffer, version: Version) -> bool:
-    """Whether that is the file as the buffer last read or wrote it. Neovim gives every text a final newline."""
-    if buffer.clean is None or not is_text(version):
+def _still_lacks(buffer: Buffer, missed: MissedWrite) -> bool:
+    if stamp_of(buffer.path) != missed.stamp or buffer.clean is None:
         return False
-    return buffer.clean in (version.text, version.text + line_ending(version.text))
+    if _last_matched(buffer, missed.base):
+        return True
+    # A buffer takes a file that differs only in its line endings for one that it has saved.
+    return to_lf(buffer.clean) == to_lf(missed.base) and line_ending(buffer.text) == line_ending(missed.base)
 
 
-def _now_knows(buffer: Buffer, path: Path, text: str) -> None:
-    buffer.clean, buffer.disk = text, replace(buffer.disk, stamp=stamp_of(path))
+def _last_matched(buffer: Buffer, text: str) -> bool:
+    """Whether that is the file's text as the buffer last read or wrote it. Neovim gives every text a final newline."""
+    return buffer.clean in (text, text + line_ending(text))
+
+
+def _had_typed_it(missed: MissedWrite) -> bool:
+    """Whether the user had made all of the command's change before it started."""
+    if missed.typed is None or missed.written is None:
+        return False
+    merged, _ = merge(missed.base, missed.written.text, missed.typed)
+    return merged == missed.typed
+
+
+def _take_as_clean(buffer: Buffer, text: str) -> None:
+    buffer.clean = text
+    buffer.disk = replace(buffer.disk, stamp=stamp_of(buffer.path))
+
+
+def _as_change(name: str, missed: MissedWrite) -> FileChange:
+    """Less any change of the mode, which stays."""
+    assert missed.written
+    return FileChange(name, replace(missed.known, mode=missed.written.mode), missed.written)
+
+
+def _overlap_remarks(name: str, overlaps: list[int]) -> list[str]:
+    if not overlaps:
+        return []
+    return [f"In {name} the user's unsaved text stays in place of the command's, at line {line_numbers(overlaps)}."]
+
+
+def _not_merged(name: str, error: Exception) -> str:
+    return f"A command changed {name} under the user's unsaved text, and the two were not merged: {error}"
+
+
+def _time_in(stamp: Stamp) -> int:
+    modified, _, _, _ = stamp
+    return modified
 
 
 def _set_time(path: Path, time: int) -> None:

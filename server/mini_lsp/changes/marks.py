@@ -67,6 +67,12 @@ class _Group:
     def removed(self, old: list[str]) -> list[str]:
         return patch(old, map(_undoing, self.marks), self.start, self.end)
 
+    def as_one_mark(self, old: list[str]) -> Mark:
+        """In the new text."""
+        removed = "".join(self.removed(old))
+        dormant = all(mark.dormant for mark in self.marks)
+        return Mark(self.at, self.new_end, removed, self.touched, self.marks[0].id, self.earlier, dormant)
+
 
 def add(marks: Marks, old_text: str, new_text: str) -> Marks:
     """The marks once mini has changed the text."""
@@ -89,27 +95,52 @@ def add(marks: Marks, old_text: str, new_text: str) -> Marks:
     return tuple(result)
 
 
-def follow(marks: Marks, old_text: str, new_text: str, *, by_formatter: bool = False) -> Marks:
-    """The marks once someone else has changed the text. A formatter's work on mini's lines stays mini's."""
+def follow(marks: Marks, old_text: str, new_text: str) -> Marks:
+    """The marks once the user has changed the text."""
     if not marks or old_text == new_text:
         return marks
-    old, old_bare, new_bare = _lines(old_text), _bare(old_text), _bare(new_text)
-    groups = list(_groups(marks, _bare_difference(old_text, new_text), join_neighbours=False))
+    old_bare = _bare(old_text)
+    new_bare = _bare(new_text)
+    groups = _groups_between(marks, old_text, new_text)
     pasted = [hunk for group in groups if not group.marks for hunk in group.hunks if hunk.lines]
     result: list[Mark] = []
     for group in groups:
         if not group.hunks:
             result += _shifted(group)
-        elif group.is_cut_out and not by_formatter:
-            result += filter(None, (_moved(mark, old_bare[mark.start : mark.end], pasted) for mark in group.marks))
+        elif group.is_cut_out:
+            for mark in group.marks:
+                if moved := _moved(mark, old_bare[mark.start : mark.end], pasted):
+                    result.append(moved)
         elif group.marks:
-            removed, dormant = "".join(group.removed(old)), all(mark.dormant for mark in group.marks)
-            mark = Mark(group.at, group.new_end, removed, group.touched, group.marks[0].id, group.earlier, dormant)
-            written, current = old_bare[group.start : group.end], new_bare[mark.start : mark.end]
-            if current != _bare(removed):
-                result += [mark] if by_formatter else _after_typing(mark, written, current)
-    result.sort(key=lambda mark: (mark.start, mark.end))
+            mark = group.as_one_mark(_lines(old_text))
+            current = new_bare[mark.start : mark.end]
+            if current != _bare(mark.removed):
+                result += _after_typing(mark, old_bare[group.start : group.end], current)
     return _in_form_of(result, old_text, new_text)
+
+
+def stretch(marks: Marks, old_text: str, new_text: str) -> Marks:
+    """The marks in the new text, each grown over any change that meets it, whoever made that."""
+    if not marks or old_text == new_text:
+        return marks
+    new_bare = _bare(new_text)
+    result: list[Mark] = []
+    for group in _groups_between(marks, old_text, new_text):
+        if not group.hunks:
+            result += _shifted(group)
+        elif group.marks:
+            mark = group.as_one_mark(_lines(old_text))
+            if new_bare[mark.start : mark.end] != _bare(mark.removed):
+                result.append(mark)
+    return _in_form_of(result, old_text, new_text)
+
+
+def opposites(marks: Marks, old_text: str, new_text: str) -> Marks:
+    """For each mark that `new_text` has exactly taken back, a mark in `new_text` whose undoing would make it again."""
+    return tuple(
+        Mark(group.at, group.new_end, "".join(_lines(old_text)[group.start : group.end]), dormant=True)
+        for group in _undone_groups(marks, old_text, new_text)
+    )
 
 
 def undo(text: str, marks: Sequence[Mark]) -> str:
@@ -121,6 +152,24 @@ def undo(text: str, marks: Sequence[Mark]) -> str:
     return "".join(line if line.endswith(("\n", "\r")) else line + ending for line in above) + last
 
 
+def undone_in(marks: Marks, old_text: str, new_text: str) -> list[Mark]:
+    """Those of the marks that `new_text` has exactly taken back."""
+    return [mark for group in _undone_groups(marks, old_text, new_text) for mark in group.marks]
+
+
+def _undone_groups(marks: Marks, old_text: str, new_text: str) -> list[_Group]:
+    if not marks or old_text == new_text:
+        return []
+    old = _lines(old_text)
+    new_bare = _bare(new_text)
+    return [
+        group
+        for group in _groups_between(marks, old_text, new_text)
+        if group.marks and group.hunks and not group.touched
+        if new_bare[group.at : group.new_end] == _bare("".join(group.removed(old)))
+    ]
+
+
 def written(text: str, mark: Mark) -> str:
     return "".join(_lines(text)[mark.start : mark.end])
 
@@ -128,7 +177,7 @@ def written(text: str, mark: Mark) -> str:
 def outside(marks: Marks, text: str, others: Sequence[Mark], other_text: str) -> Marks:
     """The marks that lie outside all of `others`, which are marks in another version of the text."""
     blanks = tuple(Mark(other.start, other.end, "\0") for other in others)  # which no typing can seem to have undone
-    spans = follow(blanks, other_text, text) or follow(blanks, other_text, text, by_formatter=True)
+    spans = follow(blanks, other_text, text) or stretch(blanks, other_text, text)
 
     def overlap(a: Mark, b: Mark) -> bool:
         if a.start == a.end or b.start == b.end:
@@ -140,7 +189,7 @@ def outside(marks: Marks, text: str, others: Sequence[Mark], other_text: str) ->
 
 def absent_from(marks: Marks, text: str, other_text: str) -> Marks:
     """The marks whose lines are not in `other_text` as they are in `text`."""
-    groups = _groups(marks, _bare_difference(text, other_text), join_neighbours=False)
+    groups = _groups_between(marks, text, other_text)
     return tuple(mark for group in groups for mark in group.marks if _is_changed(mark, group.hunks))
 
 
@@ -190,6 +239,7 @@ def _find(part: list[str], whole: list[str]) -> int | None:
 
 def _in_form_of(marks: list[Mark], old_text: str, new_text: str) -> Marks:
     """Line endings and the final newline belong to the whole file, so what was removed follows a change of them."""
+    marks = sorted(marks, key=lambda mark: (mark.start, mark.end))
     ending = line_ending(new_text)
     if "\n" in old_text and "\n" in new_text and line_ending(old_text) != ending:
         marks = [replace(mark, removed=to_lf(mark.removed).replace("\n", ending)) for mark in marks]
@@ -198,6 +248,11 @@ def _in_form_of(marks: list[Mark], old_text: str, new_text: str) -> Marks:
         bare = marks[-1].removed.removesuffix("\n").removesuffix("\r")
         marks[-1] = replace(marks[-1], removed=bare + ending if new_text.endswith("\n") else bare)
     return tuple(marks)
+
+
+def _groups_between(marks: Marks, old_text: str, new_text: str) -> list[_Group]:
+    """The marks, grouped with a change that is not mini's."""
+    return list(_groups(marks, _bare_difference(old_text, new_text), join_neighbours=False))
 
 
 def _groups(marks: Marks, changes: Sequence[Hunk], *, join_neighbours: bool) -> Iterator[_Group]:

@@ -33,7 +33,7 @@ class ProjectChanges:
         self.journal = Journal(workspace.root, warn)
         self.editing = Editing(workspace)
         self.watching = Watching(workspace, self.journal)
-        self.lagging = Lagging(workspace, self.editing, self._merged)
+        self.lagging = Lagging(workspace, self.editing, self._record_merge)
         self.command_turn = asyncio.Lock()
         """Commands of different tasks take turns, or a snapshot could not tell their changes apart."""
         self.may_revert = False
@@ -60,7 +60,7 @@ class ProjectChanges:
         for path, buffer in self.workspace.editor.buffers.items():
             if only in (None, path) and buffer.saved_at and buffer.is_being_typed_in():
                 texts[path] = buffer.text  # auto save may have the file half written
-        return {path: text for path, text in texts.items() if not self.lagging.has(path)}
+        return {path: text for path, text in texts.items() if not self.lagging.lacks_write(path)}
 
     async def move(self, task: TaskId | None, move: Move, source: Source) -> None:
         """The journal learns first that it may happen, and afterwards whether it did."""
@@ -115,14 +115,16 @@ class ProjectChanges:
         before = None if edit.before is None else replace(form, text=edit.before)
         return FileChange(self.workspace.name(edit.path), before, replace(form, text=edit.after or ""))
 
-    async def _merged(self, taken_off: Change, edit: Change) -> None:
-        """A command's change has met the user's unsaved text, and only `edit` is left of it."""
+    async def _record_merge(self, by_command: FileChange, edit: Change | None) -> None:
+        """A command's change has met the user's text, and only `edit` is left of it."""
 
         def record() -> None:
-            changes = self.as_file_change(taken_off), self.as_file_change(edit)
-            if task := self.journal.tasks.last_to_change(changes[0].name):
+            changes = [FileChange(by_command.name, by_command.after, by_command.before)]
+            if edit:
+                changes.append(self.as_file_change(edit))
+            if task := self.journal.tasks.last_to_change(by_command.name):
                 self.journal.tasks.set_state(task.id, "open")  # it is the last task, even with nothing left of it
-            self.journal.record(task, ChangeSet("revert", changes))
+            self.journal.record(task, ChangeSet("revert", tuple(changes)))
 
         await asyncio.to_thread(record)
 

@@ -3,6 +3,7 @@
 import asyncio
 import os
 from collections.abc import Callable
+from contextlib import suppress
 from dataclasses import replace
 from pathlib import Path
 
@@ -42,9 +43,20 @@ class Restoring:
 
         change = await self._project.lagging.edit(path, transform)
         if wanted.mode not in (None, now.mode):
-            await self._project.workspace.saving.after_task()
+            await self.save([path])
             await self._set_mode(path, wanted.mode)
         return replace(now, text=change.before or ""), replace(now, text=change.after or "", mode=wanted.mode)
+
+    async def save(self, paths: list[Path]) -> None:
+        """Saves reverted buffers. No editor can be asked to skip format-on-save, so its work is taken back on disk."""
+        for formatted in await self._project.workspace.saving.save_reverted(paths):
+            with suppress(MiniError, OSError):  # the check at the end finds that the file differs
+                await self._project.workspace.view(formatted.path)
+                now = await asyncio.to_thread(look, formatted.path, {})
+                buffer = self._editor.buffers.get(formatted.path)
+                is_typed_in = buffer is not None and buffer.text != formatted.after
+                if now and is_text(now) and same(now.text, formatted.after or "") and not is_typed_in:
+                    await self._project.lagging.put_back(formatted.path, replace(now, text=formatted.before or ""))
 
     async def revert_leftover_buffer(self, path: Path, last: str, restored: str) -> None:
         """Helix keeps a deleted file's buffer. If that has its `last` text, a save would bring mini's edits back."""
@@ -65,7 +77,7 @@ class Restoring:
         buffer = self._editor.buffers.get(path)
         if expected and buffer and is_text(expected):
             await self._project.workspace.view(path)
-            is_on_disk_only = self._project.lagging.has(path) and not same(buffer.text, expected.text)
+            is_on_disk_only = self._project.lagging.lacks_write(path) and not same(buffer.text, expected.text)
             if not is_on_disk_only and (buffer.text != buffer.clean or not same(buffer.text, expected.text)):
                 return False
             if not (buffer.disk.utf8 or is_on_disk_only):  # our reading of the disk is a guess
@@ -80,9 +92,11 @@ class Restoring:
         buffer = self._editor.buffers.get(path)
         if not (is_text(now) and is_text(wanted)):
             return False
-        if buffer and self._project.lagging.has(path):
+        if buffer and self._project.lagging.lacks_write(path):
             return (
-                buffer.text == buffer.clean and not same(buffer.text, wanted.text) and not self._project.lagging.reloads
+                buffer.text == buffer.clean
+                and not same(buffer.text, wanted.text)
+                and not self._project.lagging.editor_reloads
             )
         if buffer and (buffer.text != buffer.clean or not _can_encode(wanted)):
             return True
@@ -90,7 +104,7 @@ class Restoring:
             return False
         if buffer and buffer.text != now.text and not now.encoding.startswith("utf"):
             return False  # the editor reads it another way
-        if buffer and not self._project.lagging.reloads:
+        if buffer and not self._project.lagging.editor_reloads:
             return not same(buffer.text, wanted.text) or buffer.text == now.text
         is_writable = now.mode is None or now.mode & 0o200
         is_decoded = now.encoding.startswith("utf-8") or (buffer is not None and buffer.text == now.text)

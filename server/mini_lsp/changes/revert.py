@@ -2,21 +2,23 @@
 
 import asyncio
 from dataclasses import dataclass, field
-from functools import partial
+from functools import cache, partial
 
 from mini_lsp.base.errors import MiniError
 from mini_lsp.base.events import Ask, Question
 from mini_lsp.base.messages import Json
+from mini_lsp.changes.coverage import last_change_in
 from mini_lsp.changes.doubts import doubts
 from mini_lsp.changes.entries import caught_up
 from mini_lsp.changes.marks import written
 from mini_lsp.changes.plan import Step, folders_of, plan, stranded
 from mini_lsp.changes.project import ProjectChanges
 from mini_lsp.changes.review import GONE, chosen
+from mini_lsp.changes.sets import Gap
 from mini_lsp.changes.store import REVIEW
 from mini_lsp.changes.tasks import PastTask, State
 from mini_lsp.changes.undoing import Undoing
-from mini_lsp.changes.versions import identical, is_folder, look
+from mini_lsp.changes.versions import identical, look
 from mini_lsp.text.diff import unified
 
 NAMES_SHOWN = 20
@@ -56,10 +58,8 @@ class Revert:
         absent = [step.name for step in steps if step.entry.marks and not (step.changes or step.home or step.left)]
         steps = await self._agreed(steps, whole_task=True)
         await asyncio.to_thread(self._journal.tasks.set_state, task.key.id, "tried")
-        if locked := [step for step in steps if _is_locked(step)]:
-            for step in locked:
-                await undoing.unlock(step)
-            replanned = await self._plan(task.key.id, await self._names(task))
+        if unlocked := await undoing.unlock_folders(steps):  # now changes of the task's, which go back like the rest
+            replanned = await self._plan(task.key.id, sorted({*unlocked, *(step.name for step in steps)}))
             declined = {step.name: step for step in steps if step.declined}
             steps = [declined.get(step.name, step) for step in replanned]
         self._result.left += [gap.text for gap in task.gaps] if task.state != "passed" else []
@@ -91,9 +91,13 @@ class Revert:
             raise MiniError(GONE)
         else:
             steps = await self._one_hunk(steps[0], hunk)
-        await self._carry_out(undoing, steps, is_source_lost=False)
-        folders = await self._plan(REVIEW, folders_of(name)[::-1])  # those that mini made for it
-        await undoing.remove_empty_folders([step for step in folders if step.wanted is None])
+        made_for_it = [step for step in await self._plan(REVIEW, folders_of(name)) if step.wanted is None]
+        unlocked = await undoing.unlock_folders(steps + made_for_it)
+        try:
+            await self._carry_out(undoing, steps, is_source_lost=False)
+            await undoing.remove_empty_folders(await self._plan(REVIEW, [step.name for step in made_for_it[::-1]]))
+        finally:
+            await undoing.lock_again(unlocked)
         return self._result
 
     async def _catch_up(self) -> None:
@@ -102,14 +106,33 @@ class Revert:
 
     async def _choose(self) -> tuple[PastTask, list[Step]]:
         """A task that an earlier revert passed is the last again if its hunks are back, as after `git stash pop`."""
-        for task in await asyncio.to_thread(self._journal.tasks.latest):
+        for task in await asyncio.to_thread(self._latest_tasks):
             self._result, self._unreadable = Reverted(), False
             steps = await self._plan(task.key.id, await self._names(task))
             if task.state != "passed":
                 return task, steps
             if back := [step for step in steps if step.marks and step.now]:
                 return task, back
+        self._project.may_revert = False
         raise MiniError(f"There is nothing to revert in {self._root}.")
+
+    def _latest_tasks(self) -> list[PastTask]:
+        """Blocks. A large folder that went unchecked is checked now, and a task may prove to have changed nothing."""
+        last_change = cache(lambda name: last_change_in(self._root / name))
+
+        def is_unchanged(gap: Gap, task: PastTask) -> bool:
+            if not gap.unchecked_folder:
+                return False
+            changed_at = last_change(gap.unchecked_folder)
+            return changed_at is not None and changed_at < task.time
+
+        while tasks := self._journal.tasks.latest():
+            last = tasks[-1]
+            unchanged = [gap for gap in last.gaps if is_unchanged(gap, last)]
+            if not unchanged:
+                break
+            self._journal.tasks.drop_gaps(last.key.id, unchanged)
+        return tasks
 
     async def _names(self, task: PastTask) -> list[str]:
         return list(await asyncio.to_thread(self._journal.store.revisions, task.key.id))
@@ -181,10 +204,6 @@ class Revert:
         files = [step.name for step in done if not step.entry.is_only_a_folder]
         self._result.reverted = files or [step.name for step in done]
         self._result.left += [place for step in steps for place in step.left]
-
-
-def _is_locked(step: Step) -> bool:
-    return bool(step.changes and step.now and is_folder(step.now) and (step.now.mode or 0) & 0o700 != 0o700)
 
 
 def _some(items: list[str], limit: int = NAMES_SHOWN) -> list[str]:

@@ -10,7 +10,7 @@ from typing import Literal
 from mini_lsp.base.errors import MiniError
 from mini_lsp.base.folders import settled, stamp
 from mini_lsp.changes.blobs import Damaged
-from mini_lsp.changes.entries import Entry, as_seen, caught_up
+from mini_lsp.changes.entries import Entry, as_seen, caught_up, unshelved
 from mini_lsp.changes.marks import Mark
 from mini_lsp.changes.project import ProjectChanges
 from mini_lsp.changes.store import REVIEW
@@ -85,8 +85,10 @@ class Review:
             stored = self._journal.entry(REVIEW, name)
         except Damaged:
             return FileReview(name, "modified", ())
-        entry = caught_up(stored, self._project.look(name, stored, unsaved))
-        if stored and (seen := as_seen(stored, entry)) is not stored:
+        now = self._project.look(name, stored, unsaved)
+        revived = unshelved(stored, now) if stored else None
+        entry = caught_up(revived, now)
+        if revived and (seen := as_seen(revived, entry)) is not stored:
             with suppress(MiniError):
                 self._journal.update(name, revision, seen)
         if entry.is_void or entry.is_only_a_folder:

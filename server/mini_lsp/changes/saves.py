@@ -3,10 +3,12 @@
 import asyncio
 from collections import defaultdict
 from contextlib import suppress
+from dataclasses import replace
 from pathlib import Path
 
 from mini_lsp.base.errors import MiniError
-from mini_lsp.changes.findings import Moment, Story
+from mini_lsp.base.folders import Stamp
+from mini_lsp.changes.findings import DiskText, FileHistory
 from mini_lsp.changes.snapshot import Difference
 from mini_lsp.changes.versions import Version, decoded, lstat
 from mini_lsp.text.lines import same
@@ -19,16 +21,18 @@ GRACE = 0.3
 """Seconds. An editor tells of a save a little after it has written the file."""
 
 
-class Saves:
-    """From its creation until `stop`."""
+class SaveTracker:
+    """It follows the open files from its creation until `stop`."""
 
     def __init__(self, workspace: Workspace) -> None:
-        self._workspace, self._editor = workspace, workspace.editor
-        self._stories: defaultdict[Path, list[Moment]] = defaultdict(list)
+        self._workspace = workspace
+        self._editor = workspace.editor
+        self._texts: defaultdict[Path, list[DiskText]] = defaultdict(list)
         self._saved: set[Path] = set()
         self._saved_last: set[Path] = set()
-        self._buffers = dict(self._editor.buffers)
-        self._at_start = {path: stamp_of(path) for path in self._editor.buffers}
+        self._buffers_at_start = dict(self._editor.buffers)
+        self._last_polled = {path: stamp_of(path) for path in self._editor.buffers}
+        self._last_read = dict(self._last_polled)
         self._editor.on_save.append(self._on_save)
         self._polling = asyncio.create_task(self._poll())
 
@@ -38,44 +42,71 @@ class Saves:
         typed_in = [(each, buffer) for each in differences if (buffer := buffers.get(each.name)) and buffer.typed_at]
         if any(buffer.saved_at != stamp_of(buffer.path) for _, buffer in typed_in):
             await asyncio.sleep(GRACE)
-        for each, buffer in typed_in:
+        for difference, buffer in typed_in:
             if buffer.path in self._saved and buffer.saved_at == stamp_of(buffer.path):
                 self._saved_last.add(buffer.path)
-            elif not self._editor.reports_every_save and buffer is self._buffers.get(buffer.path):
+            elif not self._editor.reports_every_save and buffer is self._buffers_at_start.get(buffer.path):
                 with suppress(MiniError):
-                    await self._notice_untold_save(buffer, await asyncio.to_thread(decoded, each.before))
+                    await self._notice_untold_save(buffer, await asyncio.to_thread(decoded, difference.before))
 
-    def stop(self) -> dict[str, Story]:
-        """Of each file that was saved."""
+    def stop(self) -> dict[str, FileHistory]:
+        """Returns the history of each file that was saved, by name."""
         self._polling.cancel()
         self._editor.on_save.remove(self._on_save)
         return {
-            self._workspace.name(path): Story(self._stories[path], path in self._saved_last) for path in self._saved
+            self._workspace.name(path): FileHistory(self._texts[path], path in self._saved_last) for path in self._saved
         }
 
     async def _notice_untold_save(self, buffer: Buffer, before: Version | None) -> None:
-        """The file has a new text, and it is one that the user typed."""
+        """It was a save if the file has a new text, and that is one which the user typed."""
         text = (await asyncio.to_thread(load, buffer.path)).text
-        is_new = text is not None and before is not None and not same(text, before.text)
-        if text is not None and is_new and (text == buffer.clean or buffer.last_had(text)):
+        if text is None or before is None or same(text, before.text):
+            return
+        if _has_held(buffer, text):
             self._on_save(buffer.path, text)
             self._saved_last.add(buffer.path)
 
     def _on_save(self, path: Path, text: str) -> None:
         self._saved.add(path)
-        self._stories[path].append(Moment(text, None))
+        self._texts[path].append(DiskText(text, None, reached_buffer=True))
 
     async def _poll(self) -> None:
-        """The editor may load what the command wrote, and save it again with the user's typing."""
-        last, read = dict(self._at_start), dict(self._at_start)
+        """The editor may save over what the command wrote, with or without loading it first."""
         while True:
             await asyncio.sleep(POLL)
-            for path in list(self._editor.buffers):
-                stamp = stamp_of(path)
-                is_at_rest, last[path] = stamp == last.get(path), stamp
-                if is_at_rest and stamp != read.setdefault(path, stamp):
-                    read[path], told = stamp, len(self._stories[path])
-                    with suppress(MiniError):
-                        disk, status = await asyncio.to_thread(load, path), lstat(path)
-                        if disk.text is not None and disk.stamp == stamp and status:
-                            self._stories[path].insert(told, Moment(disk.text, status))
+            for path, buffer in list(self._editor.buffers.items()):
+                await self._read_if_written(path)
+                texts = self._texts.get(path)
+                if texts and not texts[-1].reached_buffer and _has_held(buffer, texts[-1].text):
+                    texts[-1] = replace(texts[-1], reached_buffer=True)
+
+    async def _read_if_written(self, path: Path) -> None:
+        stamp = stamp_of(path)
+        is_at_rest = stamp == self._last_polled.get(path)
+        self._last_polled[path] = stamp
+        last_read = self._last_read.setdefault(path, stamp)
+        # A file that has its old size is not half written, and auto save may overwrite it before it comes to rest.
+        if stamp == last_read or not (is_at_rest or _size_in(stamp) == self._size_known_to_editor(path)):
+            return
+        self._last_read[path] = stamp
+        place = len(self._texts[path])  # ahead of any save that is told of meanwhile
+        with suppress(MiniError):
+            disk = await asyncio.to_thread(load, path)
+            status = lstat(path)
+            if disk.text is not None and disk.stamp == stamp and status:
+                self._texts[path].insert(place, DiskText(disk.text, status, reached_buffer=False))
+
+    def _size_known_to_editor(self, path: Path) -> int | None:
+        buffer = self._editor.buffers.get(path)
+        return _size_in(buffer.disk.stamp) if buffer else None
+
+
+def _has_held(buffer: Buffer, text: str) -> bool:
+    return text == buffer.clean or buffer.last_had(text) is not None
+
+
+def _size_in(stamp: Stamp | None) -> int | None:
+    if stamp is None:
+        return None
+    _, _, size, _ = stamp
+    return size

@@ -19,6 +19,8 @@ class FileChange:
     """Why it may be someone else's work."""
     ignored: bool = False
     """By git, and so by the review."""
+    saved_over: bool = False
+    """The editor saved the file afterwards, and was not seen to load this change first."""
 
 
 @dataclass(frozen=True)
@@ -34,6 +36,8 @@ class Gap:
     text: str
     may_be_source: bool
     """A new file may be all that is left of what was there."""
+    unchecked_folder: str = ""
+    """If the gap is only that nobody has looked inside this folder, its name."""
 
 
 @dataclass(frozen=True)

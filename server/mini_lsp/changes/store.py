@@ -15,7 +15,7 @@ from mini_lsp.base.messages import Json
 from mini_lsp.base.storage import Warn, write_private
 from mini_lsp.changes.blobs import Blobs, pack, unpack
 from mini_lsp.changes.entries import Entry
-from mini_lsp.changes.marks import Mark
+from mini_lsp.changes.marks import Mark, Marks
 from mini_lsp.changes.versions import Version
 
 FORMAT = 2
@@ -96,20 +96,20 @@ class Store:
         body, before, after = json.loads(unpack(rows[0][0])), rows[0][1], rows[0][2]
         body["before"], body["after"] = self._version(body["before"], before), self._version(body["after"], after)
         body["marks"] = None if body["marks"] is None else tuple(Mark(*mark) for mark in body["marks"])
+        body["shelved"] = tuple(Mark(*mark) for mark in body.get("shelved", ()))
         return Entry(**body)
 
     def put(self, task: str, name: str, entry: Entry | None) -> None:
-        """An entry that says nothing is dropped."""
+        """An entry that says nothing is dropped, unless the review has hunks in it that may come back."""
         key = os.fsencode(name)
-        if entry is None or entry.is_void:
+        if entry is None or (entry.is_void and not (task == REVIEW and entry.shelved)):
             self.run("DELETE FROM entries WHERE task = ? AND name = ?", task, key)
             return
         before, after = self.keep(entry.before, name), self.keep(entry.after, name)
         body = {field.name: getattr(entry, field.name) for field in fields(entry)}
         body |= {"before": _form(entry.before), "after": _form(entry.after)}
-        body["marks"] = entry.marks and [
-            (m.start, m.end, m.removed, m.touched, m.id, m.earlier, m.dormant) for m in entry.marks
-        ]
+        body["marks"] = None if entry.marks is None else _rows(entry.marks)
+        body["shelved"] = _rows(entry.shelved)
         packed = pack(json.dumps(body, ensure_ascii=False).encode(errors="surrogatepass"))
         self.run("REPLACE INTO entries VALUES (NULL, ?, ?, ?, ?, ?, ?)", task, key, entry.head, before, after, packed)
 
@@ -155,6 +155,10 @@ class Store:
             connection.executescript(f"BEGIN IMMEDIATE; {SCHEMA} COMMIT;")
         self._connection, self.blobs = connection, Blobs(connection)
         return connection
+
+
+def _rows(marks: Marks) -> list[tuple[object, ...]]:
+    return [(m.start, m.end, m.removed, m.touched, m.id, m.earlier, m.dormant) for m in marks]
 
 
 def _form(version: Version | None) -> Json | None:

@@ -112,7 +112,7 @@ class TaskChanges:
 
     async def after_command(self) -> list[str]:
         """Brings the command's changes to open buffers. Returns what the model should know."""
-        if not self._project.lagging.written():
+        if not self._project.lagging.written_files():
             return []
         with suppress(MiniError):  # the user has been told
             await self._project.ready()
@@ -182,9 +182,8 @@ class TaskChanges:
         return tuple(FileChange(self._name(folder), None, FOLDER) for folder in missing)
 
     def _found(self, changes: ChangeSet) -> None:
-        for file in changes.files:
-            self._project.lagging.note(file)
-            self._by_command.add(file.name)
+        self._project.lagging.note(changes)
+        self._by_command.update(file.name for file in changes.files)
         files = [file for file in changes.files if not file.ignored]
         if changes.files or changes.gaps:
             self._note(

@@ -31,6 +31,8 @@ class PastTask:
     deleted: list[str]
     """Some of the user's files that it deleted. Keeping that does not take them off this list."""
     state: State
+    time: int
+    """Before its first change or command."""
 
 
 class Tasks:
@@ -57,6 +59,13 @@ class Tasks:
         [(stored,)] = self._store.run("SELECT gaps FROM tasks WHERE id = ?", task)
         known = list(dict.fromkeys([*map(tuple, json.loads(stored)), *map(astuple, gaps)]))
         self._store.run("UPDATE tasks SET state = 'open', gaps = ? WHERE id = ?", json.dumps(known), task)
+
+    def drop_gaps(self, task: str, gaps: Collection[Gap]) -> None:
+        """Nothing was changed there after all."""
+        with self._store.transaction():
+            [(stored,)] = self._store.run("SELECT gaps FROM tasks WHERE id = ?", task)
+            left = [gap for gap in json.loads(stored) if Gap(*gap) not in gaps]
+            self._store.run("UPDATE tasks SET gaps = ? WHERE id = ?", json.dumps(left), task)
 
     def note_deleted(self, task: str, files: Sequence[FileChange]) -> None:
         gone = [file for file in files if file.after is None and file.before and file.before.kind != "folder"]
@@ -98,8 +107,9 @@ class Tasks:
                 self._store.run(query, os.fsencode(name), task)
 
     def _tasks(self, condition: str, *values: object) -> list[PastTask]:
-        rows = self._store.read(f"SELECT id, conversation, gaps, deleted, state FROM tasks WHERE {condition}", *values)
-        return [
-            PastTask(TaskId(task, conversation), [Gap(*gap) for gap in json.loads(gaps)], json.loads(deleted), state)
-            for task, conversation, gaps, deleted, state in rows
-        ]
+        query = f"SELECT id, conversation, gaps, deleted, state, time FROM tasks WHERE {condition}"
+        tasks = []
+        for task, conversation, stored_gaps, deleted, state, began in self._store.read(query, *values):
+            gaps = [Gap(*gap) for gap in json.loads(stored_gaps)]
+            tasks.append(PastTask(TaskId(task, conversation), gaps, json.loads(deleted), state, began))
+        return tasks

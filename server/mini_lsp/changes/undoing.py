@@ -3,9 +3,11 @@
 import asyncio
 import os
 import secrets
+import stat
 from collections.abc import Callable, Coroutine
 from contextlib import suppress
 from dataclasses import replace
+from pathlib import Path
 
 from mini_lsp.base.errors import MiniError
 from mini_lsp.changes.plan import Step, folders_of
@@ -13,7 +15,7 @@ from mini_lsp.changes.project import ProjectChanges
 from mini_lsp.changes.restoring import Restoring
 from mini_lsp.changes.sets import ChangeSet, FileChange, Move
 from mini_lsp.changes.tasks import TaskId
-from mini_lsp.changes.versions import Version, is_folder, is_text
+from mini_lsp.changes.versions import Version, is_folder, is_text, status_of
 
 MOST_LOADED = 100
 """A revert of more files than this writes those that are not open on disk, and does not load them into the editor."""
@@ -62,19 +64,51 @@ class Undoing:
                     step.left.append(f"{step.name}/, which is not empty")
                 elif step.changes and is_folder(step.wanted) and not step.removes:
                     await self._attempt(step, self._change)
+            await self._restoring.save([self._root / name for name in self._done])
             await self._project.workspace.saving.after_task()
             return await self._check()
         finally:
             await self._record()
             self._project.announce()
 
-    async def unlock(self, step: Step) -> None:
-        """Lets the owner into a folder that a command has locked."""
-        assert step.now and step.now.mode is not None
-        step.wanted = replace(step.now, mode=step.now.mode | 0o700)
-        await self._attempt(step, self._change)
-        await self._record()
-        self._done.clear()
+    async def unlock_folders(self, steps: list[Step]) -> dict[str, int]:
+        """Lets the owner into the folders that these steps change. Returns the modes that those had, by name."""
+        folders = await asyncio.to_thread(self._locked_folders, steps)
+        for name, mode in folders.items():
+            await self._set_folder_mode(name, mode, mode | stat.S_IRWXU)
+        return folders
+
+    async def lock_again(self, folders: dict[str, int]) -> None:
+        for name, mode in reversed(folders.items()):
+            await self._set_folder_mode(name, mode | stat.S_IRWXU, mode)
+
+    def _locked_folders(self, steps: list[Step]) -> dict[str, int]:
+        """Blocks."""
+        folders: set[Path] = set()
+        for step in steps:
+            if step.changes and is_folder(step.now):
+                folders.add(self._root / step.name)
+            if (step.changes or step.home) and step.name != ".":
+                for name in (step.name, step.home or step.name):
+                    folders.add(next(folder for folder in (self._root / name).parents if os.path.lexists(folder)))
+        locked = {}
+        for folder in sorted(folders):
+            status = status_of(folder)
+            if status and stat.S_ISDIR(status.st_mode) and not os.access(folder, os.R_OK | os.W_OK | os.X_OK):
+                locked[self._project.workspace.name(folder)] = stat.S_IMODE(status.st_mode)
+        return locked
+
+    async def _set_folder_mode(self, name: str, old: int, new: int) -> None:
+        """The journal has it first, so that the next revert locks a folder that a kill has left open."""
+
+        def set_mode() -> None:
+            change = FileChange(name, Version("folder", mode=old), Version("folder", mode=new))
+            self._journal.record(self._task, ChangeSet("revert", (change,)))
+            os.chmod(self._root / name, new)
+
+        if os.path.isdir(self._root / name):
+            with suppress(MiniError, OSError):  # the steps in that folder then fail, and say why
+                await asyncio.to_thread(set_mode)
 
     async def _change_files(self, steps: list[Step]) -> None:
         for step in steps:

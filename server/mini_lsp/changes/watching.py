@@ -13,9 +13,9 @@ from pathlib import Path
 from mini_lsp.base.events import Notice
 from mini_lsp.base.storage import project_folder, write_private
 from mini_lsp.changes.coverage import Coverage, TooMany, cover
-from mini_lsp.changes.findings import Command, change_set, unfollowed_gaps, unrecorded, words_of
+from mini_lsp.changes.findings import Command, change_set, locked_gaps, unfollowed_gaps, unrecorded, words_of
 from mini_lsp.changes.journal import Journal
-from mini_lsp.changes.saves import Saves
+from mini_lsp.changes.saves import SaveTracker
 from mini_lsp.changes.sets import ChangeSet, Gap
 from mini_lsp.changes.snapshot import Difference, InUse, Snapshot
 from mini_lsp.changes.store import Unrecorded
@@ -48,7 +48,7 @@ class Watching:
         if self._refreshing:
             await asyncio.shield(self._refreshing)
         self._refreshing = refreshing = asyncio.create_task(asyncio.to_thread(self._refresh))
-        saves = Saves(self._workspace)
+        saves = SaveTracker(self._workspace)
         try:
             if problem := await asyncio.shield(refreshing):
                 await self._go_without(task, problem)
@@ -147,7 +147,7 @@ class Watching:
         self._journal.tasks.begin(task, asdict(command))
         return command
 
-    async def _record(self, task: TaskId, command: Command | None, saves: Saves, found: Found) -> None:
+    async def _record(self, task: TaskId, command: Command | None, saves: SaveTracker, found: Found) -> None:
         editor, snapshot = self._workspace.editor, self._snapshot
         try:
             if command is None or snapshot is None:
@@ -171,4 +171,6 @@ class Watching:
             coverage = self._cover(snapshot)
         except TooMany as error:
             return list(snapshot.differences(snapshot.coverage())), [unrecorded(str(error))]
-        return list(snapshot.differences(coverage)), unfollowed_gaps(snapshot.unfollowed, coverage.unfollowed)
+        differences = list(snapshot.differences(coverage))
+        gaps = unfollowed_gaps(snapshot.unfollowed, coverage.unfollowed) + locked_gaps(self._root, differences)
+        return differences, gaps

@@ -66,9 +66,12 @@ class Workspace:
     async def is_in_conflict(self, path: Path) -> bool:
         """Whether the file has changed on disk under unsaved text."""
         buffer = self.editor.buffers.get(path)
-        with suppress(MiniError):
-            return buffer is not None and buffer.text != buffer.clean and await is_newer_on_disk(buffer)
-        return False
+        if buffer is None or buffer.text == buffer.clean:
+            return False
+        try:
+            return await is_newer_on_disk(buffer)
+        except MiniError:  # it is no longer text
+            return True
 
     async def unsaved(self, only: Path | None = None) -> dict[Path, str]:
         texts = {}

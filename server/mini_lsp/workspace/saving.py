@@ -3,6 +3,7 @@
 import asyncio
 import re
 import time
+from collections import Counter
 from collections.abc import Awaitable, Callable, Iterable, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
@@ -11,6 +12,7 @@ from pathlib import Path
 from mini_lsp.base.errors import MiniError
 from mini_lsp.base.events import Notice
 from mini_lsp.text.diff import Change
+from mini_lsp.text.lines import same
 from mini_lsp.workspace.buffer import Buffer
 from mini_lsp.workspace.disk import load, stamp_of
 from mini_lsp.workspace.editor import Editor
@@ -63,7 +65,7 @@ class Saving:
         unsaved, conflicts = await self._survey()
         if unsaved and not conflicts:
             if "save" in self._editor.features:
-                conflicts = await self._save(unsaved)
+                conflicts = await self._save_and_tell(unsaved)
             else:
                 await self._wait_for_user(unsaved, timeout)
         if conflicts:
@@ -77,12 +79,23 @@ class Saving:
         """Saves what is mini's alone."""
         unsaved, conflicts = await self._survey()
         if "save" in self._editor.features:
-            buffers = self._editor.buffers
-            conflicts += await self._save([p for p in unsaved if p in buffers and buffers[p].text == self._own_text(p)])
+            conflicts += await self._save_and_tell([path for path in unsaved if self._has_only_own_text(path)])
         elif unsaved:
             self._editor.emit(Notice(f"Not saved yet: {self._list(unsaved)}."))
         if conflicts:
             self._report(conflicts)
+
+    async def save_reverted(self, paths: list[Path]) -> list[Change]:
+        """Saves those that hold no typing. Returns what format-on-save did to them, which is not recorded."""
+        if "save" not in self._editor.features:
+            return []
+        unsaved, _ = await self._survey()
+        _, formatted = await self._save([path for path in unsaved if path in paths and self._has_only_own_text(path)])
+        return formatted
+
+    def _has_only_own_text(self, path: Path) -> bool:
+        buffer = self._editor.buffers.get(path)
+        return buffer is not None and buffer.text == self._own_text(path)
 
     def _own_text(self, path: Path) -> str | None:
         return self._edited[path].text if path in self._edited else None
@@ -109,24 +122,44 @@ class Saving:
                 (conflicts if newer and "save" in self._editor.features else unsaved).append(path)
         return unsaved, conflicts
 
-    async def _save(self, paths: list[Path]) -> list[Path]:
+    async def _save_and_tell(self, paths: list[Path]) -> list[Path]:
         """Returns those that the editor did not save."""
+        refused, formatted = await self._save(paths)
+        for change in formatted:
+            await self._formatted(change)
+        return refused
+
+    async def _save(self, paths: list[Path]) -> tuple[list[Path], list[Change]]:
+        """Returns those that the editor did not save, and what its format-on-save did to the others."""
         before = {path: buffer.text for path in paths if (buffer := self._editor.buffers.get(path))}
         if not before:
-            return []
+            return [], []
         typed_in = {path for path in before if self._editor.buffers[path].is_being_typed_in()}
+        typed_at = {path: self._editor.buffers[path].typed_at for path in before}
         uris = {path: self._editor.uri(path) for path in before}
         answer = await self._editor.request("save", {"uris": list(uris.values())})
         saved = [path for path, uri in uris.items() if uri in ((answer or {}).get("saved") or ())]
+        formatted = []
         for path in saved:
             self._edited.pop(path, None)
             if path in typed_in:
                 continue  # a space or a new line of the user's would pass for the formatter's
-            buffer = self._editor.buffers.get(path)
-            after = buffer.text if buffer else (await asyncio.to_thread(load, path)).text or ""
-            if after != before[path] and re.sub(r"\W", "", after) == re.sub(r"\W", "", before[path]):
-                await self._formatted(Change(path, before[path], after))
-        return [path for path in before if path not in saved]
+            after = await self._text_as_saved(path, before[path])
+            if after != before[path] and _letters(after) == _letters(before[path]):
+                formatted.append(Change(path, before[path], after))
+                if (buffer := self._editor.buffers.get(path)) and buffer.text == after:
+                    buffer.typed_at = typed_at[path]  # the last change was no key
+        return [path for path in before if path not in saved], formatted
+
+    async def _text_as_saved(self, path: Path, sent: str) -> str:
+        """The buffer may have a key that came after the save."""
+        buffer = self._editor.buffers.get(path)
+        if buffer and buffer.text == sent:
+            return sent
+        disk = await asyncio.to_thread(load, path)
+        if buffer and (not disk.utf8 or same(buffer.text, disk.text or "")):
+            return buffer.text
+        return disk.text or ""
 
     async def _wait_for_user(self, paths: list[Path], timeout: float) -> None:
         try:
@@ -142,6 +175,11 @@ class Saving:
 
     def _list(self, paths: Iterable[Path]) -> str:
         return ", ".join(map(self._name, paths))
+
+
+def _letters(text: str) -> Counter[str]:
+    """A formatter may reorder them, as it sorts imports. If any come or go, that could be the user's typing."""
+    return Counter(re.sub(r"\W", "", text))
 
 
 async def is_newer_on_disk(buffer: Buffer) -> bool:

@@ -1,0 +1,73 @@
+"""Changes of a command that the editor saved over. VS Code does that, with no question, if the size is the same."""
+
+from collections.abc import Awaitable, Callable
+from pathlib import Path
+
+from mini_lsp.base.errors import MiniError
+from mini_lsp.changes.merging import line_numbers
+from mini_lsp.changes.sets import ChangeSet, FileChange
+from mini_lsp.text.diff import Change, merge
+from mini_lsp.workspace.editing import Editing
+from mini_lsp.workspace.files import Workspace
+
+RecordMerge = Callable[[FileChange, Change | None], Awaitable[None]]
+"""Takes a command's change out of the journal, and puts in the edit that was made in its place, if there was one."""
+
+
+class OverwrittenChanges:
+    def __init__(self, workspace: Workspace, editing: Editing, record_merge: RecordMerge) -> None:
+        self._workspace = workspace
+        self._editing = editing
+        self._record_merge = record_merge
+        self._waiting: list[tuple[FileChange, bool]] = []
+        """Each with whether it was the command's last change to its file."""
+
+    def note(self, changes: ChangeSet) -> None:
+        last = {change.name: change for change in changes.files}
+        self._waiting += [(change, change is last[change.name]) for change in changes.files if change.saved_over]
+
+    async def make_again(self) -> list[str]:
+        """Returns what the model and the user should know."""
+        remarks = []
+        while self._waiting:
+            change, is_last = self._waiting.pop(0)
+            path = self._workspace.root / change.name
+            try:
+                if is_last:
+                    outcome = await self._editing.finish(self._merge(path, change))
+                else:  # the later write may have been meant to replace it
+                    outcome = await self._describe_loss(path, change)
+            except MiniError as error:
+                outcome = f", which is lost: {error}"
+            if outcome:
+                remarks.append(f"The editor saved {change.name} over the command's change{outcome}")
+        return remarks
+
+    async def _describe_loss(self, path: Path, change: FileChange) -> str:
+        text = await self._workspace.read(path)
+        if _merged(change, text) == (text, []):
+            return ""
+        return ", which is lost. What the command wrote after that is there."
+
+    async def _merge(self, path: Path, change: FileChange) -> str:
+        overlaps: list[int] = []
+
+        def transform(text: str | None) -> str:
+            nonlocal overlaps
+            merged, overlaps = _merged(change, text)
+            return merged
+
+        edit = await self._editing.edit(path, transform)
+        outcome = ""
+        if edit.before != edit.after:
+            outcome = ", so mini made that change again."
+        if overlaps:
+            await self._record_merge(change, edit)
+            outcome = f"{outcome or '.'} The user's text stays in place of it at line {line_numbers(overlaps)}."
+        return outcome
+
+
+def _merged(change: FileChange, text: str | None) -> tuple[str, list[int]]:
+    if change.before is None or change.after is None or text is None:
+        raise MiniError("the file has been made or deleted since.")
+    return merge(change.before.text, change.after.text, text, line_by_line=True)
