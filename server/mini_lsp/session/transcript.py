@@ -174,6 +174,8 @@ class Transcript:
         return Put(entry)
 
     def _stream(self, piece: Entry, reply_id: str | None) -> list[Update]:
+        if not piece.text:
+            return []
         reply = self._replies.get(piece.task)
         if reply is None or reply.id != reply_id:
             reply = self._replies[piece.task] = _Reply(reply_id)
