@@ -143,3 +143,15 @@ def test_the_user_s_final_newline_outlasts_mini_s_save(neovim, api, root):
     api.script(Reply(edit("a.txt", "one", "1")))
     nvim.run()
     assert (root / "a.txt").read_text() == "1\ntwo\n"
+
+
+@pytest.mark.parametrize(
+    "old", [BOM + b"old\n", b"caf\xe9\n", "old\n".encode("utf-16")], ids=["BOM", "Latin-1", "UTF-16"]
+)
+def test_a_new_file_does_not_take_the_encoding_of_a_deleted_one(neovim, api, root, old):
+    nvim = neovim({"a.txt": old})
+    nvim.run()
+    (root / "a.txt").unlink()
+    api.script(write("a.txt", "é €\n"))
+    nvim.run()
+    assert (root / "a.txt").read_bytes() == "é €\n".encode()

@@ -60,6 +60,28 @@ local function check_no_unsaved_text(buf)
   end
 end
 
+--- For an unmodified buffer.
+local function set_encoding(buf, fileencoding, bomb)
+  vim.bo[buf].fileencoding, vim.bo[buf].bomb = fileencoding, bomb
+  vim.bo[buf].modified = false
+end
+
+--- Makes a new file of a deleted file's buffer, since the edit that follows starts from its text.
+--- Returns a function that gives the buffer its old encoding back.
+local function write_as_utf8(buf)
+  local fileencoding, bomb = vim.bo[buf].fileencoding, vim.bo[buf].bomb
+  local function restore_encoding()
+    set_encoding(buf, fileencoding, bomb)
+  end
+  set_encoding(buf, 'utf-8', false)
+  local ok, failure = pcall(disk.write, buf, 'write!')
+  if not ok then
+    restore_encoding()
+    refuse(failure)
+  end
+  return restore_encoding
+end
+
 --- Returns a function that takes the file away again, for when its text is then refused.
 function M.create(uri)
   local path, buf = vim.uri_to_fname(uri), disk.find(uri)
@@ -67,9 +89,10 @@ function M.create(uri)
     refuse(M.STALE)
   end
   check_no_unsaved_text(buf)
+  local restore_encoding
   local remove_folders = in_folders(path, function()
-    if buf then -- its file was deleted, and the edit that follows starts from its text
-      disk.write(buf, 'write!')
+    if buf then
+      restore_encoding = write_as_utf8(buf)
     else
       must(io.open(path, 'a')):close()
     end
@@ -78,6 +101,7 @@ function M.create(uri)
     vim.uv.fs_unlink(path)
     remove_folders()
     if buf then
+      restore_encoding()
       disk.remember(buf)
     elseif disk.find(uri) then
       wipe(disk.find(uri))
