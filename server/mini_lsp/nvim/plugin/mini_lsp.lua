@@ -51,7 +51,7 @@ vim.api.nvim_create_autocmd({ 'BufReadPost', 'BufNewFile', 'BufWritePost' }, {
 local function autostart(buf)
   if (vim.g.mini_lsp or {}).autostart ~= false then
     vim.defer_fn(function()
-      require('mini_lsp.session').autostart(buf)
+      require('mini_lsp.connection').autostart(buf)
     end, 100)
   end
 end

@@ -1,5 +1,6 @@
 -- :Mini and its subcommands.
 local changes = require('mini_lsp.changes')
+local connection = require('mini_lsp.connection')
 local diagnostics = require('mini_lsp.diagnostics')
 local disk = require('mini_lsp.disk')
 local panel = require('mini_lsp.panel')
@@ -41,7 +42,7 @@ local function place(call)
 end
 
 local function start_task(session, command, request, more)
-  local outcome = sessions.execute(session, command, vim.tbl_extend('force', request, more, { wait = false }))
+  local outcome = connection.execute(session, command, vim.tbl_extend('force', request, more, { wait = false }))
   if outcome.status == 'failed' then -- before it began, so that no event tells of it
     error(outcome.text, 0)
   end
@@ -78,7 +79,7 @@ local function pick(title, items, label)
 end
 
 local function pick_conversation(session, title)
-  return pick(title, sessions.request(session, 'mini/conversations'), function(item)
+  return pick(title, connection.request(session, 'mini/conversations'), function(item)
     return item.updated:sub(1, 10) .. '  ' .. item.title
   end).id
 end
@@ -97,8 +98,8 @@ local function setting(key)
       return vim.tbl_get(peek(session, 'mini/state'), 'choices', key) or {}
     end,
     run = function(session, value)
-      value = value ~= '' and value or pick('The ' .. key, sessions.request(session, 'mini/state').choices[key])
-      panel.say(key .. ' ' .. sessions.execute(session, 'set', { [key] = value })[key])
+      value = value ~= '' and value or pick('The ' .. key, connection.request(session, 'mini/state').choices[key])
+      panel.say(key .. ' ' .. connection.execute(session, 'set', { [key] = value })[key])
     end,
   }
 end
@@ -107,7 +108,7 @@ local function reviewing(command)
   return {
     takes = { 'hunk', 'file' },
     run = function(session, scope)
-      local result = sessions.execute(session, command, scope ~= '' and review.target(session, scope) or nil)
+      local result = connection.execute(session, command, scope ~= '' and review.target(session, scope) or nil)
       changes.fetch(session)
       if not panel.tell(session, result and result.text or 'Kept.') and result and #result.left > 0 then
         panel.open(session)
@@ -152,7 +153,7 @@ define(
     local request = place(call)
     local name, prompt = text:match('^(%S*)%s*(.*)$')
     name = name ~= '' and name
-      or pick('Run a skill', sessions.request(session, 'mini/skills'), function(skill)
+      or pick('Run a skill', connection.request(session, 'mini/skills'), function(skill)
         return skill.name .. '  ' .. skill.description
       end).name
     start_task(session, 'skill', request, { name = name, prompt = prompt })
@@ -170,7 +171,7 @@ define('accept', function(session)
 end)
 
 define('cancel', function(session)
-  sessions.execute(busy(session), 'cancel')
+  connection.execute(busy(session), 'cancel')
 end)
 
 define('approve', function(session, number)
@@ -192,27 +193,27 @@ define('prev', function(session)
 end)
 
 define('new', function(session)
-  sessions.execute(session, 'new')
+  connection.execute(session, 'new')
   panel.say('A new conversation.')
 end)
 
 define('resume', function(session)
-  sessions.execute(session, 'resume', pick_conversation(session, 'Resume a conversation'))
+  connection.execute(session, 'resume', pick_conversation(session, 'Resume a conversation'))
   panel.open(session)
 end)
 
 define('forget', function(session)
-  sessions.execute(session, 'forget', pick_conversation(session, 'Delete a conversation'))
+  connection.execute(session, 'forget', pick_conversation(session, 'Delete a conversation'))
   panel.say('Deleted.')
 end)
 
 define('compact', function(session)
   panel.open(session)
-  sessions.execute(session, 'compact')
+  connection.execute(session, 'compact')
 end)
 
 define('context', function(session)
-  local text = sessions.execute(session, 'context').text
+  local text = connection.execute(session, 'context').text
   local buf = panel.scratch(session, 'context', 'markdown')
   vim.bo[buf].bufhidden = 'wipe'
   panel.fill(buf, 0, vim.split(text, '\n', { plain = true }))
@@ -235,7 +236,7 @@ define('restart', function(session)
       return not session.client
     end)
   end
-  sessions.request(session, 'mini/state')
+  connection.request(session, 'mini/state')
   panel.say('Restarted.')
 end)
 

@@ -1,8 +1,8 @@
 -- :checkhealth mini_lsp
 local M = {}
 
-local function check_server(sessions)
-  local program = sessions.command_line()[1]
+local function check_server()
+  local program = require('mini_lsp.connection').command_line()[1]
   if vim.fn.executable(program) == 0 then
     return vim.health.error('Cannot run ' .. program, 'Install mini-lsp, then run `mini-lsp setup nvim`.')
   end
@@ -19,9 +19,8 @@ function M.check()
   if vim.fn.has('nvim-0.11') == 0 then
     return vim.health.error('The plugin needs Neovim 0.11 or later.')
   end
-  local sessions = require('mini_lsp.session')
-  check_server(sessions)
-  for root, session in pairs(sessions.all) do
+  check_server()
+  for root, session in pairs(require('mini_lsp.session').all) do
     if session.client then
       vim.health.ok(('Running in %s, with %d buffers'):format(root, vim.tbl_count(session.client.attached_buffers)))
     else

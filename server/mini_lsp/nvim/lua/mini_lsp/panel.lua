@@ -1,6 +1,7 @@
 -- The transcript's buffer and window. It folds by drawing less: Neovim does not update real folds while the user
 -- is in Insert mode, which is where they are while mini works.
 local disk = require('mini_lsp.disk')
+local rows = require('mini_lsp.rows')
 local transcript = require('mini_lsp.transcript')
 
 local M = {}
@@ -84,46 +85,64 @@ local function follow(session, win)
   vim.api.nvim_win_set_cursor(win, { math.max(#session.rows, 1), last and #last.text or 0 })
 end
 
+--- The rows of the entries that changed, and how many of the drawn rows stand above them.
+local function changed_rows(session)
+  local entries, first_changed = session.transcript.entries, session.transcript.first_changed
+  local above = #session.rows
+  while above > 0 and session.rows[above].entry.index >= first_changed do
+    above = above - 1
+  end
+  local changed = {}
+  for index = first_changed, #entries do
+    vim.list_extend(changed, rows.of(entries[index], entries[index - 1]))
+  end
+  return changed, above
+end
+
+local function look_alike(row, other)
+  return row and other and row.text == other.text and row.highlight == other.highlight
+end
+
+--- Brings `session.rows` up to date, and returns how many of them, from the top, look as they did.
+local function update_rows(session)
+  local changed, above = changed_rows(session)
+  local alike = 0
+  while look_alike(session.rows[above + alike + 1], changed[alike + 1]) do
+    alike = alike + 1
+  end
+  for index = #session.rows, above + 1, -1 do
+    session.rows[index] = nil
+  end
+  vim.list_extend(session.rows, changed)
+  session.transcript.first_changed = #session.transcript.entries + 1
+  return above + alike
+end
+
+local function forget_rows(session)
+  session.rows, session.transcript.first_changed = {}, 1
+end
+
 local function render(session)
-  local buf, rows, log = session.buf, session.rows, session.transcript
+  local buf = session.buf
   if not (buf and vim.api.nvim_buf_is_loaded(buf)) then
     return
   end
-  if vim.api.nvim_buf_line_count(buf) < #rows then -- :edit has emptied it
-    rows, log.changed = {}, 1
-    session.rows = rows
+  if vim.api.nvim_buf_line_count(buf) < #session.rows then -- :edit has emptied it
+    forget_rows(session)
   end
   local following = vim.tbl_filter(function(win)
-    return vim.api.nvim_win_get_cursor(win)[1] >= #rows
+    return vim.api.nvim_win_get_cursor(win)[1] >= #session.rows
   end, vim.fn.win_findbuf(buf))
-  local kept, fresh = #rows, {}
-  while kept > 0 and rows[kept].entry.index >= log.changed do
-    kept = kept - 1
-  end
-  for index = log.changed, #log.entries do
-    vim.list_extend(fresh, transcript.rows(log, log.entries[index]))
-  end
-  log.changed = #log.entries + 1
-  local same, total = kept, kept + #fresh -- lines that look as they did are left alone, and the cursor with them
-  for offset, row in ipairs(fresh) do
-    local old = rows[kept + offset]
-    if same == kept + offset - 1 and old and old.text == row.text and old.highlight == row.highlight then
-      same = same + 1
-    end
-    rows[kept + offset] = row
-  end
-  for index = #rows, total + 1, -1 do
-    rows[index] = nil
-  end
+  local unchanged = update_rows(session) -- those lines are left alone, and the cursor with them
   local lines = vim.tbl_map(function(row)
     return row.text
-  end, vim.list_slice(rows, same + 1))
-  vim.api.nvim_buf_clear_namespace(buf, namespace, same, -1)
-  M.fill(buf, same, lines)
-  for index = same + 1, total do
-    if rows[index].highlight then
-      local mark = { end_col = #rows[index].text, hl_group = rows[index].highlight }
-      vim.api.nvim_buf_set_extmark(buf, namespace, index - 1, 0, mark)
+  end, vim.list_slice(session.rows, unchanged + 1))
+  vim.api.nvim_buf_clear_namespace(buf, namespace, unchanged, -1)
+  M.fill(buf, unchanged, lines)
+  for index = unchanged + 1, #session.rows do
+    local row = session.rows[index]
+    if row.highlight then
+      vim.api.nvim_buf_set_extmark(buf, namespace, index - 1, 0, { end_col = #row.text, hl_group = row.highlight })
     end
   end
   for _, win in ipairs(following) do
@@ -146,19 +165,22 @@ local function row_at_cursor(session)
   return session.rows[vim.fn.line('.')] or { entry = {}, text = '' }
 end
 
---- Opens, closes or (with nil) toggles entries.
-local function fold(session, entries, open)
+local function set_unfolded(session, entries, unfolded)
   local here = row_at_cursor(session).entry
-  for _, entry in ipairs(vim.tbl_filter(transcript.foldable, entries)) do
-    entry.open = open or (open == nil and not entry.open)
-    transcript.touch(session.transcript, entry)
+  for _, entry in ipairs(entries) do
+    transcript.set_unfolded(session.transcript, entry.id, unfolded)
   end
   render(session)
   for line, row in ipairs(session.rows) do
-    if row.entry == here and row.text ~= '' then
+    if row.entry.id == here.id and row.text ~= '' then
       return vim.api.nvim_win_set_cursor(0, { line, 0 })
     end
   end
+end
+
+local function toggle_fold(session)
+  local entry = row_at_cursor(session).entry
+  set_unfolded(session, { entry }, not entry.unfolded)
 end
 
 --- Goes to the `path:line` under the cursor, else to the file of the call there.
@@ -170,7 +192,7 @@ local function jump(session)
     local line = row.text:match(vim.pesc(name) .. '[:"#][, Lline]*(%d+)', math.max(1, vim.fn.col('.') - #name))
     M.visit(path, tonumber(line))
   elseif row.entry.uri and vim.fn.filereadable(vim.uri_to_fname(row.entry.uri)) == 1 then
-    M.visit(vim.uri_to_fname(row.entry.uri), tonumber((row.entry.diff or ''):match('\n@@ %S+ %+(%d+)')))
+    M.visit(vim.uri_to_fname(row.entry.uri), row.entry.line and row.entry.line + 1)
   else
     return false
   end
@@ -192,7 +214,8 @@ end
 
 local function create(session)
   local buf = M.scratch(session, 'transcript', 'mini_lsp')
-  session.buf, session.rows, session.transcript.changed = buf, {}, 1
+  session.buf = buf
+  forget_rows(session)
   vim.bo[buf].undolevels = -1
   define_highlights()
   pcall(vim.treesitter.start, buf, 'markdown') -- some distributions package the parsers apart
@@ -207,19 +230,26 @@ local function create(session)
   map('<CR>', 'Answer, go to the file, or unfold', function()
     local row = row_at_cursor(session)
     if row.option then
-      row.entry.answer(row.option)
+      if session.question and session.question.id == row.entry.question then
+        session.question.answer(row.option)
+      end
     elseif not jump(session) then
-      fold(session, { row.entry })
+      toggle_fold(session)
     end
   end)
-  for keys, open in pairs({ ['<Tab>'] = {}, za = {}, zo = { true }, zc = { false } }) do
+  for _, keys in ipairs({ '<Tab>', 'za' }) do
     map(keys, 'Fold or unfold', function()
-      fold(session, { row_at_cursor(session).entry }, open[1])
+      toggle_fold(session)
     end)
   end
-  for keys, open in pairs({ zR = true, zM = false }) do
+  for keys, unfolded in pairs({ zo = true, zc = false }) do
+    map(keys, 'Fold or unfold', function()
+      set_unfolded(session, { row_at_cursor(session).entry }, unfolded)
+    end)
+  end
+  for keys, unfolded in pairs({ zR = true, zM = false }) do
     map(keys, 'Fold or unfold all', function()
-      fold(session, session.transcript.entries, open)
+      set_unfolded(session, session.transcript.entries, unfolded)
     end)
   end
 end
@@ -288,24 +318,37 @@ function M.close(session)
   end
 end
 
---- Adds an event. Only the user's own request opens the window: once they close it, they get a line instead.
-function M.add(session, event)
-  transcript.add(session.transcript, event)
-  M.draw(session)
-  if event.type == 'prompt' and vim.fn.getcmdwintype() == '' then
+--- Only the user's own request opens the window: once they close it, they get a line instead.
+local function announce(session, entry)
+  if entry.kind == 'prompt' and vim.fn.getcmdwintype() == '' then
     M.open(session)
   end
   local win = M.window_of(session.buf)
   if win then
-    if (event.type == 'prompt' or event.type == 'question') and win ~= vim.api.nvim_get_current_win() then
+    if (entry.kind == 'prompt' or entry.kind == 'question') and win ~= vim.api.nvim_get_current_win() then
       follow(session, win)
     end
-  elseif event.type == 'question' then
-    M.say('a question waits in :Mini toggle. ' .. event.title, 'warning')
-  elseif event.type == 'end' then
-    M.say(event.status .. '. ' .. event.text, event.status ~= 'done')
-  elseif event.type == 'notice' and event.level ~= 'info' then
-    M.say(event.text, event.level)
+  elseif entry.kind == 'question' then
+    M.say('a question waits in :Mini toggle. ' .. entry.title, 'warning')
+  elseif entry.kind == 'notice' and entry.level ~= 'info' then
+    M.say(entry.text, entry.level)
+  end
+end
+
+--- Says how a task ended, if the window is closed.
+function M.announce_end(session, outcome)
+  if not M.window_of(session.buf) then
+    M.say(outcome.status .. '. ' .. outcome.text, outcome.status ~= 'done')
+  end
+end
+
+--- Shows a `mini/update`.
+function M.update(session, update)
+  local is_new = update.type == 'put' and not session.transcript.by_id[update.entry.id]
+  transcript.apply(session.transcript, update)
+  M.draw(session)
+  if is_new then
+    announce(session, update.entry)
   end
 end
 
@@ -314,7 +357,7 @@ function M.tell(session, text, level)
   if M.say(text, level) then
     return true
   end
-  transcript.add(session.transcript, { type = 'notice', text = text, level = level })
+  transcript.add_own(session.transcript, { kind = 'notice', text = text, level = level })
   M.draw(session)
 end
 

@@ -1,6 +1,6 @@
 -- The multi-line prompt under the transcript, with completion of @file and /skill.
+local connection = require('mini_lsp.connection')
 local panel = require('mini_lsp.panel')
-local sessions = require('mini_lsp.session')
 
 local M = {}
 
@@ -8,11 +8,11 @@ local function candidates(session, word, at_start)
   if word:sub(1, 1) == '@' then
     return vim.tbl_map(function(path)
       return { word = '@' .. path, equal = 1 } -- the server has matched them, more loosely than Neovim would
-    end, sessions.request(session, 'mini/files', { query = word:sub(2) }))
+    end, connection.request(session, 'mini/files', { query = word:sub(2) }))
   elseif word:sub(1, 1) == '/' and at_start then
     return vim.tbl_map(function(skill)
       return { word = '/' .. skill.name, menu = skill.description:sub(1, 60) }
-    end, sessions.request(session, 'mini/skills'))
+    end, connection.request(session, 'mini/skills'))
   end
 end
 
@@ -102,7 +102,7 @@ function M.open(session, title, submit)
   vim.wo[win][0].statusline = ' @file  /skill'
   vim.api.nvim_set_current_win(win)
   vim.cmd('startinsert!')
-  sessions.request(session, 'mini/warm')
+  connection.request(session, 'mini/warm')
 end
 
 return M

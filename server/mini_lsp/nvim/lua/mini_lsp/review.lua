@@ -1,14 +1,14 @@
 -- The commands of the review: moving between hunks, the quickfix list and the diff split.
 local changes = require('mini_lsp.changes')
+local connection = require('mini_lsp.connection')
 local disk = require('mini_lsp.disk')
 local panel = require('mini_lsp.panel')
 local rpc = require('mini_lsp.rpc')
-local sessions = require('mini_lsp.session')
 
 local M = {}
 
 local function fetch_some(session)
-  sessions.connect(session)
+  connection.connect(session)
   changes.fetch(session)
   if not next(session.changes.files) then
     error('No changes to review.', 0)
@@ -52,7 +52,7 @@ end
 function M.target(session, scope)
   local buf, line = vim.api.nvim_get_current_buf(), vim.fn.line('.')
   if disk.is_file(buf) then
-    sessions.connect(session)
+    connection.connect(session)
     changes.fetch(session, buf)
   end
   local change = changes.of(session, buf) or error('No changes to review in this file.', 0)
