@@ -6,8 +6,9 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from mini_lsp.lsp.edits import line_edits, narrow_edits
-from mini_lsp.text.diff import hunks, merge, patch, unified
+from mini_lsp.text.diff import hunks, patch, unified
 from mini_lsp.text.lines import split_lines
+from mini_lsp.text.merge import merge
 from mini_lsp.text.splices import Splice, splices
 from mini_lsp.workspace.buffer import Text, edited
 from tests.rig.editor import CODECS, Editor

@@ -19,8 +19,9 @@ from mini_lsp.changes.merging import MissedWrite, line_numbers
 from mini_lsp.changes.overwritten import OverwrittenChanges, RecordMerge
 from mini_lsp.changes.sets import ChangeSet, FileChange
 from mini_lsp.changes.versions import Version, is_text, same_content
-from mini_lsp.text.diff import Change, merge
+from mini_lsp.text.diff import Change
 from mini_lsp.text.lines import line_ending, to_lf
+from mini_lsp.text.merge import merge
 from mini_lsp.workspace.buffer import Buffer
 from mini_lsp.workspace.disk import stamp_of
 from mini_lsp.workspace.editing import Editing, Record, Transform
@@ -339,8 +340,7 @@ def _had_typed_it(missed: MissedWrite) -> bool:
     """Whether the user had made all of the command's change before it started."""
     if missed.typed is None or missed.written is None:
         return False
-    merged, _ = merge(missed.base, missed.written.text, missed.typed)
-    return merged == missed.typed
+    return merge(missed.base, missed.written.text, missed.typed).text == missed.typed
 
 
 def _take_as_clean(buffer: Buffer, text: str) -> None:

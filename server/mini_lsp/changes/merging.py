@@ -7,8 +7,8 @@ from dataclasses import dataclass, replace
 from mini_lsp.base.errors import MiniError
 from mini_lsp.base.folders import Stamp
 from mini_lsp.changes.versions import Version, is_text
-from mini_lsp.text.diff import merge
 from mini_lsp.text.lines import line_ending
+from mini_lsp.text.merge import Merged, merge_by_line
 from mini_lsp.workspace.buffer import mixes_endings
 from mini_lsp.workspace.editor import Editor
 
@@ -80,14 +80,14 @@ class MissedWrite:
             parts.append("the new encoding")
         return parts
 
-    def merged_with(self, typed: str, editor: Editor) -> tuple[str, list[int]]:
+    def merged_with(self, typed: str, editor: Editor) -> Merged:
         """The buffer's text with the command's change, and the lines where the user's change stays in its place."""
         assert self.written
         if not self.changes_endings(editor):
-            return merge(self.base, self.written.text, typed, line_by_line=True)
-        text, overlaps = merge(_with_lf(self.base), _with_lf(self.written.text), _with_lf(typed), line_by_line=True)
+            return merge_by_line(self.base, self.written.text, typed)
+        text, overlaps = merge_by_line(_with_lf(self.base), _with_lf(self.written.text), _with_lf(typed))
         ending = line_ending(self.written.text if self.endings_can_land(editor) else typed)
-        return text.replace("\n", ending), overlaps
+        return Merged(text.replace("\n", ending), overlaps)
 
 
 def line_numbers(overlaps: list[int]) -> str:

@@ -6,7 +6,8 @@ from pathlib import Path
 from mini_lsp.base.errors import MiniError
 from mini_lsp.changes.merging import line_numbers
 from mini_lsp.changes.sets import ChangeSet, FileChange
-from mini_lsp.text.diff import Change, merge
+from mini_lsp.text.diff import Change
+from mini_lsp.text.merge import Merged, merge_by_line
 from mini_lsp.workspace.editing import Editing
 from mini_lsp.workspace.files import Workspace
 
@@ -67,7 +68,7 @@ class OverwrittenChanges:
         return outcome
 
 
-def _merged(change: FileChange, text: str | None) -> tuple[str, list[int]]:
+def _merged(change: FileChange, text: str | None) -> Merged:
     if change.before is None or change.after is None or text is None:
         raise MiniError("the file has been made or deleted since.")
-    return merge(change.before.text, change.after.text, text, line_by_line=True)
+    return merge_by_line(change.before.text, change.after.text, text)

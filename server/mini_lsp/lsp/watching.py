@@ -12,8 +12,8 @@ from mini_lsp.base.errors import MiniError
 from mini_lsp.base.messages import Json
 from mini_lsp.base.offload import compute
 from mini_lsp.lsp.documents import Trail
-from mini_lsp.text.diff import merge
 from mini_lsp.text.lines import Encoding, same, to_lf
+from mini_lsp.text.merge import merge
 from mini_lsp.workspace.buffer import edited
 from mini_lsp.workspace.editor import Misplaced, Outdated
 

@@ -11,7 +11,7 @@ from mini_lsp.conversation.history import Conversation, Kind
 from mini_lsp.conversation.store import ConversationStore
 from mini_lsp.session.replay import replay
 from mini_lsp.settings import Settings
-from mini_lsp.workspace.seen import REMEMBERED, SeenFile
+from mini_lsp.workspace.seen import ALL_LINES, REMEMBERED, SeenFile
 
 
 class Conversations:
@@ -57,7 +57,7 @@ class Conversations:
         written = await asyncio.to_thread(self._changes.journal.last_written, name, REMEMBERED)
         for file, text in written.items():
             path = self._workspace.root / file
-            conversation.seen.add(SeenFile(path, text, unseen=-1))
+            conversation.seen.add(SeenFile(path, text, unseen=ALL_LINES))
             if (buffer := self._workspace.editor.buffers.get(path)) and buffer.text == text:
                 self._workspace.saving.expect(path)  # the server died before it was saved
         self._emit(Reset(conversation.id))

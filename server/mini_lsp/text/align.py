@@ -3,19 +3,25 @@
 from bisect import bisect_left
 from collections import Counter
 from collections.abc import Iterator
+from dataclasses import dataclass
 
 WINDOW = 2000
 """Lines. The best alignment takes quadratic time and stops all threads, so it gets no more than this at once."""
 FARTHEST_SLIDE = 100
+STRIDE = 256
+"""Lines that are compared at once, which is much faster than one by one."""
 
 Flags = bytearray
 """1 for each line that is not in the other text, and a final 0."""
 
 
 def differing(old: list[str], new: list[str]) -> tuple[Flags, Flags]:
-    removed, added = bytearray(b"\1" * len(old) + b"\0"), bytearray(b"\1" * len(new) + b"\0")
-    for i, j, size in _matches(old, new):
-        removed[i : i + size] = added[j : j + size] = bytes(size)
+    """Which lines of `old` were removed, and which of `new` were added."""
+    removed = bytearray(b"\1" * len(old) + b"\0")
+    added = bytearray(b"\1" * len(new) + b"\0")
+    for in_old, in_new, size in _matches(old, new):
+        removed[in_old : in_old + size] = bytes(size)
+        added[in_new : in_new + size] = bytes(size)
     return removed, added
 
 
@@ -34,42 +40,60 @@ def slide(lines: list[str], flags: Flags, other: Flags) -> None:
     end = unchanged = 0
     while (start := flags.find(1, end)) >= 0:
         run = _Run(lines, flags, start, flags.find(0, start), unchanged + start - end)
-        size = room = 0
-        while size != run.end - run.start:  # one that has swallowed another may go farther
-            size = run.end - run.start
-            while run.up():
-                pass
-            room = 0
-            while run.down():
-                room += 1
+        room = run.sink()
         for _ in range(_best_rise(run, room, opposite)):
             run.up()
-        end, unchanged = run.end, run.unchanged
+        end = run.end
+        unchanged = run.unchanged
 
 
+@dataclass
 class _Run:
-    def __init__(self, lines: list[str], flags: Flags, start: int, end: int, unchanged: int) -> None:
-        self.lines, self.flags, self.start, self.end, self.unchanged = lines, flags, start, end, unchanged
+    """A run of changed lines. It can move by a line where the line that it takes in equals the one that it lets go."""
+
+    lines: list[str]
+    flags: Flags
+    start: int
+    end: int
+    unchanged: int
+    """How many unchanged lines precede it."""
 
     def up(self) -> bool:
+        """Says whether it could move. It joins a run that it meets."""
         if self.start == 0 or self.lines[self.start - 1] != self.lines[self.end - 1]:
             return False
-        self.flags[self.start - 1], self.flags[self.end - 1] = 1, 0
-        self.start, self.end = self.flags.rfind(0, 0, self.start - 1) + 1, self.end - 1
+        self.flags[self.start - 1] = 1
+        self.flags[self.end - 1] = 0
+        self.start = self.flags.rfind(0, 0, self.start - 1) + 1
+        self.end -= 1
         self.unchanged -= 1
         return True
 
     def down(self) -> bool:
         if self.end == len(self.lines) or self.lines[self.start] != self.lines[self.end]:
             return False
-        self.flags[self.start], self.flags[self.end] = 0, 1
-        self.start, self.end = self.start + 1, self.flags.find(0, self.end)
+        self.flags[self.start] = 0
+        self.flags[self.end] = 1
+        self.start += 1
+        self.end = self.flags.find(0, self.end)
         self.unchanged += 1
         return True
 
+    def sink(self) -> int:
+        """Joins all the runs that it can reach, and stops at its lowest place. Returns how far it could rise."""
+        while True:
+            size = self.end - self.start
+            while self.up():
+                pass
+            room = 0
+            while self.down():
+                room += 1
+            if size == self.end - self.start:  # one that has joined another may go farther
+                return room
+
 
 def _best_rise(run: _Run, room: int, opposite: set[int]) -> int:
-    """Across from a change in the other text, so that the two are one hunk; else where blocks begin and end."""
+    """The best place is across from a change in the other text, which makes one hunk. Next best is a block's edge."""
     for rise in range(room + 1):
         if run.unchanged - rise in opposite:
             return rise
@@ -86,7 +110,11 @@ def _cut_cost(lines: list[str], at: int) -> int:
     indentation = len(below.expandtabs()) - len(below.expandtabs().lstrip())
     blank_above = at == 0 or not lines[at - 1].strip()
     blank_below = at == len(lines) or not lines[at].strip()
-    return 3 * indentation - (2 if blank_above else 1 if blank_below else 0)
+    if blank_above:
+        return 3 * indentation - 2
+    if blank_below:
+        return 3 * indentation - 1
+    return 3 * indentation
 
 
 def _matches(old: list[str], new: list[str]) -> Iterator[tuple[int, int, int]]:
@@ -95,21 +123,25 @@ def _matches(old: list[str], new: list[str]) -> Iterator[tuple[int, int, int]]:
     tail = _shared(old[head:][::-1], new[head:][::-1])
     yield 0, 0, head
     yield len(old) - tail, len(new) - tail, tail
-    a, b = old[head : len(old) - tail], new[head : len(new) - tail]
-    i = j = 0
-    for x, y in [*(_anchors(a, b) if max(len(a), len(b)) > WINDOW else []), (len(a), len(b))]:
-        if x > i and y > j:
-            for at_a, at_b, size in _by_window(a[i:x], b[j:y]):
-                yield head + i + at_a, head + j + at_b, size
-        if x < len(a):
-            yield head + x, head + y, 1
-        i, j = x + 1, y + 1
+    a = old[head : len(old) - tail]
+    b = new[head : len(new) - tail]
+    anchors = _anchors(a, b) if max(len(a), len(b)) > WINDOW else []
+    from_a = from_b = 0
+    for to_a, to_b in [*anchors, (len(a), len(b))]:
+        if to_a > from_a and to_b > from_b:
+            for at_a, at_b, size in _by_window(a[from_a:to_a], b[from_b:to_b]):
+                yield head + from_a + at_a, head + from_b + at_b, size
+        if to_a < len(a):
+            yield head + to_a, head + to_b, 1
+        from_a, from_b = to_a + 1, to_b + 1
 
 
 def _shared(a: list[str], b: list[str]) -> int:
-    count, shortest = 0, min(len(a), len(b))
-    while count + 256 <= shortest and a[count : count + 256] == b[count : count + 256]:
-        count += 256
+    """How many lines at their start are equal."""
+    shortest = min(len(a), len(b))
+    count = 0
+    while count + STRIDE <= shortest and a[count : count + STRIDE] == b[count : count + STRIDE]:
+        count += STRIDE
     while count < shortest and a[count] == b[count]:
         count += 1
     return count
@@ -120,13 +152,15 @@ def _anchors(a: list[str], b: list[str]) -> list[tuple[int, int]]:
     in_a, in_b = Counter(a), Counter(b)
     places = {line: j for j, line in enumerate(b) if in_b[line] == 1}
     pairs = [(i, places[line]) for i, line in enumerate(a) if line in places and in_a[line] == 1]
+    # The longest increasing subsequence, by patience sorting.
     lowest_ends: list[int] = []
     lengths = []
     for _, j in pairs:
         length = bisect_left(lowest_ends, j)
         lowest_ends[length : length + 1] = [j]
         lengths.append(length)
-    chain, wanted = [], len(lowest_ends) - 1
+    chain = []
+    wanted = len(lowest_ends) - 1
     for pair, length in zip(reversed(pairs), reversed(lengths), strict=True):
         if length == wanted:
             chain.append(pair)
@@ -135,6 +169,7 @@ def _anchors(a: list[str], b: list[str]) -> list[tuple[int, int]]:
 
 
 def _by_window(a: list[str], b: list[str]) -> Iterator[tuple[int, int, int]]:
+    """Runs of equal lines, found in at most WINDOW lines of each text at a time."""
     if a == b:
         yield 0, 0, len(a)
         return

@@ -1,12 +1,11 @@
-"""Differences and three-way merges, by whole lines."""
+"""Differences between two texts, by whole lines."""
 
-from collections import Counter
 from collections.abc import Iterable
 from dataclasses import dataclass
 from pathlib import Path
 
 from mini_lsp.text.align import Flags, differing, runs, slide
-from mini_lsp.text.lines import line_ending, split_lines
+from mini_lsp.text.lines import split_lines
 
 
 @dataclass(frozen=True)
@@ -27,6 +26,11 @@ class Hunk:
     lines: list[str]
     at: int = 0
 
+    @property
+    def growth(self) -> int:
+        """In lines."""
+        return len(self.lines) - (self.end - self.start)
+
 
 def hunks(old: list[str], new: list[str]) -> list[Hunk]:
     removed, added = differing(old, new)
@@ -36,13 +40,17 @@ def hunks(old: list[str], new: list[str]) -> list[Hunk]:
 
 
 def paired(removed: Flags, added: Flags, new: list[str]) -> list[Hunk]:
-    """Runs that follow the same number of unchanged lines are one hunk."""
-    sizes = [{unchanged: end - start for start, end, unchanged in runs(flags)} for flags in (removed, added)]
-    found, gone, come = [], 0, 0
-    for unchanged in sorted(sizes[0].keys() | sizes[1].keys()):
-        start, at = unchanged + gone, unchanged + come
-        gone, come = gone + sizes[0].get(unchanged, 0), come + sizes[1].get(unchanged, 0)
-        found.append(Hunk(start, unchanged + gone, new[at : unchanged + come], at))
+    """The hunks. A removed run and an added one that follow the same number of unchanged lines are one hunk."""
+    removed_after = {unchanged: end - start for start, end, unchanged in runs(removed)}
+    added_after = {unchanged: end - start for start, end, unchanged in runs(added)}
+    found = []
+    total_removed = total_added = 0
+    for unchanged in sorted(removed_after.keys() | added_after.keys()):
+        start = unchanged + total_removed
+        at = unchanged + total_added
+        total_removed += removed_after.get(unchanged, 0)
+        total_added += added_after.get(unchanged, 0)
+        found.append(Hunk(start, unchanged + total_removed, new[at : unchanged + total_added], at))
     return found
 
 
@@ -55,63 +63,17 @@ def patch(lines: list[str], changes: Iterable[Hunk], start: int = 0, end: int | 
     return result + lines[start:end]
 
 
-def merge(
-    base: str, loser: str, winner: str, *, keep_both: bool = False, line_by_line: bool = False
-) -> tuple[str, list[int]]:
-    """Both sides' changes to `base`. Where they overlap the winner's stand, and their line in `winner` is listed.
-
-    With `line_by_line` an overlap costs the loser only those lines, where its hunk changes each line on its own.
-    """
-    if base in (loser, winner) or loser == winner:
-        return (loser if base == winner else winner), []
-    lines = split_lines(base)
-    losing = hunks(lines, split_lines(loser))
-    sides = [(part, False) for hunk in losing for part in (by_line(hunk) if line_by_line else [hunk])]
-    sides += [(part, True) for hunk in hunks(lines, split_lines(winner)) for part in by_line(hunk)]
-    merged, overlaps, alone, dropped = [], [], [], []
-    for start, end, group in _overlapping(sorted(sides)):
-        lost, won = ([hunk for hunk, wins in group if wins == side] for side in (False, True))
-        merged.append(Hunk(start, end, patch(lines, won or lost, start, end)))
-        if not won:
-            alone.append(len(merged) - 1)
-        elif lost and merged[-1].lines != (losers := patch(lines, lost, start, end)):
-            overlaps.append(won[0].at)
-            if keep_both:
-                merged[-1].lines[:0] = losers
-            else:
-                dropped += losers
-    if dropped:  # text that the loser moved into an overlap must not also go from where it is
-        missing, counts = "".join(dropped), Counter(winner.split())
-        for at in alone:
-            start, end = merged[at].start, merged[at].end
-            words = {*"".join(lines[start:end]).split()} - {*"".join(merged[at].lines).split()}
-            if any(counts[word] == 1 and word in missing for word in words):
-                merged[at] = Hunk(start, end, lines[start:end])
-                overlaps.append(
-                    start + sum(len(h.lines) - h.end + h.start for h, wins in sides if wins and h.end <= start)
-                )
-    *above, last = patch(lines, merged) or [""]
-    ending = line_ending(winner)  # for what was a last line, and no longer is
-    return "".join(line if line.endswith(("\n", "\r")) else line + ending for line in above) + last, sorted(overlaps)
+def join_lines(lines: list[str], ending: str) -> str:
+    """A line that was the last, and no longer is, gets `ending`."""
+    ended = [line if line.endswith(("\n", "\r")) else line + ending for line in lines[:-1]]
+    return "".join(ended + lines[-1:])
 
 
 def by_line(hunk: Hunk) -> list[Hunk]:
-    """So that a line changed beside the other side's hunk is not taken for an overlap with it."""
-    if hunk.end - hunk.start != len(hunk.lines):
+    """A hunk for each line, if as many lines come as go. A line beside the other side's hunk then does not overlap."""
+    if hunk.growth:
         return [hunk]
     return [Hunk(hunk.start + i, hunk.start + i + 1, [line], hunk.at + i) for i, line in enumerate(hunk.lines)]
-
-
-def _overlapping(sides: list[tuple[Hunk, bool]]) -> list[tuple[int, int, list[tuple[Hunk, bool]]]]:
-    groups: list[tuple[int, int, list[tuple[Hunk, bool]]]] = []
-    for hunk, side in sides:
-        if groups and (hunk.start < groups[-1][1] or groups[-1][0] == hunk.end):
-            start, end, group = groups[-1]
-            group.append((hunk, side))
-            groups[-1] = start, max(end, hunk.end), group
-        else:
-            groups.append((hunk.start, hunk.end, [(hunk, side)]))
-    return groups
 
 
 def unified(name: str, before: str | None, after: str | None, context: int = 2) -> str:
@@ -123,15 +85,24 @@ def unified(name: str, before: str | None, after: str | None, context: int = 2) 
             groups[-1].append(hunk)
         else:
             groups.append([hunk])
+    if not groups:
+        return ""
     out = [f"--- {'/dev/null' if before is None else name}", f"+++ {'/dev/null' if after is None else name}"]
     for group in groups:
-        start, end = max(0, group[0].start - context), min(len(old), group[-1].end + context)
-        size = len(patch(old, group, start, end))
-        at = group[0].at - group[0].start + start
-        out.append(f"@@ -{start + (end > start)},{end - start} +{at + (size > 0)},{size} @@")
+        start = max(0, group[0].start - context)
+        end = min(len(old), group[-1].end + context)
+        new_start = group[0].at - (group[0].start - start)
+        new_size = end - start + sum(hunk.growth for hunk in group)
+        out.append(f"@@ -{_span(start, end - start)} +{_span(new_start, new_size)} @@")
         for hunk in group:
             out += [" " + line for line in old[start : hunk.start]]
-            out += ["-" + line for line in old[hunk.start : hunk.end]] + ["+" + line for line in hunk.lines]
+            out += ["-" + line for line in old[hunk.start : hunk.end]]
+            out += ["+" + line for line in hunk.lines]
             start = hunk.end
         out += [" " + line for line in old[start:end]]
-    return "".join(line.rstrip("\r\n") + "\n" for line in out) if groups else ""
+    return "".join(line.rstrip("\r\n") + "\n" for line in out)
+
+
+def _span(start: int, size: int) -> str:
+    """Lines count from 1, and an empty span names the line above it."""
+    return f"{start + 1},{size}" if size else f"{start},0"

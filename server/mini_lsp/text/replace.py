@@ -31,17 +31,18 @@ def replace(text: str, old: str, new: str, *, every: bool = False) -> tuple[str,
                 "old_string is empty. To insert text, replace a neighbouring line with itself and the text."
             )
         return new, ""
-    starts = list(_find(flat, old, len(old)) if every else islice(_find(flat, old), SHOWN + 1))
+    starts = list(_find(flat, old, step=len(old)) if every else islice(_find(flat, old), SHOWN + 1))
     if not starts:
-        return _forgive(text, flat, old, new)
+        return _replace_loosely(text, flat, old, new)
     if len(starts) > 1 and not every:
         advice = "Add neighbouring text to pick one, or set replace_all"
         raise MiniError(f"old_string matches at {numbers(flat, starts)}. {advice}.\n{lines_at(flat, starts)}")
     remarks = _lookalikes(flat, old, starts), _mixed_indentation(flat, starts[0], old, new)
-    return _splice(text, starts, len(old), old, new, exact=True), " ".join(filter(None, remarks))
+    return _splice(text, starts, len(old), old, new), " ".join(remark for remark in remarks if remark)
 
 
 def _flatten(text: str) -> str:
+    """With LF for every line ending. Places are found in such a text, which is called `flat` here."""
     return to_lf(text).replace("\r", "\n") if "\r" in text else text
 
 
@@ -59,6 +60,7 @@ def _find(text: str, part: str, step: int = 1) -> Iterator[int]:
 
 
 def _lookalikes(flat: str, old: str, starts: list[int]) -> str:
+    """A remark on the places that would have matched but for their quotation marks."""
     plain = _straighten(old)
     if ("'" not in plain and '"' not in plain) or flat.isascii():
         return ""
@@ -68,16 +70,19 @@ def _lookalikes(flat: str, old: str, starts: list[int]) -> str:
 
 
 def _mixed_indentation(flat: str, start: int, old: str, new: str) -> str:
-    line = flat.rfind("\n", 0, start) + 1
-    before = "\n" + flat[line : start + len(old)]
-    for has, added in ("\n\t", "\n  "), ("\n  ", "\n\t"):
-        if has in before and added not in before and added in "\n" + flat[line:start] + new:
+    """A remark if `new` brings tabs among lines that are indented with spaces, or the other way round."""
+    line_start = flat.rfind("\n", 0, start) + 1
+    before = "\n" + flat[line_start:start] + old
+    after = "\n" + flat[line_start:start] + new
+    tab, spaces = "\n\t", "\n  "
+    for usual, other in ((tab, spaces), (spaces, tab)):
+        if usual in before and other not in before and other in after:
             return "new_string was written as given, but it indents differently (tabs or spaces) from the lines there."
     return ""
 
 
-def _forgive(text: str, flat: str, old: str, new: str) -> tuple[str, str]:
-    """The replacement where `old` is not there to the letter."""
+def _replace_loosely(text: str, flat: str, old: str, new: str) -> tuple[str, str]:
+    """The replacement where `old` is there but for its tabs, its quotation marks or the file's final newline."""
     # The model cannot see that a last line has no ending.
     padded = flat + "\n" if old.endswith("\n") and old.strip() and not flat.endswith("\n") else flat
     places = _loose_places(padded, old)
@@ -91,21 +96,25 @@ def _forgive(text: str, flat: str, old: str, new: str) -> tuple[str, str]:
         )
     [(start, (end, width))] = places.items()
     if end > len(flat):
-        end, old, new = len(flat), old[:-1], new.removesuffix("\n")
+        end = len(flat)
+        old, new = old.removesuffix("\n"), new.removesuffix("\n")
     found = flat[start:end]
     if width:
-        new = _reindent(new, old, found, width, whole=start == 0 or flat[start - 1] == "\n")
+        new = _reindent(new, old, found, width, starts_line=start == 0 or flat[start - 1] == "\n")
     differences = {
         "tabs and spaces": found.count("\t") != old.count("\t"),
         "quotation marks": any(found.count(curly) != old.count(curly) for curly in QUOTES),
     }
     forgiven = " and ".join(kind for kind, differs in differences.items() if differs)
     remark = f"Matched {numbers(flat, [start])} apart from {forgiven}; the file's own were kept." if forgiven else ""
-    return _splice(text, [start], end - start, old, new, exact=False), remark
+    return _splice(text, [start], end - start, old, new), remark
 
 
 def _loose_places(flat: str, old: str) -> dict[int, tuple[int, int]]:
-    """By start: the end, and the spaces that a tab stood for, of what equals `old` but for quotes and tabs."""
+    """The places that equal `old` but for quotation marks and tabs.
+
+    For the start of each, its end and the number of spaces that a tab stood for, or 0 if its tabs are the same.
+    """
     flat, old = _straighten(flat), _straighten(old)
     places = {at: (at + len(old), 0) for at in islice(_find(flat, old), SHOWN + 1)}
     if not old.strip() or ("\t" not in flat and "\t" not in old):
@@ -114,7 +123,8 @@ def _loose_places(flat: str, old: str) -> dict[int, tuple[int, int]]:
     for width in TAB_WIDTHS:
         wide = old.replace("\t", " " * width)
         for at in islice(_find(lead + flat.replace("\t", " " * width), lead + wide), SHOWN + 1):
-            start, end = _before_widening(flat, at, width), _before_widening(flat, at + len(wide), width)
+            start = _before_widening(flat, at, width)
+            end = _before_widening(flat, at + len(wide), width)
             if start is not None and end is not None:
                 places.setdefault(start, (end, width))
     return places
@@ -130,40 +140,50 @@ def _before_widening(flat: str, offset: int, width: int) -> int | None:
     return None if offset else at
 
 
-def _reindent(new: str, old: str, found: str, width: int, *, whole: bool) -> str:
-    """`new` indented as the file is. Unless `whole`, the three texts start within a line."""
-    theirs, ours = _INDENT.findall(old), _INDENT.findall(found)
-    if theirs == ours:
+def _reindent(new: str, old: str, found: str, width: int, *, starts_line: bool) -> str:
+    """`new`, indented as the file is. `found` is the file's text that matched `old`."""
+    in_old, in_file = _INDENT.findall(old), _INDENT.findall(found)
+    if in_old == in_file:
         return new
-    known: dict[str, str] = dict(zip(theirs, ours, strict=True))
-    tabs = "\t" in "".join(ours)
+    known: dict[str, str] = dict(zip(in_old, in_file, strict=True))
+    uses_tabs = "\t" in "".join(in_file)
 
     def convert(indent: re.Match[str]) -> str:
-        if indent.start() == 0 and not whole:
+        if indent.start() == 0 and not starts_line:
             return indent[0]
         spaces = indent[0].replace("\t", " " * width)
-        return known.get(indent[0], spaces.replace(" " * width, "\t") if tabs else spaces)
+        return known.get(indent[0], spaces.replace(" " * width, "\t") if uses_tabs else spaces)
 
     return _INDENT.sub(convert, new)
 
 
-def _splice(text: str, starts: list[int], length: int, old: str, new: str, *, exact: bool) -> str:
-    """`starts` and `length` count a line ending as one character."""
-    usual = "\r" if "\r" in text and "\n" not in text else line_ending(text)
-    done = passed = 0
+def _splice(text: str, starts: list[int], length: int, old: str, new: str) -> str:
+    """Puts `new` in each of these places. `starts` and `length` are in the flat text, where CRLF is one character."""
+    usual_ending = "\r" if "\r" in text and "\n" not in text else line_ending(text)
     parts: list[str] = []
-    written: dict[str, str] = {}
+    replacements: dict[str, str] = {}
+    done_in_text = done_in_flat = 0
     for start in starts:
-        begin = _advance(text, done, start - passed)
+        begin = _advance(text, done_in_text, start - done_in_flat)
         end = _advance(text, begin, length)
-        if (found := text[begin:end]) not in written:
-            endings = set(_BREAK.findall(found)) if "\r" in found else {"\n"} if "\n" in found else {usual}
-            ending = next(iter(endings)) if len(endings) == 1 else usual
-            plain = exact and len(endings) == 1
-            written[found] = new.replace("\n", ending) if plain else _merge(found, old, new, ending)
-        parts += text[done:begin], written[found]
-        done, passed = end, start + length
-    return "".join([*parts, text[done:]])
+        found = text[begin:end]
+        if found not in replacements:
+            replacements[found] = _replacement(found, old, new, usual_ending)
+        parts += [text[done_in_text:begin], replacements[found]]
+        done_in_text = end
+        done_in_flat = start + length
+    return "".join([*parts, text[done_in_text:]])
+
+
+def _replacement(found: str, old: str, new: str, usual_ending: str) -> str:
+    """`new`, with the line endings, tabs and quotation marks of `found`, which is the file's text that matched."""
+    endings = set(_BREAK.findall(found))
+    if len(endings) > 1:
+        return _in_own_characters(found, old, new, usual_ending)
+    ending = endings.pop() if endings else usual_ending
+    if _flatten(found) == old:
+        return new.replace("\n", ending)
+    return _in_own_characters(found, old, new, ending)
 
 
 def _advance(text: str, at: int, count: int) -> int:
@@ -171,12 +191,17 @@ def _advance(text: str, at: int, count: int) -> int:
     if text.find("\r", at, at + count) < 0:
         return at + count
     while count:
-        at, count = at + count, text.count("\r\n", at, at + count + 1)
+        pairs = text.count("\r\n", at, at + count + 1)
+        at += count
+        count = pairs  # each of those took up one character more
     return at
 
 
-def _merge(found: str, old: str, new: str, ending: str, level: int = 0) -> str:
-    """`new`, in the characters of `found` wherever it repeats `old`. Those two split into corresponding pieces."""
+def _in_own_characters(found: str, old: str, new: str, ending: str, level: int = 0) -> str:
+    """`new`, in the characters of `found` wherever it repeats `old`.
+
+    `found` and `old` split into corresponding pieces. Those that `new` changes are split more finely, a level down.
+    """
     from rapidfuzz.distance import Indel
 
     if level == len(_PIECES) or not old or not new:
@@ -187,7 +212,11 @@ def _merge(found: str, old: str, new: str, ending: str, level: int = 0) -> str:
     parts = []
     for equal, group in groupby(Indel.opcodes(before, after), lambda step: step.tag == "equal"):
         steps = list(group)
-        source, target = slice(steps[0].src_start, steps[-1].src_end), slice(steps[0].dest_start, steps[-1].dest_end)
+        source = slice(steps[0].src_start, steps[-1].src_end)
+        target = slice(steps[0].dest_start, steps[-1].dest_end)
         own = "".join(kept[source])
-        parts.append(own if equal else _merge(own, "".join(before[source]), "".join(after[target]), ending, level + 1))
+        if equal:
+            parts.append(own)
+        else:
+            parts.append(_in_own_characters(own, "".join(before[source]), "".join(after[target]), ending, level + 1))
     return "".join(parts)

@@ -29,10 +29,17 @@ def splices(old: str, new: str) -> list[Splice]:
     found: list[Splice] = []
     for hunk in hunks(lines, split_lines(new)):
         whole = Splice(starts[hunk.start], old[starts[hunk.start] : starts[hunk.end]], "".join(hunk.lines))
-        is_small = len(whole.removed) + len(whole.added) < WORDS_BELOW
-        pieces = _by_word(whole) if whole.removed and whole.added and is_small else []
-        found += map(_trimmed, pieces) if 0 < len(pieces) <= MOST_PIECES else [whole]
+        found += _narrowed(whole)
     return found
+
+
+def _narrowed(whole: Splice) -> list[Splice]:
+    if not whole.removed or not whole.added or len(whole.removed) + len(whole.added) >= WORDS_BELOW:
+        return [whole]
+    pieces = _by_word(whole)
+    if not pieces or len(pieces) > MOST_PIECES:
+        return [whole]
+    return [_trimmed(piece) for piece in pieces]
 
 
 def _by_word(whole: Splice) -> list[Splice]:
@@ -43,7 +50,7 @@ def _by_word(whole: Splice) -> list[Splice]:
 
 
 def _trimmed(splice: Splice) -> Splice:
-    """What the user types may be one word with what changes."""
+    """Less the characters that stay at its ends, since the user may be typing in the word that changes."""
     head = _shared(splice.removed, splice.added)
     removed, added = splice.removed[head:], splice.added[head:]
     tail = _shared(removed[::-1], added[::-1])
@@ -51,7 +58,7 @@ def _trimmed(splice: Splice) -> Splice:
 
 
 def _shared(a: str, b: str) -> int:
-    """It stops at a line's end, since no position lies between CR and LF."""
+    """How many characters at their start are equal. It stops at a line's end: no position lies between CR and LF."""
     count = 0
     while count < min(len(a), len(b)) and a[count] == b[count] and a[count] not in "\r\n":
         count += 1

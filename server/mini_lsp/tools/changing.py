@@ -31,7 +31,10 @@ def changing(
     async def run() -> Output:
         changes = await scope.changes.apply(transforms)
         for change in changes:
-            scope.seen.wrote(change, whole=whole)
+            if whole:
+                scope.seen.wrote(change)
+            else:
+                scope.seen.edited(change)
         return Output(report(changes), diff=await diff(changes))
 
     return Action(title, Effects(writes=tuple(transforms)), run, preview, next(iter(transforms), None))

@@ -28,12 +28,14 @@ async def declare(args: Read, scope: Scope) -> Action:
             return Output(await asyncio.to_thread(_listing, path, scope))
         if path.suffix.lower() in images.SUFFIXES:
             return Output(name, images=(await asyncio.to_thread(lambda: images.image_block(read_bytes(path)[0])),))
-        mark = scope.workspace.mark(target := real(path))
+        target = real(path)
+        fingerprint = scope.workspace.fingerprint(target)
         file = await scope.workspace.view(target)
         if (text := file.text) is None:
             raise MiniError(f"There is no file {name}. Paths are relative to the project; glob finds files by name.")
         shown, seen = await compute(len(text), excerpt, target, text, max(args.offset, 1), max(args.limit, 1))
-        return Output(shown, seen=(replace(seen, mark=mark),), guesses={target: file.guess} if file.guess else {})
+        seen = replace(seen, fingerprint=fingerprint)
+        return Output(shown, seen=(seen,), guesses={target: file.guess} if file.guess else {})
 
     return Action(f"Read {name}", Effects(reads=(path,)), run, path=path)
 

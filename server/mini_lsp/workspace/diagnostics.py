@@ -38,8 +38,10 @@ class NewErrors:
         self.active = "diagnostics" in workspace.editor.features
         self._known: dict[Path, Counter[str]] = {}
         self._late: dict[Path, int] = {}
+        """Edited files with no fresh report yet, each with the number of steps for which it is still asked about."""
 
     async def before(self, paths: Iterable[Path]) -> None:
+        """Notes the errors that these files have before an edit."""
         waited_for = {real(path) for path in paths} - self._late.keys()
         self._known = {path: known for path, known in self._known.items() if path not in waited_for}
         self._known |= {path: Counter() for path in waited_for if not path.exists()}
@@ -48,26 +50,39 @@ class NewErrors:
                 self._known[path] = Counter(error["message"] for error in _errors(report))
 
     async def after(self, paths: Iterable[Path]) -> str:
+        """The errors that the edit brought."""
         edited = {real(path) for path in paths} & self._known.keys()
         self._late |= dict.fromkeys(edited, LATE_STEPS)
         return await self._collect(edited, WAIT_MS)
 
     async def late(self) -> str:
+        """The errors of earlier edits that have been reported only since."""
         self._late = {path: steps - 1 for path, steps in self._late.items() if steps}
         return await self._collect(set(self._late), 0)
 
     async def _collect(self, paths: set[Path], wait_ms: int) -> str:
-        reports, lines = await self._fetch(paths, wait_ms), []
+        reports = await self._fetch(paths, wait_ms)
+        lines = []
         for path in sorted(paths):
-            if path not in reports or reports[path]["fresh"]:
+            if path not in reports:
                 self._late.pop(path, None)
-            if path in reports and reports[path]["fresh"]:
-                old, self._known[path] = self._known[path], Counter()
-                for error in _errors(reports[path]):
-                    self._known[path][error["message"]] += 1
-                    if self._known[path][error["message"]] > old[error["message"]]:
-                        lines.append(describe(self._workspace.name(path), error))
-        return "\n".join(lines[:SHOWN] + [f"and {len(lines) - SHOWN} more"] * (len(lines) > SHOWN))
+            elif reports[path]["fresh"]:
+                self._late.pop(path, None)
+                lines += [describe(self._workspace.name(path), error) for error in self._new(path, reports[path])]
+        if len(lines) > SHOWN:
+            lines[SHOWN:] = [f"and {len(lines) - SHOWN} more"]
+        return "\n".join(lines)
+
+    def _new(self, path: Path, report: Json) -> list[Json]:
+        """The report's errors that are not known yet. From now on they are."""
+        counts: Counter[str] = Counter()
+        new = []
+        for error in _errors(report):
+            counts[error["message"]] += 1
+            if counts[error["message"]] > self._known[path][error["message"]]:
+                new.append(error)
+        self._known[path] = counts
+        return new
 
     async def _fetch(self, paths: set[Path], wait_ms: int) -> dict[Path, Json]:
         if self.active and (readable := list(filter(self._may_read, paths))):

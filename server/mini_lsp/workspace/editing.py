@@ -10,8 +10,9 @@ from typing import Any, TypeVar
 
 from mini_lsp.base.errors import MiniError
 from mini_lsp.base.offload import compute
-from mini_lsp.text.diff import Change, merge
+from mini_lsp.text.diff import Change
 from mini_lsp.text.lines import same
+from mini_lsp.text.merge import merge_keeping_both
 from mini_lsp.text.splices import splices
 from mini_lsp.workspace.editor import Misplaced, NotApplied, Outdated
 from mini_lsp.workspace.files import File, Workspace
@@ -25,49 +26,62 @@ Transform = Callable[[str | None], str]
 """From a file's text as it is now, or None for no file, to its new text. It may be called again on newer text."""
 Withdraw = Callable[[], Awaitable[None]]
 Record = Callable[[Change], Awaitable[Withdraw]]
-"""Notes a change before it is sent. What it returns takes the note back, for a change that surely did not happen."""
+"""Records a change before it is sent. What it returns takes the record back, if the change surely was not made."""
 T = TypeVar("T")
 CANCELLED: ContextVar[asyncio.Event] = ContextVar("cancelled")
 """Inside `finish`: set once its outermost caller is cancelled."""
 
 
-class Note:
-    """The record of an edit that is under way."""
+class PendingRecord:
+    """The journal's record of an edit that is under way. It is written before the edit is sent."""
 
     def __init__(self, record: Record | None) -> None:
         self._record = record
-        self._pending: tuple[Change, Withdraw] | None = None
+        self._change: Change | None = None
+        self._withdraw: Withdraw | None = None
 
     async def write(self, change: Change) -> None:
-        """The same replacements on newer text are not noted again: a key would come while each is written."""
+        """An edit that is tried again with the same replacements keeps its record.
+
+        Writing one takes long enough for another key to come, so an edit might otherwise never get through.
+        """
         if self._record is None:
             return
-        if self._pending is not None:
-            is_noted = await compute(len(change.after or ""), _alike, self._pending[0], change)
-            if is_noted:
+        if self._change is not None:
+            is_recorded = await compute(len(change.after or ""), _same_replacements, self._change, change)
+            if is_recorded:
                 return
         await self.withdraw()
-        self._pending = change, await self._record(change)
+        self._withdraw = await self._record(change)
+        self._change = change
 
     def keep(self) -> None:
-        self._pending = None
+        """The edit has landed, or may have."""
+        self._change = None
+        self._withdraw = None
 
     async def withdraw(self) -> None:
-        pending, self._pending = self._pending, None
-        if pending:
-            await pending[1]()
+        """Takes the record back, unless it has been kept."""
+        withdraw = self._withdraw
+        self._change = None
+        self._withdraw = None
+        if withdraw:
+            await withdraw()
 
 
 class Editing:
     """Paths are real paths in ROOT."""
 
     def __init__(self, workspace: Workspace) -> None:
-        self._workspace, self._editor, self._saving = workspace, workspace.editor, workspace.saving
+        self._workspace = workspace
+        self._editor = workspace.editor
+        self._saving = workspace.saving
         self._locks: defaultdict[Path, asyncio.Lock] = defaultdict(asyncio.Lock)
         self._in_flight: set[asyncio.Task[Any]] = set()
 
     async def preview(self, path: Path, transform: Transform) -> Change:
-        return (await self._plan(path, transform))[0]
+        change, _ = await self._plan(path, transform)
+        return change
 
     async def edit(self, path: Path, transform: Transform, record: Record | None = None) -> Change:
         """One undo step. Returns the change as it landed."""
@@ -96,12 +110,12 @@ class Editing:
 
     async def finish(self, work: Coroutine[Any, Any, T]) -> T:
         """What was sent to the editor happens even if the task is cancelled, so it is followed to its end."""
-        context, cancelled = copy_context(), CANCELLED.get(asyncio.Event())
+        cancelled = CANCELLED.get(asyncio.Event())
+        context = copy_context()
         context.run(CANCELLED.set, cancelled)
         task = asyncio.create_task(work, context=context)
         self._in_flight.add(task)
-        task.add_done_callback(self._in_flight.discard)
-        task.add_done_callback(lambda _: task.cancelled() or task.exception())  # nobody may be left to hear of it
+        task.add_done_callback(self._finished)
         try:
             return await asyncio.shield(task)
         except asyncio.CancelledError:
@@ -113,18 +127,23 @@ class Editing:
         if self._in_flight:
             await asyncio.wait(self._in_flight, timeout=1)
 
+    def _finished(self, task: asyncio.Task[Any]) -> None:
+        self._in_flight.discard(task)
+        if not task.cancelled():
+            task.exception()  # or asyncio would log it, where a cancelled caller no longer waits for it
+
     async def _edit(self, path: Path, transform: Transform, record: Record | None) -> Change:
         async with self._locks[path]:
-            note = Note(record)
+            pending = PendingRecord(record)
             try:
-                change, landed = await self._keep_trying(path, transform, note)
+                change, landed = await self._keep_trying(path, transform, pending)
             finally:
-                await note.withdraw()
-            if record and landed != change.after:
+                await pending.withdraw()
+            if record and landed != change.after:  # the editor added to it, as with a final newline
                 await record(Change(path, change.after, landed))
             return Change(path, change.before, landed)
 
-    async def _keep_trying(self, path: Path, transform: Transform, note: Note) -> tuple[Change, str | None]:
+    async def _keep_trying(self, path: Path, transform: Transform, pending: PendingRecord) -> tuple[Change, str | None]:
         """The change as it was last computed, and the text that the editor made of it."""
         refusals = 0
         while refusals < REFUSALS:
@@ -133,19 +152,22 @@ class Editing:
             if change.before == change.after:
                 return change, change.after
             try:
-                return change, await self._send(change, file, note)
+                return change, await self._send(change, file, pending)
             except Misplaced as misplaced:
-                await note.withdraw()
+                await pending.withdraw()
                 await self._repair(path, misplaced)
                 refusals += 1
             except Outdated:
-                refusals = 0 if await self._has_moved_on(path, file, patience=BACK_OFF * refusals) else refusals + 1
+                if await self._has_moved_on(path, file, patience=BACK_OFF * refusals):
+                    refusals = 0
+                else:
+                    refusals += 1
             if CANCELLED.get().is_set():
                 break
         raise Outdated
 
     async def _has_moved_on(self, path: Path, file: File, patience: float) -> bool:
-        """An editor may refuse an edit before it reports the key that was the cause."""
+        """Whether the user has typed since `file` was read. An editor may refuse an edit before it reports the key."""
 
         def differs() -> bool:
             buffer = self._editor.buffers.get(path)
@@ -156,39 +178,42 @@ class Editing:
         return differs()
 
     async def _plan(self, path: Path, transform: Transform) -> tuple[Change, File]:
+        """The change, and the file that it was computed from."""
         file = await self._workspace.view(path)
         if file.text != file.held and "reload" in self._editor.features:
             await self._editor.request("reload", {"uris": [self._editor.uri(path)]})
             file = await self._workspace.view(path)
 
-        def refuse(harm: str | None) -> None:
-            if harm:
-                raise MiniError(f"{self._workspace.name(path)} was not changed: {harm}.")
+        def refuse(reason: str | None) -> None:
+            if reason:
+                raise MiniError(f"{self._workspace.name(path)} was not changed: {reason}.")
 
         def transformed() -> str:
             refuse(harm_to_file(self._editor, path, file))
-            new = transform(file.text).encode(errors="replace").decode()
+            new = transform(file.text).encode(errors="replace").decode()  # a lone surrogate cannot be saved
             if new != file.text:
                 refuse(harm_of_text(self._editor, path, file, new))
             return new
 
         return Change(path, file.text, await compute(len(file.text or ""), transformed)), file
 
-    async def _send(self, change: Change, file: File, note: Note) -> str:
-        path, new = change.path, change.after or ""
+    async def _send(self, change: Change, file: File, pending: PendingRecord) -> str:
+        """Returns the text that the editor made of it."""
+        path = change.path
+        new = change.after or ""
         if change.before is not None and file.held == new:
             name = self._workspace.name(path)
             raise MiniError(f"The editor shows {name} as it was before it changed on disk. Reload it first.")
-        await note.write(change)
+        await pending.write(change)
         try:
             landed = await self._editor.edit(path, file.held or "", new, create=change.before is None)
         except NotApplied:
             raise
         except BaseException:  # it may yet arrive
-            note.keep()
+            pending.keep()
             self._saving.expect(path)
             raise
-        note.keep()
+        pending.keep()
         self._saving.landed(path, None if change.before is None else file.held, landed)
         return landed
 
@@ -196,9 +221,10 @@ class Editing:
         """An edit fell on other text than it was made for. Bring that text back, although a repair may fall so too."""
         damage = [first]
         for attempt in range(REFUSALS):
-            intact, spoiled = damage[-1].intact, damage[-1].spoiled
+            intact = damage[-1].intact
+            spoiled = damage[-1].spoiled
             now = (await self._workspace.view(path)).held or ""
-            mended = intact if same(now, spoiled) else merge(spoiled, intact, now, keep_both=True)[0]
+            mended = intact if same(now, spoiled) else merge_keeping_both(spoiled, intact, now)
             try:
                 await self._editor.edit(path, now, mended, create=False)
             except Misplaced as misplaced:
@@ -212,12 +238,12 @@ class Editing:
         raise MiniError(f"An edit fell on the wrong lines of {self._workspace.name(path)}. Ask the user to undo it.")
 
 
-def _alike(one: Change, other: Change) -> bool:
-    """Whether they make the same replacements, so that they differ as if the user had typed after the first."""
+def _same_replacements(one: Change, other: Change) -> bool:
+    """If so, they differ only as if the user had typed after the first."""
     if one.before is None or other.before is None:
         return one == other
-    first, second = (
-        [(splice.removed, splice.added) for splice in splices(change.before or "", change.after or "")]
-        for change in (one, other)
-    )
-    return first == second
+    return _replacements(one) == _replacements(other)
+
+
+def _replacements(change: Change) -> list[tuple[str, str]]:
+    return [(splice.removed, splice.added) for splice in splices(change.before or "", change.after or "")]

@@ -49,7 +49,11 @@ class Workspace:
         if "\0" in name or re.search("[\ud800-\udc7f\udd00-\udfff]", name):
             raise MiniError(f"{name!a} is not a possible path.")
         path = self.root / os.path.expanduser(name)
-        return real(path.parent) / path.name if ".." in path.parts[:-1] else real(path) if path.name == ".." else path
+        if ".." in path.parts[:-1]:  # which leads out of a link's target, not out of the link
+            return real(path.parent) / path.name
+        if path.name == "..":
+            return real(path)
+        return path
 
     def name(self, path: Path) -> str:
         return path.relative_to(self.root).as_posix() if path.is_relative_to(self.root) else str(path)
@@ -58,10 +62,10 @@ class Workspace:
         """None where there is no such file."""
         return (await self.view(real(path))).text
 
-    def mark(self, path: Path) -> object:
+    def fingerprint(self, path: Path) -> object:
         """Changes when the text at this real path may have."""
         buffer = self.editor.buffers.get(path)
-        return stamp_of(path), buffer and buffer.text
+        return stamp_of(path), buffer.text if buffer else None
 
     async def is_in_conflict(self, path: Path) -> bool:
         """Whether the file has changed on disk under unsaved text."""
@@ -74,12 +78,16 @@ class Workspace:
             return True
 
     async def unsaved(self, only: Path | None = None) -> dict[Path, str]:
+        """The text of each buffer that has unsaved changes, or of one only."""
         texts = {}
         for path in [only] if only else list(self.editor.buffers):
-            if (buffer := self.editor.buffers.get(path)) and buffer.text != buffer.clean:
-                with suppress(MiniError):
-                    if (text := (await self.view(path)).text) is not None and text != buffer.clean:
-                        texts[path] = text
+            buffer = self.editor.buffers.get(path)
+            if buffer is None or buffer.text == buffer.clean:
+                continue
+            with suppress(MiniError):
+                text = (await self.view(path)).text  # which may find that it has been saved
+                if text is not None and text != buffer.clean:
+                    texts[path] = text
         return texts
 
     def decoded_by_editor(self) -> dict[Path, str]:
@@ -92,14 +100,21 @@ class Workspace:
 
     def came_from_editor(self, path: Path) -> bool:
         """Whether the file on disk is what the user or mini put in the editor. Blocks."""
-        with suppress(MiniError):
-            if (text := load(path).text) is not None and not os.path.islink(path):
-                buffer = self.editor.buffers.get(path)
-                saved_by_user = buffer is not None and buffer.saved_at == stamp_of(path)
-                return saved_by_user or hash(text) == self.written.get(path) or (path in self.written and not text)
-        return False
+        try:
+            text = load(path).text
+        except MiniError:
+            return False
+        if text is None or os.path.islink(path):
+            return False
+        buffer = self.editor.buffers.get(path)
+        if buffer and buffer.saved_at == stamp_of(path):
+            return True
+        if path not in self.written:
+            return False
+        return text == "" or hash(text) == self.written[path]  # a file that mini made is empty until it is saved
 
     async def view(self, path: Path) -> File:
+        """The file at this real path. Its buffer counts, unless that has no unsaved text and the disk is newer."""
         buffer = self.editor.buffers.get(path)
         if buffer and stamp_of(path) == buffer.disk.stamp:
             return File(buffer.text, buffer.text, buffer.disk.encoding)
@@ -109,7 +124,8 @@ class Workspace:
         if buffer and not buffer.verified and disk.stamp != buffer.disk.stamp:
             del self.editor.buffers[path]  # it was saved, perhaps with more than we sent
         elif buffer:
-            if buffer.compare(disk) and buffer.text == buffer.clean:
+            has_changed_on_disk = buffer.compare(disk)
+            if has_changed_on_disk and buffer.text == buffer.clean:
                 return File(disk.text, buffer.text, disk.encoding, guess)
             return File(buffer.text, buffer.text, disk.encoding)
         return File(disk.text, disk.text, disk.encoding, guess)

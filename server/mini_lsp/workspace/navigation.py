@@ -19,7 +19,8 @@ LABEL_LIMIT = 200
 
 async def locate(workspace: Workspace, path: Path, line: int, name: str) -> Json:
     """The name on that line, else on the nearest that has it: `read` shows no line numbers."""
-    editor, path = workspace.editor, real(path)
+    editor = workspace.editor
+    path = real(path)
     word = re.compile(rf"(?<!\w){re.escape(name)}(?!\w)")
     lines = split_lines(await workspace.read(path) or "")
     for number in sorted(range(len(lines)), key=lambda number: abs(number + 1 - line)):
@@ -55,7 +56,8 @@ async def list_places(workspace: Workspace, places: list[Json], may_read: Callab
     for place in places[:SHOWN]:
         if path := path_of(place["uri"]):
             line = place["range"]["start"]["line"]
-            where, text = f"{workspace.name(real(path))}:{line + 1}", (await label(path, place, line)).strip()
+            where = f"{workspace.name(real(path))}:{line + 1}"
+            text = (await label(path, place, line)).strip()
             rows.append(f"{where}: {text[:LABEL_LIMIT]}" if text else where)
     if len(places) > SHOWN:
         rows.append(f"[{len(places) - SHOWN} more]")

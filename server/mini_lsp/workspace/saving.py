@@ -35,17 +35,22 @@ class Saving:
     def __init__(
         self, editor: Editor, name: Callable[[Path], str], formatted: Callable[[Change], Awaitable[None]]
     ) -> None:
-        self._editor, self._name, self._formatted = editor, name, formatted
+        self._editor = editor
+        self._name = name
+        self._formatted = formatted
         self._edited: dict[Path, Edited] = {}
         editor.on_save.append(self._saved)
 
     def expect(self, path: Path) -> None:
+        """The buffer has a change that the disk lacks, or may be about to get one."""
         self._edited[path] = Edited(time.monotonic(), self._own_text(path))
 
     def landed(self, path: Path, before: str | None, after: str) -> None:
+        """mini's edit has turned the buffer's text `before` into `after`."""
         buffer = self._editor.buffers.get(path)
-        all_ours = buffer is None or not (before or "").strip() or before in (buffer.clean, self._own_text(path))
-        self._edited[path] = Edited(time.monotonic(), after if all_ours else None)
+        was_blank = before is None or not before.strip()
+        has_typing = buffer is not None and not was_blank and before not in (buffer.clean, self._own_text(path))
+        self._edited[path] = Edited(time.monotonic(), None if has_typing else after)
 
     @contextmanager
     def moving(self, path: Path) -> Iterator[None]:
@@ -101,7 +106,7 @@ class Saving:
         return self._edited[path].text if path in self._edited else None
 
     def _is_saved(self, buffer: Buffer) -> bool:
-        """Keys that came after mini's edit need not be in the file."""
+        """Whether the file has mini's edit. It may lack the keys that came after that."""
         edited = self._edited.get(buffer.path)
         return edited is None or buffer.text == buffer.clean or buffer.clean_until >= edited.time
 
@@ -115,11 +120,13 @@ class Saving:
         conflicts: list[Path] = []
         for path in list(self._edited):
             buffer = self._editor.buffers.get(path)
-            newer = buffer is not None and await is_newer_on_disk(buffer)
-            if buffer is None or self._is_saved(buffer) or (newer and not buffer.verified):
+            is_newer = buffer is not None and await is_newer_on_disk(buffer)
+            if buffer is None or self._is_saved(buffer) or (is_newer and not buffer.verified):
                 self._edited.pop(path, None)
+            elif is_newer and "save" in self._editor.features:
+                conflicts.append(path)
             else:
-                (conflicts if newer and "save" in self._editor.features else unsaved).append(path)
+                unsaved.append(path)
         return unsaved, conflicts
 
     async def _save_and_tell(self, paths: list[Path]) -> list[Path]:
@@ -138,7 +145,8 @@ class Saving:
         typed_at = {path: self._editor.buffers[path].typed_at for path in before}
         uris = {path: self._editor.uri(path) for path in before}
         answer = await self._editor.request("save", {"uris": list(uris.values())})
-        saved = [path for path, uri in uris.items() if uri in ((answer or {}).get("saved") or ())]
+        saved_uris = (answer or {}).get("saved") or ()
+        saved = [path for path, uri in uris.items() if uri in saved_uris]
         formatted = []
         for path in saved:
             self._edited.pop(path, None)
@@ -161,11 +169,15 @@ class Saving:
             return buffer.text
         return disk.text or ""
 
+    async def _has_unsaved_edits(self) -> bool:
+        unsaved, _ = await self._survey()
+        return bool(unsaved)
+
     async def _wait_for_user(self, paths: list[Path], timeout: float) -> None:
         try:
             with self._editor.waiting(f"Save all (:wa) to run the command: {self._list(paths)}"):
                 async with asyncio.timeout(timeout):
-                    while (await self._survey())[0]:
+                    while await self._has_unsaved_edits():
                         await asyncio.sleep(POLL)
         except TimeoutError:
             raise MiniError(f"Not run: the user has not saved {self._list(paths)}.") from None
@@ -183,8 +195,12 @@ def _letters(text: str) -> Counter[str]:
 
 
 async def is_newer_on_disk(buffer: Buffer) -> bool:
+    """Whether its file has changed behind its back. It looks twice, since a save under way would seem so too."""
+
     async def look() -> bool:
-        return stamp_of(buffer.path) != buffer.disk.stamp and buffer.compare(await asyncio.to_thread(load, buffer.path))
+        if stamp_of(buffer.path) == buffer.disk.stamp:
+            return False
+        return buffer.compare(await asyncio.to_thread(load, buffer.path))
 
     if not await look():
         return False

@@ -1,6 +1,7 @@
 """What the model has seen of each file, to refuse a blind write and to tell it what has changed since."""
 
 import asyncio
+import sys
 from collections.abc import Callable
 from dataclasses import dataclass, replace
 from pathlib import Path
@@ -17,16 +18,21 @@ LINE_LIMIT = 8_000
 DIFF_LIMIT = 3_000
 DIFFS_LIMIT = 12_000
 
+Lines = tuple[range, ...]
+"""Ranges of line numbers, which count from 0. None is empty, and none overlaps another."""
+ALL_LINES: Lines = (range(sys.maxsize),)
+
 
 @dataclass(frozen=True)
 class SeenFile:
     path: Path
     text: str | None
-    unseen: int = 0
-    """A bit for each line that was not shown."""
+    unseen: Lines = ()
+    """The lines that were not shown, or not in full."""
     sent: bool = False
-    mark: object = None
-    """Changes when the file may have."""
+    """Whether a request has carried it to the model."""
+    fingerprint: object = None
+    """The workspace's, when the text was read."""
 
 
 class SeenFiles:
@@ -38,25 +44,33 @@ class SeenFiles:
     def add(self, seen: SeenFile) -> None:
         known = self._known.pop(seen.path, None)
         if known and known.text == seen.text:
-            seen = replace(seen, unseen=known.unseen & seen.unseen, sent=known.sent and not known.unseen)
+            seen = replace(seen, unseen=_in_both(known.unseen, seen.unseen), sent=known.sent and not known.unseen)
         self._known[seen.path] = seen
         if len(self._known) > REMEMBERED:
-            del self._known[next(iter(self._known))]
+            oldest = next(iter(self._known))
+            del self._known[oldest]
 
-    def wrote(self, change: Change, *, whole: bool = False) -> None:
+    def wrote(self, change: Change) -> None:
+        """The model gave all of the new text, so it knows the file."""
+        self._known.pop(change.path, None)
+        self.add(SeenFile(change.path, change.after, sent=True))
+
+    def edited(self, change: Change) -> None:
         """The model knows its own change, so it knows the file as well as it did before."""
         known = self._known.get(change.path)
-        if whole or (known and not known.unseen and same(known.text or "", change.before or "")):
-            self._known.pop(change.path, None)
-            self.add(SeenFile(change.path, change.after, sent=whole or bool(known and known.sent)))
-        else:
-            if known and not same(known.text or "", change.before or ""):
-                self._missed.append(Change(change.path, known.text, change.before))
-            self.add(SeenFile(change.path, change.after, unseen=-1))
+        if known and not same(known.text or "", change.before or ""):
+            self._missed.append(Change(change.path, known.text, change.before))
+        elif known and not known.unseen:
+            del self._known[change.path]
+            self.add(SeenFile(change.path, change.after, sent=known.sent))
+            return
+        self.add(SeenFile(change.path, change.after, ALL_LINES))
 
     def moved(self, path: Path, to: Path | None) -> None:
-        if (known := self._known.pop(path, None)) and to:
-            self.add(replace(known, path=to, mark=None))
+        """`to` is None for a delete."""
+        known = self._known.pop(path, None)
+        if known and to:
+            self.add(replace(known, path=to, fingerprint=None))
 
     def sent(self) -> None:
         """A request has gone out with all that was seen so far."""
@@ -64,7 +78,7 @@ class SeenFiles:
 
     def forget(self) -> None:
         """The history that showed the files is gone."""
-        self._known = {path: replace(seen, unseen=-1) for path, seen in self._known.items()}
+        self._known = {path: replace(seen, unseen=ALL_LINES) for path, seen in self._known.items()}
 
     def objection(self, path: Path, text: str) -> str:
         """Why the model may not replace this text; empty if it may."""
@@ -73,36 +87,45 @@ class SeenFiles:
             return "it has changed since you saw it"
         if known is None or known.unseen:
             return "you have not read all of it"
-        return "" if known.sent else "you had not seen it yet when you wrote this call"
+        if not known.sent:
+            return "you had not seen it yet when you wrote this call"
+        return ""
 
     async def changes(self, workspace: Workspace, may_read: Callable[[Path], bool]) -> str:
         """What differs from what the model last saw or wrote. It then counts as seen."""
         reports: list[str] = []
 
         async def report(change: Change) -> bool:
-            """Whether all of the change is shown."""
-            name, diff = workspace.name(change.path), ""
+            """Returns whether all of the change is shown."""
+            name = workspace.name(change.path)
+            diff = ""
             if change.after and may_read(change.path) and sum(map(len, reports)) < DIFFS_LIMIT:
                 diff = await asyncio.to_thread(unified, name, change.before, change.after, 1)
-            reports.append(shorten(diff, DIFF_LIMIT) or f"{name}: {'gone' if change.after is None else 'changed'}\n")
+            if not diff:
+                reports.append(f"{name}: {'gone' if change.after is None else 'changed'}\n")
+                return False
+            reports.append(shorten(diff, DIFF_LIMIT))
             return reports[-1] == diff
 
         for change in self._missed:
             await report(change)
         now: dict[Path, SeenFile] = {}  # kept apart until the end: after a cancellation, nothing was told
         for path, known in list(self._known.items()):
-            if (mark := workspace.mark(path)) == known.mark:
+            fingerprint = workspace.fingerprint(path)
+            if fingerprint == known.fingerprint:
                 continue
             try:
                 text = await workspace.read(path)
             except MiniError:
                 text = None
-            if (text is None) == (known.text is None) and same(text or "", known.text or ""):
-                now[path] = replace(known, mark=mark)
-            else:
-                whole = await report(Change(path, known.text, text)) and not known.unseen
-                now[path] = SeenFile(path, text, 0 if whole else -1, mark=mark)
-        self._known, self._missed = self._known | now, []
+            if _is_unchanged(known.text, text):
+                now[path] = replace(known, fingerprint=fingerprint)
+                continue
+            is_all_shown = await report(Change(path, known.text, text))
+            unseen = () if is_all_shown and not known.unseen else ALL_LINES
+            now[path] = SeenFile(path, text, unseen, fingerprint=fingerprint)
+        self._known |= now
+        self._missed = []
         return "".join(reports)
 
 
@@ -111,18 +134,40 @@ def excerpt(path: Path, text: str, first: int, limit: int, room: int = EXCERPT_L
     lines = split_lines(text)
     if first > max(len(lines), 1):
         raise MiniError(f"The file has only {len(lines):,} lines.")
+    start = first - 1
     shown: list[str] = []
-    cut = 0
-    for number, line in enumerate(lines[first - 1 : first - 1 + limit], first - 1):
+    cut: list[range] = []
+    for number, line in enumerate(lines[start : start + limit], start):
         short = shorten(line, LINE_LIMIT)
-        if (room := room - len(short.encode(errors="replace"))) < 0 and shown:
+        room -= len(short.encode(errors="replace"))
+        if room < 0 and shown:
             break
         shown.append(short)
-        cut |= (short != line) << number
-    end = first - 1 + len(shown)
-    remarks = [f"Lines {first}-{end} of {len(lines)}."] * (len(shown) < len(lines))
-    remarks += [f"Read on with offset {end + 1}."] * (end < len(lines))
-    remarks += ["Long lines are cut; grep shows any part of one."] * bool(cut)
-    unseen = ((1 << len(lines)) - 1) & ~((1 << end) - (1 << (first - 1))) | cut
+        if short != line:
+            cut.append(range(number, number + 1))
+    end = start + len(shown)
+    unseen = tuple(part for part in (range(start), *cut, range(end, len(lines))) if part)
+    seen = SeenFile(path, text, unseen)
+    if not text.strip():
+        return "(The file is blank.)", seen
+
+    remarks = []
+    if len(shown) < len(lines):
+        remarks.append(f"Lines {first}-{end} of {len(lines)}.")
+    if end < len(lines):
+        remarks.append(f"Read on with offset {end + 1}.")
+    if cut:
+        remarks.append("Long lines are cut; grep shows any part of one.")
     footer = f"\n[{' '.join(remarks)}]" if remarks else ""
-    return (to_lf("".join(shown)) + footer if text.strip() else "(The file is blank.)"), SeenFile(path, text, unseen)
+    return to_lf("".join(shown)) + footer, seen
+
+
+def _in_both(these: Lines, those: Lines) -> Lines:
+    overlaps = (range(max(a.start, b.start), min(a.stop, b.stop)) for a in these for b in those)
+    return tuple(overlap for overlap in overlaps if overlap)
+
+
+def _is_unchanged(old: str | None, new: str | None) -> bool:
+    if old is None or new is None:
+        return old is new
+    return same(old, new)
