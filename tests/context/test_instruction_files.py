@@ -199,6 +199,6 @@ def test_a_plain_file_needs_no_heavy_library(root):
     code = (
         "import pathlib, sys; from mini_lsp.context.instructions import Instructions;"
         "print(len(Instructions(pathlib.Path.cwd()).files), set(sys.modules)"
-        " & {'pydantic', 'markdown_it', 'yaml', 'bs4', 'charset_normalizer', 'wcmatch'})"
+        " & {'pydantic', 'markdown_it', 'yaml', 'wcmatch'})"
     )
     assert subprocess.check_output([sys.executable, "-c", code], cwd=root, text=True) == "1 set()\n"

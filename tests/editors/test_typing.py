@@ -25,6 +25,8 @@ EDITS = int(os.environ.get("MINI_EDITS", 64))
 EDITS_A_TASK = min(40, EDITS // (2 * len(PLACES)))
 GAPS = (0.01, 0.02, 0.03, 0.03, 0.06, 0.12)
 """Seconds between keys: faster than anyone types, and as unevenly."""
+PAUSE = 2
+"""Seconds. A window that is too busy to take an edit between two keys gets one such break, and the break is counted."""
 OTHER_NAME = {"notes.txt": "moved.txt", "moved.txt": "notes.txt", "lib.ts": "math.ts", "math.ts": "lib.ts"}
 IMPORTER = {"tsconfig.json": "{}\n", "main.ts": 'import { n } from "./lib";\nexport const m = n;\n'}
 """With these, VS Code has imports to offer to update when lib.ts moves."""
@@ -106,11 +108,16 @@ class Story:
         """Types from before the command until after its answer, which it returns."""
         self.type_word(place)
         self.tap.send(*command)
-        progress, deadline = None, 0
+        progress, progressed_at, has_paused = None, 0, False
         while not self.tap.has_answer(0):
             if progress != len(self.api.requests):
-                progress, deadline = len(self.api.requests), time.monotonic() + 2 * PATIENCE
-            assert time.monotonic() < deadline, f"{command[0]} is stuck.\n{self.editor.screen()}"
+                progress, progressed_at, has_paused = len(self.api.requests), time.monotonic(), False
+            waited = time.monotonic() - progressed_at
+            assert waited < 2 * PATIENCE, f"{command[0]} is stuck.\n{self.editor.screen()}"
+            if waited > PATIENCE and not has_paused:
+                self.counts["pause"] += 1
+                has_paused = True
+                time.sleep(PAUSE)
             self.type_word(place)
         self.type_word(place)
         return self.tap.answer()

@@ -23,7 +23,12 @@ def test_unicode_comes_back_exactly_however_short_or_long(encoding):
         assert encode(text, encoding) == data
 
 
-def test_so_does_windows_1252_even_as_one_stray_byte():
+@pytest.mark.parametrize("encoding", ["utf-8", "utf-8-sig"])
+def test_an_empty_file_is_utf_8(encoding):
+    assert decode("".encode(encoding), "file") == ("", encoding)
+
+
+def test_windows_1252_comes_back_even_as_one_stray_byte():
     texts = [before + text for text in [*WESTERN, "it’s", "naïve façade", "£5"] for before in ("", PAGE)]
     assert [decode(text.encode("cp1252"), "file").text for text in texts] == texts
 

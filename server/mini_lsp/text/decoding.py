@@ -3,12 +3,13 @@
 import codecs
 import logging
 from collections.abc import Mapping
-from contextlib import suppress
 from typing import NamedTuple
 
 from mini_lsp.base.errors import MiniError
 
 NAMES_SHOWN = 20
+
+logging.getLogger("bs4").setLevel(logging.ERROR)  # it would print what NotText says, without the name
 
 
 class NotText(MiniError):
@@ -33,20 +34,22 @@ def is_utf8(encoding: str) -> bool:
 
 def decode(data: bytes, name: object) -> Decoded:
     """Valid UTF-8 is just that. Anything else is a guess, and whoever shows its text says so with `warning`."""
-    if b"\0" in data and not data.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)):
-        raise NotText(f"{name} is a binary file of {len(data):,} bytes.")
-    with suppress(UnicodeDecodeError):
-        return Decoded(data.decode("utf-8-sig"), "utf-8-sig" if data.startswith(codecs.BOM_UTF8) else "utf-8")
-
     from bs4 import UnicodeDammit
 
-    logging.getLogger("bs4").setLevel(logging.ERROR)  # it would print what NotText says, without the name
+    if is_binary(data):
+        raise NotText(f"{name} is a binary file of {len(data):,} bytes.")
     # Left to itself, the detector takes much Western text for Central European or Chinese.
-    guess = UnicodeDammit(data, user_encodings=["cp1252"], exclude_encodings=["utf-8"])
-    text, encoding = guess.unicode_markup, guess.original_encoding
-    if text is None or encoding is None or guess.contains_replacement_characters or "\0" in text:
+    read = UnicodeDammit(data, user_encodings=["utf-8", "cp1252"])
+    text = read.unicode_markup
+    if text is None or "\0" in text or (text and read.contains_replacement_characters):
         raise NotText(f"{name} is not text in UTF-8, or in any encoding that mini could guess.")
-    return Decoded(text, codecs.lookup(encoding).name)
+    encoding = codecs.lookup(read.original_encoding or "utf-8").name
+    return Decoded(text, "utf-8-sig" if encoding == read.detector.sniffed_encoding == "utf-8" else encoding)
+
+
+def is_binary(data: bytes) -> bool:
+    """By git's rule, except that UTF-16 is text."""
+    return b"\0" in data and not data.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE))
 
 
 def encode(text: str, encoding: str) -> bytes:
