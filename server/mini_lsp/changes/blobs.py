@@ -14,8 +14,10 @@ else:
     from backports import zstd
 
 LONGEST_CHAIN = 200
+"""Of differences that have to be applied to read one content."""
 SHORTEST_BASE = 256
 RECENT = 8
+"""Contents that are kept in memory."""
 
 
 class Damaged(MiniError):
@@ -52,13 +54,11 @@ class Blobs:
         is_stored = self._connection.execute("SELECT 1 FROM blobs WHERE key = ?", (key,)).fetchone()
         if is_stored and self._intact(key) is not None:
             return key
-        latest = "SELECT key, depth FROM blobs WHERE name = ? ORDER BY rowid DESC LIMIT 1"
-        like, depth = self._connection.execute(latest, (name,)).fetchone() or (None, 0)
-        base = self._intact(like) if like and depth < LONGEST_CHAIN and not is_stored else None
-        if base is None or len(base) < SHORTEST_BASE:
-            like, depth, base = None, -1, None
+        base_key, base, depth = None, None, 0
+        if not is_stored and (found := self._base_for(name)):  # a damaged one is stored whole, or chains could loop
+            base_key, base, depth = found
         self._connection.execute(
-            "REPLACE INTO blobs VALUES (?, ?, ?, ?, ?)", (key, name, like, depth + 1, pack(data, base))
+            "REPLACE INTO blobs VALUES (?, ?, ?, ?, ?)", (key, name, base_key, depth, pack(data, base))
         )
         self._remember(key, data)
         return key
@@ -70,8 +70,8 @@ class Blobs:
             row = self._connection.execute("SELECT base, data FROM blobs WHERE key = ?", (at,)).fetchone()
             if row is None or len(differences) > LONGEST_CHAIN:
                 raise Damaged
-            at = row[0]
-            differences.append(row[1])
+            at, difference = row
+            differences.append(difference)
         data = None if at is None else self._recent[at]
         for difference in reversed(differences):
             data = unpack(difference, data)
@@ -81,11 +81,24 @@ class Blobs:
         return data
 
     def keep_only(self, keys: Iterable[str]) -> None:
-        bases = dict(self._connection.execute("SELECT key, base FROM blobs"))
+        """Erases all but these contents, and those that they are differences from."""
+        unused = dict(self._connection.execute("SELECT key, base FROM blobs"))
         for key in keys:
-            while key in bases:
-                key = bases.pop(key)
-        self._connection.executemany("DELETE FROM blobs WHERE key = ?", ((key,) for key in bases))
+            while key in unused:
+                key = unused.pop(key)
+        self._connection.executemany("DELETE FROM blobs WHERE key = ?", ((key,) for key in unused))
+
+    def _base_for(self, name: bytes) -> tuple[str, bytes, int] | None:
+        """The file's last content, if a difference from it will do: its key, its data and the difference's depth."""
+        query = "SELECT key, depth FROM blobs WHERE name = ? ORDER BY rowid DESC LIMIT 1"
+        row = self._connection.execute(query, (name,)).fetchone()
+        if row is None:
+            return None
+        key, depth = row
+        base = self._intact(key) if depth < LONGEST_CHAIN else None
+        if base is None or len(base) < SHORTEST_BASE:
+            return None
+        return key, base, depth + 1
 
     def _intact(self, key: str) -> bytes | None:
         try:
@@ -99,5 +112,7 @@ class Blobs:
     def _remember(self, key: str, data: bytes) -> None:
         self._recent.pop(key, None)
         self._recent[key] = data
-        while len(self._recent) > (RECENT if len(data) < 2**20 else 2):
-            del self._recent[next(iter(self._recent))]
+        room = RECENT if len(data) < 2**20 else 2
+        while len(self._recent) > room:
+            oldest = next(iter(self._recent))
+            del self._recent[oldest]

@@ -5,7 +5,7 @@ from collections.abc import Mapping
 from dataclasses import dataclass, replace
 
 from mini_lsp.base.git import Repository
-from mini_lsp.changes.entries import Entry, as_seen, caught_up, unshelved
+from mini_lsp.changes.entries import Entry, caught_up, unshelved, with_dormant_marks
 from mini_lsp.changes.git import Git
 from mini_lsp.changes.marks import absent_from
 from mini_lsp.changes.versions import Version, of_bytes, same_content
@@ -19,7 +19,9 @@ class Later:
 
     head: str
     differs: bool
+    """Whether the file differs between the two commits."""
     content: bytes | None
+    """Where it differs, and the later commit has it."""
 
 
 def later(git: Git, heads: Mapping[str, str]) -> dict[str, Later]:
@@ -42,12 +44,16 @@ def uncommitted(entry: Entry, commit: Later, now: Version | None) -> Entry | Non
     """What is left of the entry. The commit may be on another branch, with mini's change stashed meanwhile."""
     if not commit.differs:
         return entry
+    if entry.present is None and commit.content is None:
+        return None  # the delete is committed
     if entry.present is None or commit.content is None:
-        return None if entry.present is None and commit.content is None else entry
+        return entry
     committed = of_bytes(commit.content, None)
     if entry.marks is None:
         is_comparable = entry.present.kind in ("text", "bytes") and not commit.content.startswith(LFS_POINTER)
-        return entry if is_comparable and not same_content(entry.present, committed) else None
+        if is_comparable and not same_content(entry.present, committed):
+            return entry
+        return None
     form = replace(entry.present, text="")
     entry = unshelved(unshelved(entry, committed), now)
     marks = absent_from(entry.marks or (), entry.text, committed.text)
@@ -55,10 +61,13 @@ def uncommitted(entry: Entry, commit: Later, now: Version | None) -> Entry | Non
         entry = replace(entry, before=form, marks=marks, origin=None)
     # A hunk that the user changed and then committed is gone too, unless it comes back as mini wrote it.
     current = caught_up(entry, now)
-    return as_seen(entry, replace(current, marks=absent_from(current.marks or (), current.text, committed.text)))
+    return with_dormant_marks(
+        entry, replace(current, marks=absent_from(current.marks or (), current.text, committed.text))
+    )
 
 
 def has_part_of(commit: Later, entry: Entry) -> bool:
+    """Whether any of the entry's change is in the commit."""
     if commit.content is not None:
         entry = unshelved(entry, of_bytes(commit.content, None))
     left = uncommitted(entry, commit, entry.present)

@@ -34,28 +34,35 @@ class Coverage:
 
 def cover(root: Path, tree: Tree, folders: Folders, unfollowed: Collection[str] = ()) -> Coverage:
     """What was `unfollowed` stays so, or all in it would seem new."""
-    found, walked, skipped, below = Coverage({"."}), set(), ("\0",), []
+    found = Coverage({"."})
+    walked: set[str] = set()
+    subfolders: list[str] = []
+    skipped: str | None = None
     for folder in tree.walk(root):
-        listing, name = folders.list(folder.path), folder.prefix.removesuffix("/")
+        listing = folders.list(folder.path)
+        name = folder.prefix.removesuffix("/")
+        if skipped and folder.prefix.startswith(skipped):
+            continue
+        if name and (_is_cache(name, listing) or name in unfollowed or is_repository(name)):
+            skipped = folder.prefix  # the walk finishes one folder before it begins the next
+            continue
         walked.add(name)
-        if folder.prefix.startswith(skipped):
-            continue
-        if name and (_is_cache(name, listing) or name in unfollowed or _last(name) in REPOSITORIES):
-            skipped = (folder.prefix,)  # the walk finishes one folder before it begins the next
-            walked.discard(name)
-            continue
         found.names.update(folder.prefix + each for each in (*folder.files, *listing.links))
         if not folder.whole:
             found.ignored.update(folder.prefix + each for each in set(listing.files).difference(folder.files))
-        below += [folder.prefix + each for each in listing.folders]
-        if len(found.names) + len(below) > MAX_FILES:
+        subfolders += [folder.prefix + each for each in listing.folders]
+        if len(found.names) + len(subfolders) > MAX_FILES:
             raise TooMany(f"the project has over {MAX_FILES:,} files")
 
-    for name in sorted(below):
+    for name in sorted(subfolders):
         if name in walked:
             found.names.add(name)
+        elif is_repository(name):
+            found.unfollowed[name] = ""
+        elif name in unfollowed or is_dependency(name):
+            _cover_ignored(root, folders, name, found, room=-1)
         else:
-            _cover_ignored(root, folders, name, found, follow=name not in unfollowed)
+            _cover_ignored(root, folders, name, found, min(MAX_IN_IGNORED_FOLDER, MAX_IGNORED - len(found.ignored)))
     return found
 
 
@@ -89,15 +96,11 @@ def is_dependency(name: str) -> bool:
 
 
 def is_repository(name: str) -> bool:
-    return _last(name) in REPOSITORIES
+    return base_name(name) in REPOSITORIES
 
 
-def _cover_ignored(root: Path, folders: Folders, top: str, found: Coverage, *, follow: bool) -> None:
-    if is_repository(top):
-        found.unfollowed[top] = ""
-        return
-    follow = follow and not is_dependency(top)
-    room = min(MAX_IN_IGNORED_FOLDER, MAX_IGNORED - len(found.ignored)) if follow else -1
+def _cover_ignored(root: Path, folders: Folders, top: str, found: Coverage, room: int) -> None:
+    """Follows all in an ignored folder if it has no more than `room` entries, and else nothing."""
     names: list[str] = []
     repositories: list[str] = []
     waiting = [top]
@@ -119,8 +122,8 @@ def _cover_ignored(root: Path, folders: Folders, top: str, found: Coverage, *, f
 
 def _is_cache(name: str, listing: Listing) -> bool:
     """Tools mark their caches with this file, for backups to skip. Python does not."""
-    return _last(name) == "__pycache__" or "CACHEDIR.TAG" in listing.files
+    return base_name(name) == "__pycache__" or "CACHEDIR.TAG" in listing.files
 
 
-def _last(name: str) -> str:
+def base_name(name: str) -> str:
     return name.rpartition("/")[2]

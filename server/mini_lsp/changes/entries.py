@@ -19,10 +19,11 @@ class Entry:
     deleted: bool = False
     """For an entry with marks, whose `after` is then the file's last text."""
     remade: bool = False
-    """mini deleted it and made another. If that is missing or empty, as after a crash, the first still comes back."""
+    """mini deleted the file and made another of that name."""
     origin: str | None = None
     """Where it was moved from."""
     doubt: str = ""
+    """Why it may be someone else's work."""
     by_command: bool = False
     ignored: bool = False
     branch: str = ""
@@ -38,14 +39,19 @@ class Entry:
 
     @property
     def text(self) -> str:
+        """The text that the marks are in."""
         return self.after.text if self.after else ""
 
     @property
     def present(self) -> Version | None:
+        """What mini left at the path."""
         return None if self.deleted else self.after
 
     def without(self, marks: Sequence[Mark] | None = None) -> Version | None:
-        """The file with these marks taken back, and all else that mini did to its content. By default, all marks."""
+        """The file with these marks taken back, by default all, and with the mode and encoding that it had.
+
+        A file with no marks goes back whole.
+        """
         if self.marks is None:
             return self.before
         assert self.after
@@ -69,9 +75,13 @@ class Entry:
 
     @property
     def is_void(self) -> bool:
-        if self.marks and (not self.deleted or len(self.untouched) < len(self.marks)):
+        """Whether there is nothing in it to review or to revert."""
+        if self.marks and not self.deleted:
             return False
-        return not self.changes_content and not (self.origin and self.present)
+        if any(mark.touched for mark in self.marks or ()):
+            return False
+        is_moved = bool(self.origin) and self.present is not None
+        return not is_moved and not self.changes_content
 
 
 ONLY_MOVED = Entry(UNCOPIED, UNCOPIED)
@@ -81,7 +91,7 @@ def caught_up(entry: Entry | None, now: Version | None) -> Entry:
     """The entry once the user has made the file `now`. What they replaced or deleted whole is theirs from then on."""
     if entry is None:
         return _unchanged(now)
-    if _is_unmade(entry, now):
+    if _is_remake_missing(entry, now):
         return _changed_to(entry, now)
     entry = unshelved(entry, now)
     if entry.marks is None and same_content(entry.after, now):
@@ -156,39 +166,46 @@ def _shelved_after_typing(entry: Entry, text: str) -> Marks:
     return tuple(sorted([*earlier, *later], key=lambda mark: (mark.start, mark.end)))
 
 
-def as_seen(entry: Entry, current: Entry) -> Entry:
-    """The entry with those marks dormant that `current`, the same entry caught up, does not have."""
+def with_dormant_marks(entry: Entry, current: Entry) -> Entry:
+    """`current` is the same entry, caught up. The marks that it lacks become dormant, and the others wake."""
     if not entry.marks:
         return entry
     present = {mark.id for mark in current.marks or ()}
-    if all(mark.dormant != (mark.id in present) for mark in entry.marks):
+    gone = {mark.id for mark in entry.marks} - present
+    if gone == {mark.id for mark in entry.marks if mark.dormant}:
         return entry
-    return replace(entry, marks=tuple(replace(mark, dormant=mark.id not in present) for mark in entry.marks))
+    return replace(entry, marks=tuple(replace(mark, dormant=mark.id in gone) for mark in entry.marks))
 
 
 def is_overtaken(entry: Entry, now: Version | None) -> bool:
     """Whether someone has replaced or deleted the whole file since, so that mini's change cannot be taken back."""
     if not entry.changes_content or same_content(entry.present, now) or same_content(entry.without(), now):
         return False
-    if _is_unmade(entry, now):
+    if _is_remake_missing(entry, now):
         return False
     if entry.deleted:
         return not same_content(entry.after, now)  # else the delete was undone, or never happened
     return entry.marks is None or not is_text(now)
 
 
-def _is_unmade(entry: Entry, now: Version | None) -> bool:
-    return entry.remade and (now is None or (is_text(now) and not now.text))
+def _is_remake_missing(entry: Entry, now: Version | None) -> bool:
+    """Whether the file that mini made in place of a deleted one is missing or empty, as after a crash."""
+    if not entry.remade:
+        return False
+    return now is None or (is_text(now) and not now.text)
 
 
 def _unchanged(now: Version | None) -> Entry:
+    """The entry of a file that mini has not changed."""
     if now is None:
-        return Entry(None, Version("text"), (), deleted=True)
-    return Entry(replace(now, text=""), now, ()) if is_text(now) else Entry(now, now)
+        return Entry(None, Version("text"), marks=(), deleted=True)
+    if is_text(now):
+        return Entry(replace(now, text=""), now, marks=())
+    return Entry(now, now)
 
 
 def _in_users_form(entry: Entry, now: Version | None) -> Version | None:
-    """A mode or an encoding that the user has set since is not mini's to take back."""
+    """The entry's `before`, with any mode or encoding that the user has set since. Those are not mini's to revert."""
     before, after = entry.before, entry.after
     if before is None or after is None or now is None or after.mode is None or now.mode is None:
         return before

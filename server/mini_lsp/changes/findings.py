@@ -8,8 +8,8 @@ from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
 
-from mini_lsp.base.folders import SETTLED_NS
-from mini_lsp.changes.coverage import is_dependency, is_repository
+from mini_lsp.base.folders import SETTLED_NS, Stamp
+from mini_lsp.changes.coverage import base_name, is_dependency, is_repository
 from mini_lsp.changes.sets import ChangeSet, FileChange, Gap
 from mini_lsp.changes.snapshot import Difference
 from mini_lsp.changes.versions import Version, decoded, identical, is_folder, is_text
@@ -23,7 +23,7 @@ NO_COPY = "mini has no copy of it as it is now"
 
 @dataclass(frozen=True)
 class Command:
-    """As much of a command as the journal holds while it runs."""
+    """What the journal holds of a command while it runs. Times are in nanoseconds."""
 
     words: list[str]
     started: int
@@ -54,6 +54,14 @@ class FileHistory:
     """If so, whatever else a look at the file found was a save under way."""
 
 
+@dataclass(frozen=True)
+class _Sources:
+    """The files that a command changed or removed, from which it may have moved a new one."""
+
+    inodes: set[int]
+    base_names: set[str]
+
+
 def words_of(command: str) -> list[str]:
     return sorted(set(re.findall(r"[\w.+@~-]+", command)))
 
@@ -63,9 +71,12 @@ def change_set(
 ) -> ChangeSet:
     """`saves` are by name."""
     differences = [each for each in differences if not _is_part_of_a_save(each, saves)]
-    gone = [each for each in differences if each.old]
-    sources = {each.old[3] for each in gone if each.old} | {_last(each.name) for each in gone if each.after is None}
-    words, files = set(command.words), []
+    sources = _Sources(
+        inodes={_inode_in(each.old_stamp) for each in differences if each.old_stamp},
+        base_names={base_name(each.name) for each in differences if each.old_stamp and each.after is None},
+    )
+    words = set(command.words)
+    files = []
     for difference in differences:
         for part, saved_over in _between_saves(difference, saves.get(difference.name)):
             before = decoded(part.before)
@@ -80,7 +91,9 @@ def _is_part_of_a_save(each: Difference, saves: Mapping[str, FileHistory]) -> bo
     """Neovim and Helix put such files beside one while they save it."""
     if not saves or (each.before and each.after):
         return False
-    return _last(each.name) == "4913" or (each.name.endswith(("~", ".bck")) and each.name.startswith(tuple(saves)))
+    if base_name(each.name) == "4913":
+        return True
+    return each.name.endswith(("~", ".bck")) and each.name.startswith(tuple(saves))
 
 
 def _between_saves(whole: Difference, history: FileHistory | None) -> Iterator[tuple[Difference, bool]]:
@@ -114,7 +127,10 @@ def locked_gaps(root: Path, differences: list[Difference]) -> list[Gap]:
 
 
 def unfollowed_gaps(before: Mapping[str, str], after: Mapping[str, str]) -> list[Gap]:
-    """Installed packages are seldom changed in place, and can be had again."""
+    """For the folders that the snapshot does not follow, each given with the hash of the names near its top.
+
+    Installed packages are not called unchecked: they are seldom changed in place, and can be had again.
+    """
     gaps = []
     for name in sorted({*before, *after}):
         what = "a repository" if is_repository(name) else "an ignored folder that is too large to follow"
@@ -131,28 +147,37 @@ def unrecorded(why: str) -> Gap:
 
 
 def _is_new_link(each: Difference) -> bool:
-    """Now another file's second name, which an editor would write through. As bytes, it is replaced instead."""
-    return bool(each.old and each.status and each.status.st_nlink > 1 and each.status.st_ino != each.old[3])
+    """Whether the name is now a hard link to another file.
+
+    It is then recorded as bytes, so that a revert replaces it. An editor would write through it to the other file.
+    """
+    if each.old_stamp is None or each.status is None:
+        return False
+    return each.status.st_nlink > 1 and each.status.st_ino != _inode_in(each.old_stamp)
 
 
-def _last(name: str) -> str:
-    return name.rpartition("/")[2]
+def _inode_in(stamp: Stamp) -> int:
+    _, _, _, inode = stamp
+    return inode
 
 
-def _doubt(command: Command, words: set[str], each: Difference, sources: set[int | str]) -> str:
-    """`sources` has the inode and the last name of what a new file may have been moved from."""
-    status, is_brief = each.status, command.ended and command.ended - command.started <= BRIEF_NS
+def _doubt(command: Command, words: set[str], each: Difference, sources: _Sources) -> str:
+    """Why the difference may not be the command's work; empty if it surely is."""
+    status = each.status
+    is_brief = command.ended is not None and command.ended - command.started <= BRIEF_NS
     if status is None:
-        return "" if is_brief or not words.isdisjoint(each.name.split("/")) else MEANWHILE
-    if stat.S_ISDIR(status.st_mode):  # it goes only if it is empty
+        is_named = not words.isdisjoint(each.name.split("/"))
+        return "" if is_brief or is_named else MEANWHILE
+    if stat.S_ISDIR(status.st_mode):  # a revert removes it only if it is empty
         return ""
     if each.after and each.after.kind == "uncopied":
         return NO_COPY
     is_old = status.st_mtime_ns < command.started - SETTLED_NS
-    is_accounted_for = status.st_ino in sources or _last(each.name) in sources
-    if not is_accounted_for and (is_old or ("mv" in words and each.before is None)):
+    may_be_moved = is_old or ("mv" in words and each.before is None)
+    has_known_source = status.st_ino in sources.inodes or base_name(each.name) in sources.base_names
+    if may_be_moved and not has_known_source:
         return ARRIVED
     if command.ended and status.st_ctime_ns > command.ended:
         return MEANWHILE
-    is_at_once = _last(each.name) in words and status.st_ctime_ns - command.started <= BRIEF_NS
+    is_at_once = base_name(each.name) in words and status.st_ctime_ns - command.started <= BRIEF_NS
     return "" if is_brief or is_at_once else MEANWHILE

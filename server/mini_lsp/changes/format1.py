@@ -29,7 +29,8 @@ def import_all(journal: Journal, conversations: Path, warn: Warn) -> None:
 
 
 def _import(journal: Journal, log: Path, records: list[Json]) -> None:
-    store, conversation = journal.store, log.parent.name
+    store = journal.store
+    conversation = log.parent.name
     tasks: defaultdict[int, dict[str, Json]] = defaultdict(dict)
     kept: defaultdict[int, set[str]] = defaultdict(set)
     for record in records:
@@ -46,7 +47,8 @@ def _import(journal: Journal, log: Path, records: list[Json]) -> None:
             if (after := _version(log, fields["ours"])) != UNCOPIED:
                 journal.note_written(conversation, name, after)
     for number in standing:
-        task, time = f"{conversation}/{number}", log.stat().st_mtime_ns - standing[-1] + number
+        task = f"{conversation}/{number}"
+        time = log.stat().st_mtime_ns - standing[-1] + number  # in their order, ending when the log was last written
         store.run("INSERT INTO tasks (id, conversation, time, reviewed) VALUES (?, ?, ?, 1)", task, conversation, time)
         entries = {name: _entry(log, name, fields) for name, fields in tasks[number].items()}
         unkept = {name: _less_kept(name, entry, kept[number]) for name, entry in entries.items()}
@@ -85,11 +87,18 @@ def _less_kept(name: str, entry: Entry, kept: set[str]) -> Entry | None:
     if not (kept and entry.marks and original):
         return entry
     new, old = split_lines(entry.text), split_lines(original.text)
-    spans, passed, upto = [], Counter[str](), 0
+    spans = []
+    passed: Counter[str] = Counter()
+    upto = 0
     for hunk in paired(*differing(new, old), old):
         passed.update(old[upto : hunk.at])
-        upto, anchor = hunk.at, hunk.lines[0] if hunk.lines else "".join(old[hunk.at - 1 : hunk.at])
-        twin = passed[anchor], "" if hunk.lines else anchor
+        upto = hunk.at
+        # Equal hunks were told apart by how often their first line, or else the line above, had come before.
+        if hunk.lines:
+            twin = passed[hunk.lines[0]], ""
+        else:
+            above = "".join(old[hunk.at - 1 : hunk.at])
+            twin = passed[above], above
         if digest(encode([name, hunk.lines, new[hunk.start : hunk.end], twin]))[:12] in kept:
             spans.append(Mark(hunk.start, hunk.end, ""))
     return replace(entry, marks=outside(entry.marks, entry.text, spans, entry.text))

@@ -18,7 +18,9 @@ class Git:
     def __init__(self, root: Path) -> None:
         self._root = root
         self._heads: dict[Repository, tuple[object, str]] = {}
-        self._tracked: tuple[object, frozenset[str]] = (None, frozenset())
+        """Each repository's commit, after the stamps of the files that say which it is."""
+        self._tracked: frozenset[str] = frozenset()
+        self._tracked_stamps: object = None
         self.changed = lru_cache(8)(self._changed)
 
     def repositories(self, names: Iterable[str]) -> dict[str, Repository | None]:
@@ -43,12 +45,12 @@ class Git:
             stamps = list(map(stamp_of, pointers))
         except (OSError, ValueError):
             return ""
-        if self._heads.get(found, (None, ""))[0] != stamps:
-            self._heads[found] = (
-                stamps,
-                (self._run(found, "rev-parse", "--verify", "-q", "HEAD") or b"").decode().strip(),
-            )
-        return self._heads[found][1]
+        known_stamps, _ = self._heads.get(found, (None, ""))
+        if known_stamps != stamps:
+            output = self._run(found, "rev-parse", "--verify", "-q", "HEAD") or b""
+            self._heads[found] = stamps, output.decode().strip()
+        _, commit = self._heads[found]
+        return commit
 
     def heads(self) -> dict[str, str]:
         """Of ROOT's repository, and of each other that has been asked about."""
@@ -62,11 +64,15 @@ class Git:
         """Of those files that the commit has."""
         paths = [path for path in paths if "\n" not in path]
         asked = b"".join(os.fsencode(f"{commit}:{path}\n") for path in paths)
-        output, at, result = self._run(found, "cat-file", "--batch", given=asked), 0, {}
-        for path in paths if output else ():
-            assert output
-            end = output.index(b"\n", at)
-            size, at = output[at:end].rpartition(b" ")[2], end + 1
+        output = self._run(found, "cat-file", "--batch", given=asked)
+        if not output:
+            return {}
+        result = {}
+        at = 0
+        for path in paths:  # each has a line that ends in its size or in "missing", and then any content
+            header_end = output.index(b"\n", at)
+            size = output[at:header_end].rpartition(b" ")[2]
+            at = header_end + 1
             if size.isdigit():
                 result[path] = output[at : at + int(size)]
                 at += int(size) + 1
@@ -77,10 +83,11 @@ class Git:
         if (found := repository(self._root)) is None:
             return frozenset()
         stamps = stamp_of(found.folder / "index"), stamp_of(self._root / ".gitignore")
-        if self._tracked[0] != stamps:
+        if self._tracked_stamps != stamps:
             listed = self._run(found, "-C", str(self._root), "ls-files", "-zci", "--exclude-standard")
-            self._tracked = stamps, _names(listed or b"")
-        return self._tracked[1]
+            self._tracked = _names(listed or b"")
+            self._tracked_stamps = stamps
+        return self._tracked
 
     def _changed(self, found: Repository, old: str, new: str) -> frozenset[str]:
         """The paths that differ between two commits; all of the new one's, if the old one is not known."""

@@ -20,7 +20,7 @@ from mini_lsp.changes.tasks import TaskId, Tasks
 from mini_lsp.changes.versions import Version, is_text, look
 from mini_lsp.workspace.disk import branch
 
-Look = Callable[[str, Entry], Version | None]
+Current = Callable[[str, Entry], Version | None]
 """What the user has now, at an entry's name."""
 
 
@@ -36,7 +36,7 @@ class Receipt:
 
 @dataclass(frozen=True)
 class Start:
-    """Where a new entry begins."""
+    """The task, the branch and the commit in which a new entry begins."""
 
     task: str
     branch: str
@@ -45,7 +45,9 @@ class Start:
 
 class Journal:
     def __init__(self, root: Path, warn: Warn) -> None:
-        self.root, self.git, self.store = root, Git(root), Store(journal_path(root), warn)
+        self.root = root
+        self.git = Git(root)
+        self.store = Store(journal_path(root), warn)
         self.tasks = Tasks(self.store)
 
     def record(self, task: TaskId | None, changes: ChangeSet) -> None:
@@ -54,23 +56,24 @@ class Journal:
         self.drop_committed(before, lambda name, _: before[name])
         on_branch = branch(self.root) if changes.branch is None else changes.branch
         heads = self._heads([*before, *(move.to for move in changes.moves)], changes.heads)
+        scopes = (task.id, REVIEW) if task else (REVIEW,)
+        task_id = task.id if task else REVIEW
         with self.store.transaction():
             if task:
                 self._note(task, changes)
-            scopes = (task.id, REVIEW) if task else (REVIEW,)
             for scope in scopes:
                 for file in changes.files:
-                    self._fold(scope, file, changes.source, Start(scopes[0], on_branch, heads[file.name]))
+                    self._fold(scope, file, changes.source, Start(task_id, on_branch, heads[file.name]))
                 for move in changes.moves:
-                    self._move(scope, move, Start(scopes[0], on_branch, heads[move.to]))
+                    self._move(scope, move, Start(task_id, on_branch, heads[move.to]))
             if task and changes.source in ("tool", "command"):
                 self.tasks.note_deleted(task.id, changes.files)
             for move in changes.moves:  # earlier tasks' changes go with the file
                 renamed = "UPDATE OR IGNORE entries SET name = ? WHERE name = ? AND task NOT IN (?, ?)"
-                self.store.run(renamed, os.fsencode(move.to), os.fsencode(move.name), scopes[0], REVIEW)
+                self.store.run(renamed, os.fsencode(move.to), os.fsencode(move.name), task_id, REVIEW)
 
     def record_ahead(self, task: TaskId, changes: ChangeSet) -> Receipt:
-        """For a change that is about to be made, so that no crash can come between the two."""
+        """Records a change that is about to be made, so that no crash can leave it made but unrecorded."""
         names = [os.fsencode(file.name) for file in changes.files]
         with self.store.transaction():
             rows = self._rows("*", task.id, names)
@@ -98,36 +101,42 @@ class Journal:
         with self.store.transaction(write=False):
             return self.store.get(scope, name)
 
-    def settle(self, name: str, marks: Sequence[Mark] | None = None, text: str = "") -> None:
-        """The user has kept or reverted these marks in `text`, or else the whole file. No revert looks there again."""
+    def drop_marks(self, name: str, marks: Sequence[Mark], text: str) -> None:
+        """The user has kept or reverted these marks in `text`, so they leave the review and every task."""
         with self.store.transaction():
-            for (scope,) in self.store.run("SELECT task FROM entries WHERE name = ?", os.fsencode(name)):
-                entry = None if marks is None else self._readable(scope, name)
-                if entry and marks is not None and entry.marks is not None:
+            for scope in self._scopes_with(name):
+                entry = self._readable(scope, name)
+                if entry and entry.marks is not None:
                     entry = unshelved(entry, Version("text", text))
                     entry = replace(entry, marks=marking.outside(entry.marks or (), entry.text, marks, text))
-                self.store.put(scope, name, entry)
-                self.store.run("UPDATE tasks SET reviewed = 1 WHERE id = ?", scope)
+                self._put_reviewed(scope, name, entry)
 
-    def settle_all(self) -> None:
+    def drop_file(self, name: str) -> None:
+        """The user has kept the whole file."""
+        with self.store.transaction():
+            for scope in self._scopes_with(name):
+                self._put_reviewed(scope, name, None)
+
+    def drop_all(self) -> None:
+        """The user has kept everything."""
         if self.store.exists:
             with self.store.transaction():
                 self.store.run("DELETE FROM entries")
                 self.store.run("UPDATE tasks SET state = 'closed'")
 
-    def drop_committed(self, names: Collection[str] | None, now: Look) -> None:
-        """Takes out of the review what has been committed since it was recorded."""
-        recorded: dict[str, str] = {}
-        for name in [None] if names is None else names:
-            where, values = ("", ()) if name is None else (" AND name = ?", (os.fsencode(name),))
-            rows = self.store.read(f"SELECT name, head FROM entries WHERE task = ?{where}", REVIEW, *values)
-            recorded |= {os.fsdecode(found): head for found, head in rows}
-        if later := commits.later(self.git, recorded):
-            with self.store.transaction():
-                for name, commit in later.items():
-                    entry = self._readable(REVIEW, name)
-                    entry = entry and commits.uncommitted(entry, commit, now(name, entry) if commit.differs else None)
-                    self.store.put(REVIEW, name, entry and replace(entry, head=commit.head))
+    def drop_committed(self, names: Collection[str] | None, now: Current) -> None:
+        """Takes out of the review what has been committed since it was recorded, in these files or else in all."""
+        later = commits.later(self.git, self._recorded_heads(names))
+        if not later:
+            return
+        with self.store.transaction():
+            for name, commit in later.items():
+                entry = self._readable(REVIEW, name)
+                if entry and commit.differs:
+                    entry = commits.uncommitted(entry, commit, now(name, entry))
+                if entry:
+                    entry = replace(entry, head=commit.head)
+                self.store.put(REVIEW, name, entry)
 
     def update(self, name: str, revision: int, entry: Entry) -> None:
         """Replaces an entry of the review, unless it has changed since that revision."""
@@ -136,7 +145,9 @@ class Journal:
                 self.store.put(REVIEW, name, entry)
 
     def note_written(self, conversation: str, name: str, version: Version | None) -> None:
-        key = None if version is None else self.store.keep(version, name) or ""
+        key = None
+        if version is not None:
+            key = self.store.put_content(version, name) or ""  # an empty text has no key
         self.store.run("REPLACE INTO written VALUES (?, ?, ?)", conversation, os.fsencode(name), key)
 
     def last_written(self, conversation: str, limit: int) -> dict[str, str | None]:
@@ -151,7 +162,7 @@ class Journal:
         return texts
 
     def forget(self, conversation: str) -> None:
-        """What the review still needs stays."""
+        """Erases the conversation's tasks. What the review still needs stays."""
         if self.store.exists:
             with self.store.transaction():
                 tasks = "SELECT id FROM tasks WHERE conversation = ?"
@@ -164,6 +175,25 @@ class Journal:
         """Differs once another process has written the journal, or has made a commit."""
         return self.store.read("PRAGMA data_version"), self.git.heads()
 
+    def _scopes_with(self, name: str) -> list[str]:
+        return [scope for (scope,) in self.store.run("SELECT task FROM entries WHERE name = ?", os.fsencode(name))]
+
+    def _put_reviewed(self, scope: str, name: str, entry: Entry | None) -> None:
+        """The task still counts as one to revert, so that the task before is not taken for it."""
+        self.store.put(scope, name, entry)
+        self.store.run("UPDATE tasks SET reviewed = 1 WHERE id = ?", scope)
+
+    def _recorded_heads(self, names: Collection[str] | None) -> dict[str, str]:
+        """The commit that each of the review's entries knows."""
+        query = "SELECT name, head FROM entries WHERE task = ?"
+        if names is None:
+            rows = self.store.read(query, REVIEW)
+        else:
+            rows = []
+            for name in names:
+                rows += self.store.read(f"{query} AND name = ?", REVIEW, os.fsencode(name))
+        return {os.fsdecode(name): head for name, head in rows}
+
     def _rows(self, columns: str, task: str, names: list[bytes]) -> list[Any]:
         query = f"SELECT {columns} FROM entries WHERE task IN (?, ?) AND name = ? ORDER BY task"
         return [row for name in names for row in self.store.run(query, task, REVIEW, name)]
@@ -175,6 +205,7 @@ class Journal:
             return None
 
     def _heads(self, names: list[str], earlier: Mapping[str, str]) -> dict[str, str]:
+        """The commit that each file's change began on. `earlier` has those that may no longer be checked out."""
         repositories = self.git.repositories(names)
         heads = {found: self.git.head(found) for found in set(repositories.values())}
         return {
@@ -186,17 +217,21 @@ class Journal:
         if changes.source in ("revert", "formatter"):
             return
         self.tasks.note_change(task.id, changes.gaps)
-        for file in changes.files if changes.source == "tool" else ():
-            if file.after is None or is_text(file.after):
-                self.note_written(task.conversation, file.name, file.after)
+        if changes.source == "tool":
+            for file in changes.files:
+                if file.after is None or is_text(file.after):
+                    self.note_written(task.conversation, file.name, file.after)
 
     def _fold(self, scope: str, file: FileChange, source: Source, start: Start) -> None:
         earlier = self._readable(scope, file.name)
-        if earlier or not (source == "formatter" or (file.ignored and scope == REVIEW)):
-            entry = folded(earlier, file, source)
-            if earlier is None or earlier.is_void:
-                entry = replace(entry, task=start.task, branch=start.branch, head=start.head)
-            self.store.put(scope, file.name, entry)
+        if earlier is None and source == "formatter":
+            return  # nothing of mini's is left in the file
+        if earlier is None and file.ignored and scope == REVIEW:
+            return
+        entry = folded(earlier, file, source)
+        if earlier is None or earlier.is_void:
+            entry = _begun(entry, start)
+        self.store.put(scope, file.name, entry)
 
     def _move(self, scope: str, move: Move, start: Start) -> None:
         if self._readable(scope, move.to):  # mini had deleted what was there, so now it has rewritten it
@@ -204,9 +239,15 @@ class Journal:
             self._fold(scope, FileChange(move.name, moved, None), "tool", start)
             self._fold(scope, FileChange(move.to, None, moved), "tool", start)
             return
-        entry = self._readable(scope, move.name) or replace(
-            ONLY_MOVED, task=start.task, branch=start.branch, head=start.head
-        )
-        origin = entry.origin or (None if entry.before is None else move.name)
-        self.store.put(scope, move.to, replace(entry, origin=None if origin == move.to else origin))
+        entry = self._readable(scope, move.name) or _begun(ONLY_MOVED, start)
+        origin = entry.origin
+        if origin is None and entry.before is not None:  # a file that mini made has no name to go back to
+            origin = move.name
+        if origin == move.to:
+            origin = None
+        self.store.put(scope, move.to, replace(entry, origin=origin))
         self.store.put(scope, move.name, None)
+
+
+def _begun(entry: Entry, start: Start) -> Entry:
+    return replace(entry, task=start.task, branch=start.branch, head=start.head)

@@ -2,19 +2,19 @@
 
 import random
 from collections import Counter
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, field, replace
 from functools import lru_cache
 
 from mini_lsp.base.storage import digest
-from mini_lsp.text.diff import Hunk, by_line, hunks, patch
+from mini_lsp.text.diff import Hunk, by_line, hunks, join_lines, patch
 from mini_lsp.text.lines import line_ending, split_lines, to_lf
 
 MOST_HUNKS = 1000
-"""Of one change to one file. Nobody reviews more, so beyond it neighbours are joined."""
+"""In one change to one file. Nobody reviews more, so beyond it neighbours are joined."""
 EARLIER_FORMS = 20
 WIDEST_JOIN = 3
-"""Hunks that only so many lines without a word divide are one piece of work, and no half of it would run."""
+"""Hunks with only so many blank lines or brackets between them are joined, since either alone might not run."""
 
 
 @dataclass(frozen=True)
@@ -38,17 +38,19 @@ Marks = tuple[Mark, ...]
 
 @dataclass
 class _Group:
-    """Marks and hunks that meet, with their lines in the old text, and where those begin in the new."""
+    """Marks, and hunks of a new change, that overlap or meet."""
 
     start: int
     end: int
+    """Of its lines in the old text."""
     at: int
+    """Where its lines begin in the new text."""
     marks: list[Mark] = field(default_factory=list)
     hunks: list[Hunk] = field(default_factory=list)
 
     @property
     def new_end(self) -> int:
-        return self.at + self.end - self.start + sum(len(h.lines) - (h.end - h.start) for h in self.hunks)
+        return self.at + self.end - self.start + sum(hunk.growth for hunk in self.hunks)
 
     @property
     def touched(self) -> bool:
@@ -65,6 +67,7 @@ class _Group:
         return bool(self.marks) and self.at == self.new_end and self.end - self.start > size
 
     def removed(self, old: list[str]) -> list[str]:
+        """Its lines in the old text, with its marks taken back."""
         return patch(old, map(_undoing, self.marks), self.start, self.end)
 
     def as_one_mark(self, old: list[str]) -> Mark:
@@ -76,13 +79,14 @@ class _Group:
 
 def add(marks: Marks, old_text: str, new_text: str) -> Marks:
     """The marks once mini has changed the text."""
-    old, new, found = _lines(old_text), _lines(new_text), _difference(old_text, new_text)
+    old, new = _lines(old_text), _lines(new_text)
     result: list[Mark] = []
-    for group in _groups(marks, found, join_neighbours=True):
+    for group in _groups(marks, _difference(old_text, new_text), _meets_or_adjoins):
         if not group.hunks:
             result += _shifted(group)
             continue
-        removed, written = group.removed(old), new[group.at : group.new_end]
+        removed = group.removed(old)
+        written = new[group.at : group.new_end]
         if removed == written:
             continue
         if group.touched or not group.marks:
@@ -90,7 +94,8 @@ def add(marks: Marks, old_text: str, new_text: str) -> Marks:
             continue
         earlier = (*group.earlier, _signature("".join(removed), "".join(old[group.start : group.end])))
         for hunk in _joined(hunks(removed, written), written):  # the new change may take back part of the old
-            start, gone = group.at + hunk.at, "".join(removed[hunk.start : hunk.end])
+            start = group.at + hunk.at
+            gone = "".join(removed[hunk.start : hunk.end])
             result.append(Mark(start, start + len(hunk.lines), gone, earlier=earlier))
     return tuple(result)
 
@@ -147,9 +152,7 @@ def undo(text: str, marks: Sequence[Mark]) -> str:
     """`text` with these marks taken back."""
     if not marks:
         return text
-    *above, last = patch(_lines(text), map(_undoing, marks)) or [""]
-    ending = line_ending(text)  # for what was a last line, and no longer is
-    return "".join(line if line.endswith(("\n", "\r")) else line + ending for line in above) + last
+    return join_lines(patch(_lines(text), map(_undoing, marks)), line_ending(text))
 
 
 def undone_in(marks: Marks, old_text: str, new_text: str) -> list[Mark]:
@@ -171,12 +174,14 @@ def _undone_groups(marks: Marks, old_text: str, new_text: str) -> list[_Group]:
 
 
 def written(text: str, mark: Mark) -> str:
+    """The lines that stand in the mark."""
     return "".join(_lines(text)[mark.start : mark.end])
 
 
 def outside(marks: Marks, text: str, others: Sequence[Mark], other_text: str) -> Marks:
     """The marks that lie outside all of `others`, which are marks in another version of the text."""
-    blanks = tuple(Mark(other.start, other.end, "\0") for other in others)  # which no typing can seem to have undone
+    # Only their places matter. No text has a NUL, so none of them can be dropped for seeming undone.
+    blanks = tuple(Mark(other.start, other.end, "\0") for other in others)
     spans = follow(blanks, other_text, text) or stretch(blanks, other_text, text)
 
     def overlap(a: Mark, b: Mark) -> bool:
@@ -200,36 +205,44 @@ def _is_changed(mark: Mark, changes: list[Hunk]) -> bool:
 
 
 def _after_typing(mark: Mark, written: list[str], current: list[str]) -> list[Mark]:
-    """The user has changed lines in the mark, or added some at its edge."""
+    """What is left of a mark once the user has changed lines in it, or added some at its edge.
+
+    `written` has the lines that stood in it before, and `current` those that do now.
+    """
     removed = _bare(mark.removed)
-    is_back = bool(removed) and _find(removed, current) is not None
-    if is_back and set(written).difference(removed).isdisjoint(current):
-        return []  # undone
+    are_old_lines_back = bool(removed) and _find(removed, current) is not None
+    are_new_lines_gone = set(written).difference(removed).isdisjoint(current)
+    if are_old_lines_back and are_new_lines_gone:
+        return []
     if mark.earlier and _signature(mark.removed, "".join(line + "\n" for line in current)) in mark.earlier:
-        return [mark]
-    if (at := _find(written, current)) is not None:
+        return [mark]  # an undo has led back to an earlier edit of mini's
+    if (at := _find(written, current)) is not None:  # the typing is all beside mini's lines
         return [replace(mark, start=mark.start + at, end=mark.start + at + len(written))]
-    return [] if mark.dormant else [replace(mark, touched=True)]
+    if mark.dormant:
+        return []
+    return [replace(mark, touched=True)]
 
 
 def _moved(mark: Mark, written: list[str], pasted: list[Hunk]) -> Mark | None:
-    """Where its lines have been put, if that is one place. No two marks get the same lines."""
+    """The mark where its lines were pasted, if that is one place. It takes them out of `pasted`, so no other can."""
     places = [(hunk, at) for hunk in pasted if (at := _find(written, hunk.lines)) is not None]
     if len(places) != 1 or _only_layout(written):
         return None
-    (hunk, at), size = places[0], len(written)
+    [(hunk, start)] = places
+    end = start + len(written)
     pasted.remove(hunk)
-    pasted += [Hunk(0, 0, hunk.lines[:at], hunk.at), Hunk(0, 0, hunk.lines[at + size :], hunk.at + at + size)]
-    return replace(mark, start=hunk.at + at, end=hunk.at + at + size)
+    pasted += [Hunk(0, 0, hunk.lines[:start], hunk.at), Hunk(0, 0, hunk.lines[end:], hunk.at + end)]
+    return replace(mark, start=hunk.at + start, end=hunk.at + end)
 
 
 def _signature(removed: str, written: str) -> str:
-    """Of the lines that go and the lines that come, so that it is the same with any lines around them."""
+    """A hash of the lines that go and the lines that come. Unchanged lines around them do not alter it."""
     old, new = Counter(_bare(removed)), Counter(_bare(written))
     return digest(ascii([sorted((old - new).items()), sorted((new - old).items())]).encode())[:12]
 
 
 def _find(part: list[str], whole: list[str]) -> int | None:
+    """The index at which these lines first stand in `whole`."""
     if not part:
         return 0
     text = "\n".join(["", *whole, ""])
@@ -243,25 +256,26 @@ def _in_form_of(marks: list[Mark], old_text: str, new_text: str) -> Marks:
     ending = line_ending(new_text)
     if "\n" in old_text and "\n" in new_text and line_ending(old_text) != ending:
         marks = [replace(mark, removed=to_lf(mark.removed).replace("\n", ending)) for mark in marks]
-    is_last = marks and marks[-1].removed and marks[-1].start < marks[-1].end == len(_lines(new_text))
-    if is_last and old_text.endswith("\n") != new_text.endswith("\n"):
-        bare = marks[-1].removed.removesuffix("\n").removesuffix("\r")
-        marks[-1] = replace(marks[-1], removed=bare + ending if new_text.endswith("\n") else bare)
+    if not marks or old_text.endswith("\n") == new_text.endswith("\n"):
+        return tuple(marks)
+    last = marks[-1]
+    if last.removed and last.start < last.end == len(_lines(new_text)):
+        bare = last.removed.removesuffix("\n").removesuffix("\r")
+        marks[-1] = replace(last, removed=bare + ending if new_text.endswith("\n") else bare)
     return tuple(marks)
 
 
 def _groups_between(marks: Marks, old_text: str, new_text: str) -> list[_Group]:
     """The marks, grouped with a change that is not mini's."""
-    return list(_groups(marks, _bare_difference(old_text, new_text), join_neighbours=False))
+    return list(_groups(marks, _bare_difference(old_text, new_text), _meets))
 
 
-def _groups(marks: Marks, changes: Sequence[Hunk], *, join_neighbours: bool) -> Iterator[_Group]:
-    """Things meet if they overlap, or if one adds lines at the other's edge. Neighbours are one hunk to git."""
+def _groups(marks: Marks, changes: Sequence[Hunk], belongs: Callable[[_Group, Mark | Hunk], bool]) -> Iterator[_Group]:
     items: list[Mark | Hunk] = sorted([*marks, *changes], key=lambda item: (item.start, item.end))
     group: _Group | None = None
     shift = 0
     for item in items:
-        if group is None or not _meets(group, item, join_neighbours):
+        if group is None or not belongs(group, item):
             if group:
                 yield group
             group = _Group(item.start, item.end, item.start + shift)
@@ -270,22 +284,34 @@ def _groups(marks: Marks, changes: Sequence[Hunk], *, join_neighbours: bool) -> 
             group.marks.append(item)
         else:
             group.hunks.append(item)
-            shift += len(item.lines) - (item.end - item.start)
+            shift += item.growth
     if group:
         yield group
 
 
-def _meets(group: _Group, item: Mark | Hunk, join_neighbours: bool) -> bool:
+def _meets(group: _Group, item: Mark | Hunk) -> bool:
+    """Whether they overlap, or a hunk inserts lines at the edge of a mark."""
     if item.start != group.end:
         return item.start < group.end
     if isinstance(item, Hunk):
-        return bool(group.marks) and (item.start == item.end or (join_neighbours and not group.touched))
-    is_insertion = bool(group.hunks) and group.hunks[-1].start == item.start
-    return is_insertion or (join_neighbours and bool(group.hunks) and not (group.touched or item.touched))
+        return bool(group.marks) and item.start == item.end
+    return bool(group.hunks) and group.hunks[-1].start == item.start
+
+
+def _meets_or_adjoins(group: _Group, item: Mark | Hunk) -> bool:
+    """A change of mini's that is next to an untouched mark is one hunk with it, as it would be to git."""
+    if _meets(group, item):
+        return True
+    if item.start != group.end or group.touched:
+        return False
+    if isinstance(item, Hunk):
+        return bool(group.marks)
+    return bool(group.hunks) and not item.touched
 
 
 def _shifted(group: _Group) -> list[Mark]:
-    if not (by := group.at - group.start):
+    by = group.at - group.start
+    if by == 0:
         return group.marks
     return [
         Mark(mark.start + by, mark.end + by, mark.removed, mark.touched, mark.id, mark.earlier, mark.dormant)
@@ -298,16 +324,19 @@ def _undoing(mark: Mark) -> Hunk:
 
 
 def _joined(found: list[Hunk], new: list[str]) -> list[Hunk]:
-    batch = len(found) // MOST_HUNKS + 1
+    """Joins the hunks that only layout divides, and neighbours too where there are over MOST_HUNKS."""
+    least_in_one = len(found) // MOST_HUNKS + 1
     runs: list[list[Hunk]] = []
     for hunk in found:
-        if runs and (len(runs[-1]) < batch or _only_layout(new[runs[-1][-1].at + len(runs[-1][-1].lines) : hunk.at])):
+        if runs and (len(runs[-1]) < least_in_one or _only_layout(new[_new_end(runs[-1][-1]) : hunk.at])):
             runs[-1].append(hunk)
         else:
             runs.append([hunk])
-    return [
-        Hunk(run[0].start, run[-1].end, new[run[0].at : run[-1].at + len(run[-1].lines)], run[0].at) for run in runs
-    ]
+    return [Hunk(run[0].start, run[-1].end, new[run[0].at : _new_end(run[-1])], run[0].at) for run in runs]
+
+
+def _new_end(hunk: Hunk) -> int:
+    return hunk.at + len(hunk.lines)
 
 
 def _only_layout(lines: list[str]) -> bool:

@@ -11,6 +11,8 @@ from mini_lsp.changes.versions import NO_COPY, Version, identical, same_content
 
 @dataclass
 class Step:
+    """One file's part of a revert. It is brought up to date as the revert goes on."""
+
     name: str
     entry: Entry
     now: Version | None
@@ -20,11 +22,13 @@ class Step:
     home: str | None = None
     """The name that it goes back to."""
     left: list[str] = field(default_factory=list)
+    """What does not go back, and why, in words for the user."""
     agreed: Mapping[str, str] | None = None
     """For a revert of one hunk: its id, and its text as the user saw it."""
     needed: Sequence[set[str]] = ()
     """Blocks of lines that are missing from other files and cannot go back there."""
     declined: bool = False
+    """The user was asked, and said to leave it."""
     is_stuck: bool = False
     """What was here before cannot come back."""
 
@@ -39,41 +43,61 @@ class Step:
             return False
         return self.wanted is None or (self.now.kind == "folder") != (self.wanted.kind == "folder")
 
-    def again(self, now: Version) -> Version | None:
-        """The wanted version once the user has typed on."""
-        fresh = plan(self.name, self.entry, now, self.agreed, self.needed)
-        self.marks, self.left, self.now = fresh.marks, fresh.left, now
+    def replan(self, now: Version) -> Version | None:
+        """The user has typed on. Returns the version that is wanted now."""
+        if self.agreed is None:
+            fresh = plan(self.name, self.entry, now, self.needed)
+        else:
+            fresh = plan_hunks(self.name, self.entry, now, self.agreed)
+        self.now = now
+        self.marks = fresh.marks
+        self.left = fresh.left
         return fresh.wanted
 
+    def decline(self, reason: str) -> None:
+        self.wanted = self.now
+        self.home = None
+        self.left = [f"{self.name}: {reason}"]
+        self.declined = True
+        self.is_stuck = self.entry.before is not None
 
-def plan(
-    name: str,
-    entry: Entry,
-    now: Version | None,
-    agreed: Mapping[str, str] | None = None,
-    needed: Sequence[set[str]] = (),
-) -> Step:
+
+def plan(name: str, entry: Entry, now: Version | None, needed: Sequence[set[str]] = ()) -> Step:
+    """For all of the entry that can go back."""
     current = caught_up(entry, now)
-    step = Step(name, entry, now, now, agreed=agreed, needed=needed)
-    if agreed is not None:
-        step.marks = [mark for mark in current.marks or () if agreed.get(mark.id) == written(current.text, mark)]
-        if not (step.marks and now):
-            raise MiniError("that hunk has changed or is gone")
-        step.wanted = replace(now, text=(current.without(step.marks) or Version("text")).text)
-        return step
-
+    step = Step(name, entry, now, wanted=now, needed=needed)
     step.home = current.origin if current.origin != name else None
     if is_overtaken(entry, now):
-        why = "whose name another file has now" if entry.present is None else "which you changed too"
-        step.left, step.is_stuck = [f"{name}, {why if now else 'which is gone'}"], entry.before is not None
+        if now is None:
+            why = "which is gone"
+        elif entry.present is None:
+            why = "whose name another file has now"
+        else:
+            why = "which you changed too"
+        step.left = [f"{name}, {why}"]
+        step.is_stuck = entry.before is not None
         return step
+
     staying = _staying(current, needed)
     step.marks = [mark for mark in current.marks or () if mark.id not in staying]
+    wanted = current.without(step.marks)
+    if wanted and wanted.kind == "uncopied" and not same_content(wanted, now):
+        step.left = [f"{name}: {NO_COPY}"]
+        step.is_stuck = True
+        return step
+    step.wanted = wanted
     step.left = [f"{name}:{mark.start + 1}, {staying[mark.id]}" for mark in current.marks or () if mark.id in staying]
-    step.wanted = current.without(step.marks)
-    if step.wanted and step.wanted.kind == "uncopied" and not same_content(step.wanted, now):
-        step.wanted, step.left, step.is_stuck = now, [f"{name}: {NO_COPY}"], True
     return step
+
+
+def plan_hunks(name: str, entry: Entry, now: Version | None, agreed: Mapping[str, str]) -> Step:
+    """For those hunks that still have the agreed text, even if the user has typed in them."""
+    current = caught_up(entry, now)
+    marks = [mark for mark in current.marks or () if agreed.get(mark.id) == written(current.text, mark)]
+    if not marks or now is None:
+        raise MiniError("that hunk has changed or is gone")
+    without = current.without(marks)
+    return Step(name, entry, now, replace(now, text=without.text if without else ""), marks, agreed=agreed)
 
 
 def folders_of(name: str) -> list[str]:
@@ -84,25 +108,38 @@ def stranded(step: Step) -> list[set[str]]:
     """The blocks of lines that mini took out of this file, and that this step does not bring back."""
     if step.is_stuck:
         return _blocks(step.entry, step.entry.marks or ())
-    current = caught_up(step.entry, step.now) if step.left else None
-    return _blocks(current, [mark for mark in current.marks or () if mark.touched]) if current else []
+    if not step.left:
+        return []
+    current = caught_up(step.entry, step.now)
+    return _blocks(current, [mark for mark in current.marks or () if mark.touched])
 
 
 def _staying(entry: Entry, needed: Sequence[set[str]]) -> dict[str, str]:
-    """By id, with the reason. Text that was moved out of a hunk that stays must not go from where it is now."""
+    """The marks that must stay, by id, each with the reason.
+
+    Those are the ones that the user typed in, and any that holds half or more of a block which mini took out of a hunk
+    that stays. mini moved that block, so reverting the mark would leave it nowhere.
+    """
     marks = entry.marks or ()
     staying = {mark.id: "which you changed too" for mark in marks if mark.touched}
     blocks = [*needed, *_blocks(entry, [mark for mark in marks if mark.touched])]
-    for mark in marks if blocks else ():
-        added = _wordy(written(entry.text, mark)) - _wordy(mark.removed)
+    if not blocks:
+        return staying
+    for mark in marks:
+        added = _lines_with_words(written(entry.text, mark)) - _lines_with_words(mark.removed)
         if not mark.touched and any(2 * len(block & added) >= len(block) for block in blocks):
             staying[mark.id] = "which has text that cannot go back to where it was"
     return staying
 
 
 def _blocks(entry: Entry, marks: Sequence[Mark]) -> list[set[str]]:
-    return [block for mark in marks if (block := _wordy(mark.removed) - _wordy(written(entry.text, mark)))]
+    """For each mark, the lines that it took out."""
+    return [
+        block
+        for mark in marks
+        if (block := _lines_with_words(mark.removed) - _lines_with_words(written(entry.text, mark)))
+    ]
 
 
-def _wordy(text: str) -> set[str]:
+def _lines_with_words(text: str) -> set[str]:
     return {line.strip() for line in text.splitlines() if any(map(str.isalnum, line))}

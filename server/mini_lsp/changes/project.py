@@ -29,7 +29,8 @@ from mini_lsp.workspace.files import File, Workspace
 
 class ProjectChanges:
     def __init__(self, workspace: Workspace, warn: Warn) -> None:
-        self.workspace, self._warn = workspace, warn
+        self.workspace = workspace
+        self._warn = warn
         self.journal = Journal(workspace.root, warn)
         self.editing = Editing(workspace)
         self.watching = Watching(workspace, self.journal)
@@ -55,7 +56,7 @@ class ProjectChanges:
             self._recovered = True
 
     async def unsaved(self, only: Path | None = None) -> dict[Path, str]:
-        """The buffers that count in place of their files: not one whose file has a command's change that it lacks."""
+        """The texts of the buffers that count in place of their files. One that lacks a command's change does not."""
         texts = await self.workspace.unsaved(only)
         for path, buffer in self.workspace.editor.buffers.items():
             if only in (None, path) and buffer.saved_at and buffer.is_being_typed_in():
@@ -64,7 +65,8 @@ class ProjectChanges:
 
     async def move(self, task: TaskId | None, move: Move, source: Source) -> None:
         """The journal learns first that it may happen, and afterwards whether it did."""
-        root, moved = self.workspace.root, ChangeSet(source, moves=(move,))
+        root = self.workspace.root
+        moved = ChangeSet(source, moves=(move,))
         if await self.workspace.is_in_conflict(root / move.name):
             raise NotApplied(f"{move.name} has unsaved text, and has changed on disk too. The user has to save it.")
         if task is None:
@@ -80,7 +82,10 @@ class ProjectChanges:
         await asyncio.to_thread(self.journal.finish, task, moved)
 
     async def delete(self, path: Path, version: Version) -> None:
-        """`version` is the file as it was agreed to go. Bare Neovim deletes it even if a key has come since."""
+        """`version` is the file as it was agreed to go.
+
+        Neovim with no plugin deletes it even if a key has come since. Then the file is written again, with that key.
+        """
         editor = self.workspace.editor
         await editor.ready(path)
         buffer = editor.buffers.get(path)
@@ -95,7 +100,7 @@ class ProjectChanges:
         return bool(self.journal.tasks.latest())
 
     def look(self, name: str, entry: Entry | None, unsaved: Mapping[Path, str]) -> Version | None:
-        """Blocks. What the user has at an entry's name. A buffer that outlived the file that mini deleted is none."""
+        """Blocks. What the user has at an entry's name. The buffer of a file that mini deleted does not count."""
         path = self.workspace.root / name
         if entry and entry.present is None and not os.path.lexists(path):
             return None
@@ -109,9 +114,10 @@ class ProjectChanges:
 
     def as_file_change(self, edit: Change) -> FileChange:
         """Blocks. An edit leaves the file's mode and encoding as they are."""
-        buffer, status = self.workspace.editor.buffers.get(edit.path), status_of(edit.path)
-        encoding = (buffer.disk if buffer else load(edit.path)).encoding
-        form = Version("text", mode=stat.S_IMODE(status.st_mode) if status else None, encoding=encoding)
+        buffer = self.workspace.editor.buffers.get(edit.path)
+        disk = buffer.disk if buffer else load(edit.path)
+        status = status_of(edit.path)
+        form = Version("text", mode=stat.S_IMODE(status.st_mode) if status else None, encoding=disk.encoding)
         before = None if edit.before is None else replace(form, text=edit.before)
         return FileChange(self.workspace.name(edit.path), before, replace(form, text=edit.after or ""))
 
@@ -137,6 +143,7 @@ class ProjectChanges:
             await asyncio.to_thread(record)
 
     def _recover(self) -> bool:
+        """Blocks. Returns whether there is a task to revert."""
         root = self.workspace.root
         format1.import_all(self.journal, project_folder(root) / "conversations", self._warn)
         for task, work in self.journal.tasks.unfinished():

@@ -2,6 +2,7 @@
 
 import asyncio
 import os
+import stat
 from collections.abc import Callable
 from contextlib import suppress
 from dataclasses import replace
@@ -11,7 +12,9 @@ from mini_lsp.base.errors import MiniError
 from mini_lsp.changes import versions
 from mini_lsp.changes.project import ProjectChanges
 from mini_lsp.changes.versions import Version, is_text, look, same_content
+from mini_lsp.text.decoding import is_utf8
 from mini_lsp.text.lines import line_ending, same
+from mini_lsp.workspace.buffer import Buffer
 
 Target = Callable[[Version], Version | None]
 """From the file as it is now to what it should be. It is asked again whenever the user has typed."""
@@ -19,17 +22,18 @@ Target = Callable[[Version], Version | None]
 
 class Restoring:
     def __init__(self, project: ProjectChanges) -> None:
-        self._project, self._editor = project, project.workspace.editor
+        self._project = project
+        self._editor = project.workspace.editor
 
     async def change(
-        self, path: Path, now: Version | None, wanted: Version, target: Target, *, load: bool
+        self, path: Path, now: Version | None, wanted: Version, target: Target, *, may_load: bool
     ) -> tuple[Version | None, Version]:
-        """Returns the file just before and just after. `load` lets the editor load a file that is not open."""
+        """Returns the file just before and just after. `may_load` lets the editor load a file that is not open."""
         if wanted.kind == "folder":  # which the return of a file in it may have made
             await asyncio.to_thread(versions.write, path, wanted)
             return now, wanted
-        if now is None or same_content(now, wanted) or not self._editor_carries(path, now, wanted, load):
-            await self._unchanged(path, now)
+        if now is None or same_content(now, wanted) or not self._editor_carries(path, now, wanted, may_load):
+            await self._require_unchanged(path, now)
             if same_content(now, wanted) and wanted.mode is not None:
                 await self._set_mode(path, wanted.mode)
             else:
@@ -39,7 +43,8 @@ class Restoring:
         def transform(text: str | None) -> str:
             if text is None:
                 raise MiniError("it is gone")
-            return (target(replace(now, text=text)) or Version("text")).text
+            version = target(replace(now, text=text))
+            return version.text if version else ""
 
         change = await self._project.lagging.edit(path, transform)
         if wanted.mode not in (None, now.mode):
@@ -64,61 +69,72 @@ class Restoring:
         if buffer and buffer.text == last and last not in (restored, buffer.clean):
             await self._project.editing.edit(path, lambda text: restored if text == last else text or "")
 
-    async def remove(self, path: Path, now: Version, *, load: bool) -> None:
-        await self._unchanged(path, now)
+    async def remove(self, path: Path, now: Version, *, may_load: bool) -> None:
+        await self._require_unchanged(path, now)
         buffer = self._editor.buffers.get(path)
-        if (buffer and now.kind == "bytes") or (is_text(now) and (buffer or load)):
+        if (buffer and now.kind == "bytes") or (is_text(now) and (buffer or may_load)):
             await self._project.delete(path, now)
         else:
             await asyncio.to_thread(versions.write, path, None)
 
     async def differs(self, path: Path, expected: Version | None) -> bool:
-        """Whether the disk has something else. A buffer with unsaved text was confirmed as its edit landed."""
+        """Whether the disk has something else than it should."""
         buffer = self._editor.buffers.get(path)
         if expected and buffer and is_text(expected):
             await self._project.workspace.view(path)
-            is_on_disk_only = self._project.lagging.lacks_write(path) and not same(buffer.text, expected.text)
-            if not is_on_disk_only and (buffer.text != buffer.clean or not same(buffer.text, expected.text)):
-                return False
-            if not (buffer.disk.utf8 or is_on_disk_only):  # our reading of the disk is a guess
+            if not self._disk_can_tell(buffer, expected.text):
                 return False
         found = await asyncio.to_thread(look, path, {}, expected)
         if expected and buffer and buffer.is_being_typed_in() and not (found and same(found.text, expected.text)):
             return False  # auto save is writing the next key
         return not versions.identical(found, expected)
 
-    def _editor_carries(self, path: Path, now: Version, wanted: Version, load: bool) -> bool:
-        """Editors keep a file's encoding and line endings whatever an edit says, and some its final newline."""
-        buffer = self._editor.buffers.get(path)
+    def _disk_can_tell(self, buffer: Buffer, expected: str) -> bool:
+        """Whether an open file should have the text on disk. If not, its edit was confirmed as it landed."""
+        has_expected = same(buffer.text, expected)
+        if self._project.lagging.lacks_write(buffer.path) and not has_expected:
+            return True  # only the disk was changed
+        is_saved = buffer.text == buffer.clean
+        return is_saved and has_expected and buffer.disk.utf8  # in another encoding, our reading is a guess
+
+    def _editor_carries(self, path: Path, now: Version, wanted: Version, may_load: bool) -> bool:
+        """Whether the change is best made as an edit, and not on disk."""
         if not (is_text(now) and is_text(wanted)):
             return False
-        if buffer and self._project.lagging.lacks_write(path):
-            return (
-                buffer.text == buffer.clean
-                and not same(buffer.text, wanted.text)
-                and not self._project.lagging.editor_reloads
-            )
-        if buffer and (buffer.text != buffer.clean or not _can_encode(wanted)):
+        buffer = self._editor.buffers.get(path)
+        if buffer is None:
+            return may_load and is_utf8(now.encoding) and _survives_an_editor(now, wanted)
+
+        reloads = self._project.lagging.editor_reloads
+        is_saved = buffer.text == buffer.clean
+        if self._project.lagging.lacks_write(path):  # only an edit can change a buffer that will not be reloaded
+            return is_saved and not reloads and not same(buffer.text, wanted.text)
+        if not is_saved or not _can_encode(wanted):
             return True
         if now.encoding != wanted.encoding:
             return False
-        if buffer and buffer.text != now.text and not now.encoding.startswith("utf"):
-            return False  # the editor reads it another way
-        if buffer and not self._project.lagging.editor_reloads:
-            return not same(buffer.text, wanted.text) or buffer.text == now.text
-        is_writable = now.mode is None or now.mode & 0o200
-        is_decoded = now.encoding.startswith("utf-8") or (buffer is not None and buffer.text == now.text)
-        is_plain = _layout(now.text) is not None and _layout(now.text) == _layout(wanted.text) and is_decoded
-        return bool((buffer or load) and is_writable and is_plain)
+        is_read_alike = buffer.text == now.text
+        if not is_read_alike and not now.encoding.startswith("utf"):
+            return False
+        if not reloads:
+            return is_read_alike or not same(buffer.text, wanted.text)
+        return (is_read_alike or is_utf8(now.encoding)) and _survives_an_editor(now, wanted)
 
     async def _set_mode(self, path: Path, mode: int) -> None:
         await asyncio.to_thread(os.chmod, path, mode)
         await self._project.lagging.reload(path)
 
-    async def _unchanged(self, path: Path, now: Version | None) -> None:
+    async def _require_unchanged(self, path: Path, now: Version | None) -> None:
         unsaved = await self._project.unsaved(path) if now else {}
         if not same_content(await asyncio.to_thread(look, path, unsaved, now), now):
             raise MiniError("it has just changed")
+
+
+def _survives_an_editor(now: Version, wanted: Version) -> bool:
+    """Editors keep a file's encoding and line endings whatever an edit says, and some its final newline."""
+    is_writable = now.mode is None or bool(now.mode & stat.S_IWUSR)
+    layout = _layout(now.text)
+    return is_writable and now.encoding == wanted.encoding and layout is not None and layout == _layout(wanted.text)
 
 
 def _can_encode(version: Version) -> bool:

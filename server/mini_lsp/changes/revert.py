@@ -8,15 +8,15 @@ from mini_lsp.base.errors import MiniError
 from mini_lsp.base.events import Ask, Question
 from mini_lsp.base.messages import Json
 from mini_lsp.changes.coverage import last_change_in
-from mini_lsp.changes.doubts import doubts
+from mini_lsp.changes.doubts import reasons_to_ask
 from mini_lsp.changes.entries import caught_up
 from mini_lsp.changes.marks import written
-from mini_lsp.changes.plan import Step, folders_of, plan, stranded
+from mini_lsp.changes.plan import Step, folders_of, plan, plan_hunks, stranded
 from mini_lsp.changes.project import ProjectChanges
 from mini_lsp.changes.review import GONE, chosen
 from mini_lsp.changes.sets import Gap
 from mini_lsp.changes.store import REVIEW
-from mini_lsp.changes.tasks import PastTask, State
+from mini_lsp.changes.tasks import PastTask
 from mini_lsp.changes.undoing import Undoing
 from mini_lsp.changes.versions import identical, look
 from mini_lsp.text.diff import unified
@@ -33,10 +33,11 @@ class Reverted:
 
     @property
     def text(self) -> str:
-        names = ", ".join(_some(self.reverted))
-        sentences = [f"Reverted {names}." if names else "Nothing was reverted."]
+        sentences = [f"Reverted {', '.join(_some(self.reverted))}." if self.reverted else "Nothing was reverted."]
         sentences += [f"Left {place}." for place in _some(self.left)]
-        return " ".join([*sentences, self.remark]).strip()
+        if self.remark:
+            sentences.append(self.remark)
+        return " ".join(sentences)
 
     def as_json(self) -> Json:
         return {"text": self.text, "reverted": self.reverted, "left": self.left}
@@ -46,32 +47,35 @@ class Revert:
     """One revert."""
 
     def __init__(self, project: ProjectChanges, ask: Ask) -> None:
-        self._project, self._journal, self._root = project, project.journal, project.workspace.root
-        self._ask, self._result = ask, Reverted()
+        self._project = project
+        self._journal = project.journal
+        self._root = project.workspace.root
+        self._ask = ask
+        self._result = Reverted()
         self._unreadable = False
+        """Whether the journal's entry of some file could not be read."""
 
     async def last_task(self) -> Reverted:
         await self._project.recover()
         await self._catch_up()
         task, steps = await self._choose()
         undoing = Undoing(self._project, task.key)
-        absent = [step.name for step in steps if step.entry.marks and not (step.changes or step.home or step.left)]
+        absent = [step.name for step in steps if _is_not_there(step)]
         steps = await self._agreed(steps, whole_task=True)
         await asyncio.to_thread(self._journal.tasks.set_state, task.key.id, "tried")
         if unlocked := await undoing.unlock_folders(steps):  # now changes of the task's, which go back like the rest
             replanned = await self._plan(task.key.id, sorted({*unlocked, *(step.name for step in steps)}))
             declined = {step.name: step for step in steps if step.declined}
             steps = [declined.get(step.name, step) for step in replanned]
-        self._result.left += [gap.text for gap in task.gaps] if task.state != "passed" else []
+        if task.state != "passed":  # else an earlier revert has named them
+            self._result.left += [gap.text for gap in task.gaps]
         await self._carry_out(undoing, steps, is_source_lost=any(gap.may_be_source for gap in task.gaps))
         await asyncio.to_thread(self._journal.tasks.release, task.key.id, self._result.reverted)
 
         if (undoing.failed or self._unreadable) and task.state == "open":
             self._result.remark = "Revert again to try those once more."
         else:
-            keeping = {*absent, *undoing.unsaved}
-            state: State = "passed" if keeping else "closed"
-            await asyncio.to_thread(self._journal.tasks.set_state, task.key.id, state, keeping=keeping)
+            await asyncio.to_thread(self._journal.tasks.end_revert, task.key.id, {*absent, *undoing.unsaved})
             if absent:
                 self._result.remark = NOT_THERE.format(names=", ".join(_some(absent)))
             elif not (self._result.reverted or self._result.left):
@@ -84,13 +88,14 @@ class Revert:
         await self._catch_up()
         now = partial(self._project.look, unsaved=await self._project.unsaved())
         await asyncio.to_thread(self._journal.drop_committed, [name], now)
-        steps, undoing = await self._plan(REVIEW, [name]), Undoing(self._project, None)
+        steps = await self._plan(REVIEW, [name])
         if hunk is None:
             steps = await self._agreed(steps, whole_task=False)
         elif not steps:
             raise MiniError(GONE)
         else:
             steps = await self._one_hunk(steps[0], hunk)
+        undoing = Undoing(self._project, None)
         made_for_it = [step for step in await self._plan(REVIEW, folders_of(name)) if step.wanted is None]
         unlocked = await undoing.unlock_folders(steps + made_for_it)
         try:
@@ -107,7 +112,8 @@ class Revert:
     async def _choose(self) -> tuple[PastTask, list[Step]]:
         """A task that an earlier revert passed is the last again if its hunks are back, as after `git stash pop`."""
         for task in await asyncio.to_thread(self._latest_tasks):
-            self._result, self._unreadable = Reverted(), False
+            self._result = Reverted()
+            self._unreadable = False
             steps = await self._plan(task.key.id, await self._names(task))
             if task.state != "passed":
                 return task, steps
@@ -144,9 +150,10 @@ class Revert:
         def planned(name: str) -> Step | None:
             if (entry := self._journal.entry(scope, name)) is None:
                 return None
-            step, path = plan(name, entry, self._project.look(name, entry, unsaved)), self._root / name
-            is_hidden = entry.by_command and entry.present and path in unsaved and not (step.changes or step.left)
-            if is_hidden and identical(look(path, {}), entry.present):
+            path = self._root / name
+            step = plan(name, entry, self._project.look(name, entry, unsaved))
+            seems_undone = path in unsaved and not step.changes and not step.left
+            if seems_undone and entry.by_command and entry.present and identical(look(path, {}), entry.present):
                 step.left.append(f"{name}: the file on disk has the change, though your unsaved text does not")
             return step
 
@@ -169,18 +176,20 @@ class Revert:
             return await self._agreed([step], whole_task=False)
         marks = [mark] if mark else list(current.marks or ())
         agreed = {each.id: written(current.text, each) for each in marks}
-        chosen_step = plan(step.name, step.entry, step.now, agreed)
+        chosen_step = plan_hunks(step.name, step.entry, step.now, agreed)
         if any(each.touched for each in marks):
             diff = unified(step.name, current.text, chosen_step.wanted.text if chosen_step.wanted else None)
             options = (("yes", "Revert it, with my typing"), ("no", "Leave it"))
-            if (await self._ask(Question("You typed in this hunk. Revert it?", diff, "diff", options))).option == "no":
+            answer = await self._ask(Question("You typed in this hunk. Revert it?", diff, "diff", options))
+            if answer.option == "no":
                 self._result.left.append(f"{step.name}:{marks[0].start + 1}, which you changed too")
                 return []
         return [chosen_step]
 
     async def _agreed(self, steps: list[Step], *, whole_task: bool) -> list[Step]:
         """Asks about the changes that the user may not mean to take back. After a no, those stay."""
-        if not (reasons := await asyncio.to_thread(doubts, self._journal, steps, whole_task=whole_task)):
+        reasons = await asyncio.to_thread(reasons_to_ask, self._journal, steps, whole_task=whole_task)
+        if not reasons:
             return steps
         title = "These changes may not be mini's, or not the ones you mean. Revert them?"
         detail = "\n".join(_some([f"{name}: {reason}" for name, reason in reasons.items()], 200))
@@ -189,21 +198,30 @@ class Revert:
             raise MiniError(f"Nothing was reverted, since the question about these had no answer:\n{detail}")
         for step in steps:
             if answer.option == "no" and step.name in reasons:
-                step.wanted, step.home, step.left = step.now, None, [f"{step.name}: {reasons[step.name]}"]
-                step.declined, step.is_stuck = True, step.entry.before is not None
+                step.decline(reasons[step.name])
         return steps
 
     async def _carry_out(self, undoing: Undoing, steps: list[Step], *, is_source_lost: bool) -> None:
-        def sparing_moved_text() -> list[Step]:
-            if len(steps) < 2 or not (needed := [block for step in steps for block in stranded(step)]):
-                return steps
-            return [plan(s.name, s.entry, s.now, needed=needed) if s.changes and s.marks else s for s in steps]
-
-        steps = await asyncio.to_thread(sparing_moved_text)
+        steps = await asyncio.to_thread(_sparing_moved_text, steps)
         done = await undoing.carry_out(steps, is_source_lost=is_source_lost or self._unreadable)
         files = [step.name for step in done if not step.entry.is_only_a_folder]
         self._result.reverted = files or [step.name for step in done]
         self._result.left += [place for step in steps for place in step.left]
+
+
+def _is_not_there(step: Step) -> bool:
+    """Whether mini's hunks in this file are gone already."""
+    return bool(step.entry.marks) and not (step.changes or step.home or step.left)
+
+
+def _sparing_moved_text(steps: list[Step]) -> list[Step]:
+    """Text that mini moved to another file stays there if it cannot go back to where it came from."""
+    if len(steps) < 2:
+        return steps
+    needed = [block for step in steps for block in stranded(step)]
+    if not needed:
+        return steps
+    return [plan(step.name, step.entry, step.now, needed) if step.changes and step.marks else step for step in steps]
 
 
 def _some(items: list[str], limit: int = NAMES_SHOWN) -> list[str]:

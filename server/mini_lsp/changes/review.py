@@ -4,17 +4,18 @@ import asyncio
 from collections.abc import Mapping
 from contextlib import suppress
 from dataclasses import dataclass
+from functools import partial
 from pathlib import Path
 from typing import Literal
 
 from mini_lsp.base.errors import MiniError
 from mini_lsp.base.folders import settled, stamp
 from mini_lsp.changes.blobs import Damaged
-from mini_lsp.changes.entries import Entry, as_seen, caught_up, unshelved
+from mini_lsp.changes.entries import Entry, caught_up, unshelved, with_dormant_marks
 from mini_lsp.changes.marks import Mark
 from mini_lsp.changes.project import ProjectChanges
 from mini_lsp.changes.store import REVIEW
-from mini_lsp.changes.versions import Version, lstat
+from mini_lsp.changes.versions import lstat
 
 POLL = 2
 WHOLE = "whole"
@@ -29,17 +30,27 @@ class FileReview:
     hunks: tuple[Mark, ...]
 
 
+@dataclass(frozen=True)
+class _Compared:
+    review: FileReview | None
+    state: object
+    """Of the entry, the file and its buffer when they were compared. None if a change might not alter that."""
+
+
 class Review:
     def __init__(self, project: ProjectChanges) -> None:
-        self._project, self._journal, self._root = project, project.journal, project.workspace.root
-        self._known: dict[str, tuple[object, FileReview | None]] = {}
-        self._turn = asyncio.Lock()
+        self._project = project
+        self._journal = project.journal
+        self._root = project.workspace.root
+        self._known: dict[str, _Compared] = {}
+        self._lock = asyncio.Lock()
         self._watcher: asyncio.Task[None] | None = None
 
     async def files(self, only: str | None = None) -> list[FileReview]:
         await self._project.ready()
-        self._watcher = self._watcher or asyncio.create_task(self._watch())
-        async with self._turn:
+        if self._watcher is None:
+            self._watcher = asyncio.create_task(self._watch())
+        async with self._lock:
             return await asyncio.to_thread(self._files, only, await self._project.unsaved())
 
     def lists(self, name: str) -> bool:
@@ -56,7 +67,7 @@ class Review:
     async def keep(self, name: str | None, hunk: str | None) -> None:
         await self._project.ready()
         if name is None:
-            await asyncio.to_thread(self._journal.settle_all)
+            await asyncio.to_thread(self._journal.drop_all)
             self._project.may_revert = False
         else:
             await asyncio.to_thread(self._keep, name, hunk, await self._project.unsaved())
@@ -64,21 +75,19 @@ class Review:
 
     def _files(self, only: str | None, unsaved: Mapping[Path, str]) -> list[FileReview]:
         """Blocks. A file is compared again only if it or its entry has changed."""
-        self._journal.drop_committed(None if only is None else [only], lambda n, e: self._project.look(n, e, unsaved))
+        self._journal.drop_committed(None if only is None else [only], partial(self._project.look, unsaved=unsaved))
         texts = {self._project.workspace.name(path): text for path, text in unsaved.items()}
-        known = {}
+        compared = {}
         for name, revision in self._journal.store.revisions(REVIEW, only).items():
             status = lstat(f"{self._root}/{name}")
-            state = revision, status and stamp(status), texts.get(name)
-            if name in self._known and self._known[name][0] == state:
-                known[name] = self._known[name]
-            else:
-                known[name] = (
-                    state if status is None or settled(status) else None,
-                    self._review(name, revision, unsaved),
-                )
-        self._known = known if only is None else self._known | known
-        return [review for _, review in known.values() if review]
+            state = revision, stamp(status) if status else None, texts.get(name)
+            known = self._known.get(name)
+            if known is None or known.state != state:
+                is_settled = status is None or settled(status)
+                known = _Compared(self._review(name, revision, unsaved), state if is_settled else None)
+            compared[name] = known
+        self._known = compared if only is None else self._known | compared
+        return [each.review for each in compared.values() if each.review]
 
     def _review(self, name: str, revision: int, unsaved: Mapping[Path, str]) -> FileReview | None:
         try:
@@ -88,26 +97,29 @@ class Review:
         now = self._project.look(name, stored, unsaved)
         revived = unshelved(stored, now) if stored else None
         entry = caught_up(revived, now)
-        if revived and (seen := as_seen(revived, entry)) is not stored:
+        if revived and (seen := with_dormant_marks(revived, entry)) is not stored:
             with suppress(MiniError):
                 self._journal.update(name, revision, seen)
         if entry.is_void or entry.is_only_a_folder:
             return None
         if entry.present is None:
-            text = (entry.without(entry.untouched) or Version("text")).text
-            return FileReview(name, "deleted", (Mark(0, 0, text, id=WHOLE),) if text else ())
-        kind: Literal["created", "modified", "moved"] = "created" if entry.before is None else "modified"
-        return FileReview(name, "moved" if entry.origin else kind, entry.marks or ())
+            gone = entry.without(entry.untouched)
+            if gone is None or not gone.text:
+                return FileReview(name, "deleted", ())
+            return FileReview(name, "deleted", (Mark(0, 0, gone.text, id=WHOLE),))
+        if entry.origin:
+            return FileReview(name, "moved", entry.marks or ())
+        return FileReview(name, "created" if entry.before is None else "modified", entry.marks or ())
 
     def _keep(self, name: str, hunk: str | None, unsaved: Mapping[Path, str]) -> None:
         if hunk is None:
-            self._journal.settle(name)
+            self._journal.drop_file(name)
             return
         entry = self._current(name, unsaved)
         if (mark := chosen(entry, hunk)) is None:
-            self._journal.settle(name)
+            self._journal.drop_file(name)
         else:
-            self._journal.settle(name, [mark], entry.text)
+            self._journal.drop_marks(name, [mark], entry.text)
 
     def _current(self, name: str, unsaved: Mapping[Path, str]) -> Entry:
         entry = self._journal.entry(REVIEW, name)
@@ -126,7 +138,7 @@ class Review:
 
 
 def chosen(entry: Entry, hunk: str) -> Mark | None:
-    """None where that hunk stands for the whole file, which it creates or deletes."""
+    """The mark with that id. None where the hunk stands for the whole file, which it creates or deletes."""
     if hunk == WHOLE and entry.present is None:
         return None
     for mark in entry.marks or ():

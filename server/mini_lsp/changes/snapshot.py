@@ -11,7 +11,7 @@ from pathlib import Path
 from mini_lsp.base.folders import Stamp, settled, stamp
 from mini_lsp.changes import versions
 from mini_lsp.changes.coverage import Coverage
-from mini_lsp.changes.versions import UNCOPIED, Version
+from mini_lsp.changes.versions import READ_NOTHING, UNCOPIED, Version
 from mini_lsp.policy.credentials import seal, unseal
 from mini_lsp.policy.paths import is_secret
 
@@ -31,6 +31,8 @@ SCHEMA = """
 
 @dataclass(frozen=True, slots=True)
 class Seen:
+    """What the snapshot knows of a path that it has copied."""
+
     stamp: Stamp
     settled: bool
     size: int
@@ -43,8 +45,9 @@ class Difference:
     name: str
     before: Version | None
     after: Version | None
-    old: Stamp | None
+    old_stamp: Stamp | None
     status: os.stat_result | None
+    """Of the path as it is now."""
     ignored: bool
 
 
@@ -65,8 +68,8 @@ class Snapshot:
             raise
         self._seen: dict[str, Seen] = {}
         for name, state in self._connection.execute("SELECT name, state FROM copies"):
-            mark, *rest = json.loads(state)
-            self._seen[os.fsdecode(name)] = Seen(tuple(mark), *rest)
+            old_stamp, is_settled, size, ignored = json.loads(state)
+            self._seen[os.fsdecode(name)] = Seen(tuple(old_stamp), is_settled, size, ignored)
         stored = self._connection.execute("SELECT folders FROM unfollowed").fetchone()
         self.unfollowed: dict[str, str] = json.loads(stored[0]) if stored else {}
 
@@ -87,7 +90,8 @@ class Snapshot:
                 if status is None or version is None:
                     self._drop(name)
                     continue
-                seen = self._seen[name] = Seen(stamp(status), settled(status), len(version.data), ignored)
+                seen = Seen(stamp(status), settled(status), len(version.data), ignored)
+                self._seen[name] = seen
                 state = json.dumps([seen.stamp, seen.settled, seen.size, ignored])
                 row = os.fsencode(name), state, version.kind, version.mode, seal(version.data)
                 connection.execute("REPLACE INTO copies VALUES (?, ?, ?, ?, ?)", row)
@@ -100,44 +104,52 @@ class Snapshot:
     def differences(self, coverage: Coverage) -> Iterator[Difference]:
         """Between the copies and the disk."""
         for name, status, after, ignored in self._changed(coverage):
-            old, before = self._seen.get(name), self._copy(name)
-            if before and before.kind == "uncopied" and status:
-                if versions.identical(before, versions.read(self._root / name, status, -1)):
-                    continue
-            elif versions.identical(before, after):
+            before = self._copy(name)
+            comparable = after
+            if before and before.kind == "uncopied" and status:  # all that it has is the time and the size
+                comparable = versions.read(self._root / name, status, READ_NOTHING)
+            if versions.identical(before, comparable):
                 continue
-            yield Difference(
-                name, before, after, old.stamp if old else None, status, ignored and (not old or old.ignored)
-            )
+            old = self._seen.get(name)
+            was_followed = old is not None and not old.ignored
+            yield Difference(name, before, after, old.stamp if old else None, status, ignored and not was_followed)
 
     def _changed(self, coverage: Coverage) -> Iterator[tuple[str, os.stat_result | None, Version | None, bool]]:
         """Each path whose stamp differs from its copy's, as it is now, and whether it is ignored."""
-        room = {False: MAX_BYTES, True: MAX_IGNORED_BYTES}
+        room = {False: MAX_BYTES, True: MAX_IGNORED_BYTES}  # by whether a file is ignored
         for seen in self._seen.values():
             room[seen.ignored] -= seen.size
         for name in coverage.names.union(coverage.ignored, self._seen):
-            old, path = self._seen.get(name), f"{self._root}/{name}"
+            path = f"{self._root}/{name}"
+            old = self._seen.get(name)
             ignored = name not in coverage.names
             is_listed = not ignored or name in coverage.ignored
             status = versions.lstat(path) if is_listed else versions.status_of(Path(path))
             if status is None:
                 if old and not _is_locked_away(path):
                     yield name, None, None, old.ignored
-            elif not (old and old.settled and old.stamp == stamp(status) and old.ignored == ignored):
-                room[ignored] += old.size if old else 0
-                is_withheld = stat.S_ISREG(status.st_mode) and is_secret(Path(path))
-                version = versions.read(path, status, -1 if is_withheld else min(MAX_FILE_BYTES, room[ignored]))
-                room[ignored] -= len(version.data)
-                yield name, status, version, ignored
+                continue
+            if old and old.settled and old.stamp == stamp(status) and old.ignored == ignored:
+                continue
+            if old:
+                room[ignored] += old.size
+            limit = min(MAX_FILE_BYTES, room[ignored])
+            if stat.S_ISREG(status.st_mode) and is_secret(Path(path)):
+                limit = READ_NOTHING
+            version = versions.read(path, status, limit)
+            room[ignored] -= len(version.data)
+            yield name, status, version, ignored
 
     def _copy(self, name: str) -> Version | None:
         query = "SELECT kind, mode, data FROM copies WHERE name = ?"
-        for kind, mode, data in self._connection.execute(query, [os.fsencode(name)]):
-            try:
-                return Version(kind, data=unseal(data), mode=mode)
-            except LookupError:
-                return replace(UNCOPIED, mode=mode)
-        return None
+        row = self._connection.execute(query, [os.fsencode(name)]).fetchone()
+        if row is None:
+            return None
+        kind, mode, data = row
+        try:
+            return Version(kind, data=unseal(data), mode=mode)
+        except LookupError:  # it held a key that mini no longer has
+            return replace(UNCOPIED, mode=mode)
 
     def _drop(self, name: str) -> None:
         del self._seen[name]

@@ -44,7 +44,8 @@ class Unrecorded(MiniError):
 
 class Store:
     def __init__(self, path: Path, warn: Warn) -> None:
-        self.path, self._warn = path, warn
+        self.path = path
+        self._warn = warn
         self._lock = threading.RLock()
         self._connection: sqlite3.Connection | None = None
         self.blobs: Blobs
@@ -72,10 +73,12 @@ class Store:
                 ) from None
 
     def run(self, statement: str, *values: object) -> list[Any]:
+        """Inside a transaction."""
         assert self._connection and self._connection.in_transaction
         return self._connection.execute(statement, values).fetchall()
 
     def read(self, statement: str, *values: object) -> list[Any]:
+        """In a transaction of its own. It creates no journal where there is none."""
         if not self.exists:
             return []
         with self.transaction(write=False):
@@ -93,8 +96,10 @@ class Store:
         rows = self.run("SELECT body, before, after FROM entries WHERE task = ? AND name = ?", task, os.fsencode(name))
         if not rows:
             return None
-        body, before, after = json.loads(unpack(rows[0][0])), rows[0][1], rows[0][2]
-        body["before"], body["after"] = self._version(body["before"], before), self._version(body["after"], after)
+        [(packed, before_key, after_key)] = rows
+        body = json.loads(unpack(packed))
+        body["before"] = self._version(body["before"], before_key)
+        body["after"] = self._version(body["after"], after_key)
         body["marks"] = None if body["marks"] is None else tuple(Mark(*mark) for mark in body["marks"])
         body["shelved"] = tuple(Mark(*mark) for mark in body.get("shelved", ()))
         return Entry(**body)
@@ -105,7 +110,8 @@ class Store:
         if entry is None or (entry.is_void and not (task == REVIEW and entry.shelved)):
             self.run("DELETE FROM entries WHERE task = ? AND name = ?", task, key)
             return
-        before, after = self.keep(entry.before, name), self.keep(entry.after, name)
+        before = self.put_content(entry.before, name)
+        after = self.put_content(entry.after, name)
         body = {field.name: getattr(entry, field.name) for field in fields(entry)}
         body |= {"before": _form(entry.before), "after": _form(entry.after)}
         body["marks"] = None if entry.marks is None else _rows(entry.marks)
@@ -113,7 +119,7 @@ class Store:
         packed = pack(json.dumps(body, ensure_ascii=False).encode(errors="surrogatepass"))
         self.run("REPLACE INTO entries VALUES (NULL, ?, ?, ?, ?, ?, ?)", task, key, entry.head, before, after, packed)
 
-    def keep(self, version: Version | None, name: str) -> str | None:
+    def put_content(self, version: Version | None, name: str) -> str | None:
         """Stores its content, if it has any, and returns the key."""
         if version is None or not (version.text or version.data):
             return None
@@ -153,7 +159,8 @@ class Store:
             raise Unrecorded(f"{place} was written by a later mini-lsp. Upgrade to open it.")
         if found < FORMAT:
             connection.executescript(f"BEGIN IMMEDIATE; {SCHEMA} COMMIT;")
-        self._connection, self.blobs = connection, Blobs(connection)
+        self._connection = connection
+        self.blobs = Blobs(connection)
         return connection
 
 
@@ -162,4 +169,5 @@ def _rows(marks: Marks) -> list[tuple[object, ...]]:
 
 
 def _form(version: Version | None) -> Json | None:
+    """All of a version but its content."""
     return {"kind": version.kind, "mode": version.mode, "encoding": version.encoding} if version else None

@@ -27,7 +27,9 @@ JOBS = Gap("whatever a background job changed, which mini does not follow", may_
 
 class TaskChanges:
     def __init__(self, project: ProjectChanges, task: str, conversation: str) -> None:
-        self._project, self._workspace, self._journal = project, project.workspace, project.journal
+        self._project = project
+        self._workspace = project.workspace
+        self._journal = project.journal
         self._editing = project.editing
         self._key = TaskId(task, conversation)
         self.command_turn = project.command_turn
@@ -56,9 +58,11 @@ class TaskChanges:
 
     async def move(self, path: Path, to: Path) -> None:
         await self._ready()
-        path, to = self.removable(path), self._inside(real(to.parent) / to.name)
-        has_text = to in self._workspace.editor.buffers and (await self._workspace.read(to) or "").strip()
-        if has_text or (os.path.lexists(to) and not _respelled(path, to)):
+        path = self.removable(path)
+        to = self._inside(real(to.parent) / to.name)
+        in_buffer = await self._workspace.read(to) if to in self._workspace.editor.buffers else None
+        is_on_disk = os.path.lexists(to) and not _differ_only_in_case(path, to)
+        if is_on_disk or (in_buffer and in_buffer.strip()):
             raise MiniError(f"{self._name(to)} already exists. Delete it first, or choose another name.")
         await self._editing.finish(self._move(path, to))
 
@@ -76,7 +80,7 @@ class TaskChanges:
         return False
 
     async def delete(self, path: Path, agreed: Version | None) -> None:
-        """No editor undoes a delete, so it needs the file as it was agreed to go, and records that first."""
+        """Deletes the file if it is still `agreed`. No editor undoes a delete, so the journal must be able to."""
         path = self.removable(path)
         now = await self.look(path)
         if now is None or not same_content(now, agreed):
@@ -88,6 +92,7 @@ class TaskChanges:
         await self._editing.finish(self._delete(path, now))
 
     def removable(self, path: Path) -> Path:
+        """Its real path. Raises if it is no file that mini may move or delete."""
         if os.path.islink(path) or os.path.isdir(path):
             raise MiniError(f"{self._name(path)} is a folder or a link. Use bash for those.")
         if not os.path.lexists(path):
@@ -143,13 +148,17 @@ class TaskChanges:
 
     async def _record_edit(self, folders: tuple[FileChange, ...], change: Change) -> Withdraw:
         self._workspace.written[change.path] = hash(change.after)
-        name, status, gaps = self._name(change.path), lstat(change.path), []
+        name = self._name(change.path)
+        status = lstat(change.path)
+        gaps: tuple[Gap, ...] = ()
         if name in self._by_command and status and status.st_nlink > 1:  # a revert will part them, not write through
-            gaps.append(Gap(f"any other name of the hard link {name} unchecked", may_be_source=False))
-        as_file = self._project.as_file_change
-        return await self._record_ahead(lambda: ChangeSet("tool", (*folders, as_file(change)), gaps=tuple(gaps)))
+            gaps = (Gap(f"any other name of the hard link {name} unchecked", may_be_source=False),)
+        return await self._record_ahead(
+            lambda: ChangeSet("tool", (*folders, self._project.as_file_change(change)), gaps=gaps)
+        )
 
     async def _record_ahead(self, changes: Callable[[], ChangeSet]) -> Withdraw:
+        """`changes` is called in a thread, since it may read the disk."""
         receipt = await asyncio.to_thread(lambda: self._journal.record_ahead(self._key, changes()))
 
         async def withdraw() -> None:
@@ -159,7 +168,8 @@ class TaskChanges:
         return withdraw
 
     async def _move(self, path: Path, to: Path) -> None:
-        move, folders = Move(self._name(path), self._name(to)), self._folders(to)
+        move = Move(self._name(path), self._name(to))
+        folders = self._folders(to)
         with suppress(MiniError):
             self._workspace.written[to] = hash(await self._workspace.read(path))
         if folders:
@@ -184,11 +194,8 @@ class TaskChanges:
     def _found(self, changes: ChangeSet) -> None:
         self._project.lagging.note(changes)
         self._by_command.update(file.name for file in changes.files)
-        files = [file for file in changes.files if not file.ignored]
         if changes.files or changes.gaps:
-            self._note(
-                *(file.name for file in files if any(v and v.kind != "folder" for v in (file.before, file.after)))
-            )
+            self._note(*(file.name for file in changes.files if not file.ignored and _involves_a_file(file)))
 
     def _note(self, *names: str) -> None:
         self.changed.update(names)
@@ -204,6 +211,10 @@ class TaskChanges:
         return path
 
 
+def _involves_a_file(change: FileChange) -> bool:
+    return any(version.kind != "folder" for version in (change.before, change.after) if version)
+
+
 def _keeping_keys(transform: Transform) -> Transform:
     def checked(text: str | None) -> str:
         new = transform(text)
@@ -217,6 +228,6 @@ def _keeping_keys(transform: Transform) -> Transform:
     return checked
 
 
-def _respelled(path: Path, to: Path) -> bool:
-    """Whether only the letter case differs, on a disk that ignores it."""
+def _differ_only_in_case(path: Path, to: Path) -> bool:
+    """Whether they name one file, on a disk that ignores letter case."""
     return path != to and str(path).casefold() == str(to).casefold() and os.path.samefile(path, to)

@@ -57,8 +57,9 @@ class Tasks:
 
     def note_change(self, task: str, gaps: Sequence[Gap]) -> None:
         [(stored,)] = self._store.run("SELECT gaps FROM tasks WHERE id = ?", task)
-        known = list(dict.fromkeys([*map(tuple, json.loads(stored)), *map(astuple, gaps)]))
-        self._store.run("UPDATE tasks SET state = 'open', gaps = ? WHERE id = ?", json.dumps(known), task)
+        known = dict.fromkeys([*(Gap(*gap) for gap in json.loads(stored)), *gaps])
+        rows = json.dumps([astuple(gap) for gap in known])
+        self._store.run("UPDATE tasks SET state = 'open', gaps = ? WHERE id = ?", rows, task)
 
     def drop_gaps(self, task: str, gaps: Collection[Gap]) -> None:
         """Nothing was changed there after all."""
@@ -80,25 +81,34 @@ class Tasks:
         changed = "reviewed OR gaps != '[]' OR unfinished IS NOT NULL OR EXISTS (SELECT 1 FROM entries WHERE task = id)"
         last = self._tasks(f"state IN ('open', 'tried') AND ({changed}) ORDER BY time DESC LIMIT 1")
         since = "coalesce((SELECT time FROM tasks WHERE id = ?), 0)"
-        later = f"state = 'passed' AND time > {since} ORDER BY time DESC LIMIT {MOST_PASSED}"
-        return self._tasks(later, last[0].key.id if last else "") + last
+        passed = f"state = 'passed' AND time > {since} ORDER BY time DESC LIMIT {MOST_PASSED}"
+        return self._tasks(passed, last[0].key.id if last else "") + last
 
     def get(self, task: str) -> PastTask | None:
-        return next(iter(self._tasks("id = ?", task)), None)
+        found = self._tasks("id = ?", task)
+        return found[0] if found else None
 
     def last_to_change(self, name: str) -> TaskId | None:
         query = "SELECT id, conversation FROM entries JOIN tasks ON id = task WHERE name = ? ORDER BY time DESC LIMIT 1"
-        return next((TaskId(*row) for row in self._store.read(query, os.fsencode(name))), None)
+        rows = self._store.read(query, os.fsencode(name))
+        return TaskId(*rows[0]) if rows else None
 
-    def set_state(self, task: str, state: State, *, keeping: Collection[str] = ()) -> None:
-        """A task that has been reverted loses its entries, but for those that it is `keeping`."""
+    def set_state(self, task: str, state: State) -> None:
         with self._store.transaction():
             self._store.run("UPDATE tasks SET state = ?, reviewed = 1 WHERE id = ?", state, task)
-            for name in self._store.revisions(task).keys() - keeping if state in ("passed", "closed") else ():
+
+    def end_revert(self, task: str, may_return: Collection[str]) -> None:
+        """The task loses its entries, but for the files whose changes may return."""
+        with self._store.transaction():
+            self.set_state(task, "passed" if may_return else "closed")
+            for name in self._store.revisions(task).keys() - may_return:
                 self._store.put(task, name, None)
 
     def release(self, task: str, names: Collection[str]) -> None:
-        """These files have gone back to before that task, which could look like a passed one's changes returning."""
+        """This task's changes to these files are reverted. Passed tasks forget the files.
+
+        Otherwise the text that came back could be taken for the return of their changes.
+        """
         query = (
             "DELETE FROM entries WHERE name = ? AND task IN (SELECT id FROM tasks WHERE state = 'passed' AND id != ?)"
         )

@@ -25,45 +25,38 @@ class Undoing:
     """`task` is None for a revert of a file or a hunk. What goes wrong is added to each step's `left`."""
 
     def __init__(self, project: ProjectChanges, task: TaskId | None) -> None:
-        self._project, self._journal, self._root = project, project.journal, project.workspace.root
-        self._task, self._restoring = task, Restoring(project)
+        self._project = project
+        self._journal = project.journal
+        self._root = project.workspace.root
+        self._task = task
+        self._restoring = Restoring(project)
         self._done: dict[str, Step] = {}
         self._unrecorded: list[tuple[FileChange, Step]] = []
         self._only_moved: set[str] = set()
-        self._load = True
+        self._loads_files = True
         self.failed = False
         self.unsaved: set[str] = set()
         """Reverted in the buffer alone. They are not recorded, since closing it unsaved brings the change back."""
 
     async def carry_out(self, steps: list[Step], *, is_source_lost: bool) -> list[Step]:
-        """Returns those found done. First all comes back that can. Then new files go, and make room for the rest."""
-        self._load = sum(step.changes and not step.entry.ignored for step in steps) <= MOST_LOADED
-        in_the_way = {step.name for step in steps if (step.removes or step.home) and not is_folder(step.now)}
+        """Returns the steps that it finds done.
+
+        First all comes back that can. Only then do new files go, which makes room for the rest. `is_source_lost` says
+        that something cannot come back, so that a file which a command made may be its only copy.
+        """
+        self._loads_files = sum(step.changes and not step.entry.ignored for step in steps) <= MOST_LOADED
+        free, blocked = _free_and_blocked(steps)
         deepest_first = steps[::-1]
-        free, blocked = list[Step](), list[Step]()
-        for step in steps:
-            is_blocked = step.removes or not in_the_way.isdisjoint(folders_of(step.name))
-            (blocked if is_blocked else free).append(step)
         try:
             await self._change_files(free)
-            is_source_lost = is_source_lost or any(step.is_stuck for step in steps)
-            for step in steps:
-                if step.removes and not is_folder(step.now):
-                    if is_source_lost and step.entry.by_command:
-                        step.left.append(f"{step.name}, which may be the only copy of something that cannot come back")
-                    else:
-                        await self._attempt(step, self._remove)
+            await self._remove_files(steps, is_source_lost=is_source_lost or any(step.is_stuck for step in steps))
             await self.remove_empty_folders(deepest_first)
             await self._move_home(free)
             await self.remove_empty_folders(deepest_first)
             await self._change_files(blocked)
             await self._move_home(blocked)
             await self.remove_empty_folders(deepest_first)
-            for step in deepest_first:  # last, since a mode may lock a folder
-                if step.removes and is_folder(step.now):
-                    step.left.append(f"{step.name}/, which is not empty")
-                elif step.changes and is_folder(step.wanted) and not step.removes:
-                    await self._attempt(step, self._change)
+            await self._change_folders(deepest_first)  # last, since a mode may lock a folder
             await self._restoring.save([self._root / name for name in self._done])
             await self._project.workspace.saving.after_task()
             return await self._check()
@@ -115,6 +108,22 @@ class Undoing:
             if step.changes and step.wanted and not (step.removes or is_folder(step.wanted)):
                 await self._attempt(step, self._change)
 
+    async def _remove_files(self, steps: list[Step], *, is_source_lost: bool) -> None:
+        for step in steps:
+            if not step.removes or is_folder(step.now):
+                continue
+            if is_source_lost and step.entry.by_command:
+                step.left.append(f"{step.name}, which may be the only copy of something that cannot come back")
+            else:
+                await self._attempt(step, self._remove)
+
+    async def _change_folders(self, steps: list[Step]) -> None:
+        for step in steps:
+            if step.removes and is_folder(step.now):
+                step.left.append(f"{step.name}/, which is not empty")
+            elif step.changes and is_folder(step.wanted) and not step.removes:
+                await self._attempt(step, self._change)
+
     async def remove_empty_folders(self, steps: list[Step]) -> None:
         for step in steps:
             with suppress(OSError):
@@ -136,7 +145,7 @@ class Undoing:
     async def _change(self, step: Step) -> None:
         assert step.wanted
         before, after = await self._restoring.change(
-            self._root / step.name, step.now, step.wanted, step.again, load=self._may_load(step)
+            self._root / step.name, step.now, step.wanted, step.replan, may_load=self._may_load(step)
         )
         if step.entry.deleted and before is None:
             await self._restoring.revert_leftover_buffer(self._root / step.name, step.entry.text, after.text)
@@ -147,16 +156,17 @@ class Undoing:
         assert step.now
         path = self._root / step.name
         was_unsaved = bool(await self._project.unsaved(path))
-        await self._restoring.remove(path, step.now, load=self._may_load(step))
+        await self._restoring.remove(path, step.now, may_load=self._may_load(step))
         editor = self._project.workspace.editor
         if was_unsaved and path in editor.buffers and "save" not in editor.features:
             step.left.append(f"{step.name} open in the editor: close it unsaved, or a save makes the file again")
-        before, step.now = step.now, None
+        before = step.now
+        step.now = None
         self._note(step, before)
 
     def _may_load(self, step: Step) -> bool:
-        """A name that is not Unicode has no URI that editors agree on."""
-        return self._load and not step.entry.ignored and step.name.isprintable()
+        """Whether the editor may open the file. A name that is not Unicode has no URI that editors agree on."""
+        return self._loads_files and not step.entry.ignored and step.name.isprintable()
 
     def _note(self, step: Step, before: Version | None) -> None:
         change = FileChange(step.name, before, step.now, ignored=step.entry.ignored)
@@ -166,27 +176,35 @@ class Undoing:
             self._unrecorded.append((change, step))
 
     def _is_unsaved_edit(self, change: FileChange) -> bool:
+        """Whether the change is in a buffer that mini will not save: it cannot, or the user has typed there."""
         editor = self._project.workspace.editor
         buffer = editor.buffers.get(self._root / change.name)
-        if not (_is_edit(change) and change.before and buffer and buffer.text != buffer.clean):
+        if change.before is None or not _is_edit(change) or buffer is None or buffer.text == buffer.clean:
             return False
-        return "save" not in editor.features or change.before.text != buffer.clean  # mini saves no typing
+        return "save" not in editor.features or change.before.text != buffer.clean
 
     async def _record(self) -> None:
-        """Afterwards, since the journal has both versions. Without this record the changes look undone by the user."""
-        done, self._unrecorded = self._unrecorded, []
+        """Records what is done. That can wait until afterwards, since the journal has both versions.
 
-        def record() -> None:
-            # A running task may have edited the file since. Settling the hunks does not disturb its record of that.
-            changes = tuple(change for change, step in done if self._task or not (_is_edit(change) and step.marks))
-            self._journal.record(self._task, ChangeSet("revert", changes))
-            for change, step in done:
-                if self._task is None and change.before and step.marks:
-                    self._journal.settle(change.name, step.marks, change.before.text)
-
+        If it fails, the changes look undone by the user.
+        """
+        done = self._unrecorded
+        self._unrecorded = []
         if done:
             with suppress(MiniError):
-                await asyncio.to_thread(record)
+                await asyncio.to_thread(self._write_record, done)
+
+    def _write_record(self, done: list[tuple[FileChange, Step]]) -> None:
+        """Blocks."""
+        if self._task:
+            self._journal.record(self._task, ChangeSet("revert", tuple(change for change, _ in done)))
+            return
+        # A running task may have edited the file since. Dropping the marks does not disturb its record of that.
+        others = tuple(change for change, step in done if not (_is_edit(change) and step.marks))
+        self._journal.record(None, ChangeSet("revert", others))
+        for change, step in done:
+            if change.before and step.marks:
+                self._journal.drop_marks(change.name, step.marks, change.before.text)
 
     async def _move_home(self, steps: list[Step]) -> None:
         """A file can return to its name only once the file that took it has gone. In a ring, one steps aside."""
@@ -197,13 +215,17 @@ class Undoing:
             steps = [step for step in steps if step.home in taken]
             for step in free:
                 await self._attempt(step, self._move)
-            if not free:
-                step, home = steps[0], steps[0].home
-                step.home = aside = f"{step.name}.{secrets.token_hex(4)}"
-                await self._attempt(step, self._move)
-                step.home = home
-                if step.name != aside:
-                    del steps[0]
+            if not free and not await self._step_aside(steps[0]):
+                del steps[0]
+
+    async def _step_aside(self, step: Step) -> bool:
+        """Moves the file to a name that no other needs, and returns whether it could."""
+        home = step.home
+        aside = f"{step.name}.{secrets.token_hex(4)}"
+        step.home = aside
+        await self._attempt(step, self._move)
+        step.home = home
+        return step.name == aside
 
     async def _move(self, step: Step) -> None:
         assert step.home
@@ -211,9 +233,11 @@ class Undoing:
             raise MiniError(f"another file has the name {step.home} now")
         await self._record()
         await self._project.move(self._task, Move(step.name, step.home), "revert")
-        if self._done.pop(step.name, None) is None or step.name in self._only_moved:
+        earlier = self._done.pop(step.name, None)
+        if earlier is None or step.name in self._only_moved:
             self._only_moved.add(step.home)
-        step.name, step.home = step.home, None
+        step.name = step.home
+        step.home = None
 
     async def _check(self) -> list[Step]:
         """Nothing counts as reverted that is not found so."""
@@ -224,14 +248,29 @@ class Undoing:
                 is_right = os.path.lexists(path)
             else:
                 is_right = not await self._restoring.differs(path, step.now)
-            if not is_right:
-                step.left.append(f"{name}: on disk it is not as it should be")
-            else:
+            if is_right:
                 found.append(step)
+            else:
+                step.left.append(f"{name}: on disk it is not as it should be")
         return found
 
 
+def _free_and_blocked(steps: list[Step]) -> tuple[list[Step], list[Step]]:
+    """A step is blocked until something has gone that has its name, or the name of one of its folders."""
+    in_the_way = {step.name for step in steps if (step.removes or step.home) and not is_folder(step.now)}
+    free = []
+    blocked = []
+    for step in steps:
+        if step.removes or not in_the_way.isdisjoint(folders_of(step.name)):
+            blocked.append(step)
+        else:
+            free.append(step)
+    return free, blocked
+
+
 def _is_edit(change: FileChange) -> bool:
-    """Of the text, and nothing else."""
+    """Whether it changes a file's text, and nothing else."""
     before, after = change.before, change.after
-    return bool(before and after and is_text(after) and replace(before, text=after.text) == after)
+    if before is None or after is None:
+        return False
+    return is_text(after) and replace(before, text=after.text) == after

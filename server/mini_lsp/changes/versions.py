@@ -36,6 +36,8 @@ class Version:
 
 UNCOPIED = Version("uncopied")
 FOLDER = Version("folder")
+READ_NOTHING = -1
+"""A limit that even an empty file is over."""
 
 
 def same_content(a: Version | None, b: Version | None) -> bool:
@@ -48,8 +50,10 @@ def same_content(a: Version | None, b: Version | None) -> bool:
 
 
 def identical(a: Version | None, b: Version | None) -> bool:
-    same_mode = a is None or b is None or None in (a.mode, b.mode) or a.mode == b.mode
-    return same_mode and same_content(a, b)
+    """In content, and in mode where both have one."""
+    if a and b and a.mode is not None and b.mode is not None and a.mode != b.mode:
+        return False
+    return same_content(a, b)
 
 
 def is_text(version: Version | None) -> bool:
@@ -70,7 +74,7 @@ def of_bytes(data: bytes, mode: int | None) -> Version:
 
 
 def read(path: Path | str, status: os.stat_result, limit: int) -> Version:
-    """Blocks. A file comes as bytes, and one of more than `limit` bytes is not read."""
+    """Blocks. A file comes as bytes, or uncopied if it has more than `limit` of them."""
     mode = stat.S_IMODE(status.st_mode)
     if stat.S_ISDIR(status.st_mode):
         return Version("folder", mode=mode)
@@ -95,14 +99,17 @@ def lstat(path: Path | str) -> os.stat_result | None:
 
 
 def status_of(path: Path) -> os.stat_result | None:
-    """What lies behind a link on the way to `path` is another place, and so does not count."""
+    """None also if a folder on the way is a link, since what lies behind that is another place."""
     return lstat(path) if real(path.parent) == path.parent else None
 
 
 def look(path: Path, unsaved: Mapping[Path, str], like: Version | None = None) -> Version | None:
-    """Blocks. What the user has at `path`. If the version that it is to be compared with is uncopied, so is this."""
+    """Blocks. What the user has at `path`, with any unsaved text.
+
+    `like` is the version that it will be compared with. If that is uncopied, so is the result.
+    """
     status = status_of(path)
-    limit = -1 if like and like.kind == "uncopied" else SIZE_LIMIT
+    limit = READ_NOTHING if like and like.kind == "uncopied" else SIZE_LIMIT
     on_disk = decoded(read(path, status, limit)) if status else None
     if path not in unsaved:
         return on_disk
@@ -119,8 +126,10 @@ def write(path: Path, version: Version | None) -> None:
         raise MiniError("a link stands where its folder was")
     status = status_of(path)
     if version is None:
-        remove = os.rmdir if status and stat.S_ISDIR(status.st_mode) else os.unlink
-        remove(path)
+        if status and stat.S_ISDIR(status.st_mode):
+            os.rmdir(path)
+        else:
+            os.unlink(path)
         return
     data = version.to_bytes()
     path.parent.mkdir(parents=True, exist_ok=True)
@@ -144,5 +153,5 @@ def write(path: Path, version: Version | None) -> None:
 
 
 def _can_overwrite(path: Path, status: os.stat_result) -> bool:
-    """That keeps its owner and attributes. With a second name, it would change another file too."""
+    """Overwriting keeps a file's owner and attributes, but would also change any other name of a hard link."""
     return stat.S_ISREG(status.st_mode) and status.st_nlink == 1 and os.access(path, os.W_OK)

@@ -29,17 +29,21 @@ Found = Callable[[ChangeSet], None]
 
 class Watching:
     def __init__(self, workspace: Workspace, journal: Journal) -> None:
-        self._workspace, self._journal, self._root = workspace, journal, workspace.root
+        self._workspace = workspace
+        self._journal = journal
+        self._root = workspace.root
         self._file = project_folder(self._root) / "snapshots" / f"{secrets.token_hex(8)}.db"
         self._snapshot: Snapshot | None = None
         self._refreshing: asyncio.Task[str] | None = None
         self._recording: asyncio.Task[None] | None = None
         self._unwritten: tuple[TaskId, ChangeSet] | None = None
-        self._told = ""
+        """A command's changes that the journal could not take yet."""
+        self._last_problem = ""
 
     def prepare(self) -> None:
         """Takes the first, slow copy now, while the model thinks."""
-        self._refreshing = self._refreshing or asyncio.create_task(asyncio.to_thread(self._refresh))
+        if self._refreshing is None:
+            self._refreshing = asyncio.create_task(asyncio.to_thread(self._refresh))
 
     @asynccontextmanager
     async def command(self, task: TaskId, text: str, found: Found) -> AsyncIterator[None]:
@@ -59,7 +63,8 @@ class Watching:
         try:
             yield
         finally:
-            command = command and replace(command, ended=time.time_ns())
+            if command:
+                command = replace(command, ended=time.time_ns())
             self._recording = asyncio.create_task(self._record(task, command, saves, found))
 
     async def recorded(self) -> None:
@@ -79,7 +84,7 @@ class Watching:
             os.stat(file)
             snapshot = Snapshot(self._root, str(file))
             try:
-                changes = change_set(command, *self._look(snapshot), {})
+                changes = change_set(command, *self._compare(snapshot), {})
             finally:
                 snapshot.close()
         except InUse:
@@ -90,16 +95,19 @@ class Watching:
 
     def discard_others(self) -> None:
         """Blocks. Deletes the snapshots of servers that died, once nothing is to be recovered from them."""
-        needed = {work.get("snapshot") for _, work in self._journal.tasks.unfinished()} | {self._file.name}
+        needed = {work.get("snapshot") for _, work in self._journal.tasks.unfinished()}
+        needed.add(self._file.name)
         for file in self._file.parent.glob("*.db"):
             with suppress(InUse, OSError):
                 if file.name not in needed and file.stat().st_size:  # an empty one is about to be locked
                     with suppress(sqlite3.Error, ValueError):
-                        Snapshot(self._root, str(file)).close()
+                        Snapshot(self._root, str(file)).close()  # which raises if its server still runs
                     file.unlink()
 
     def close(self) -> None:
-        if not (self._unwritten or (self._recording and not self._recording.done())):
+        """Deletes the snapshot, unless the next server will need it."""
+        is_recording = self._recording is not None and not self._recording.done()
+        if not is_recording and not self._unwritten:
             with suppress(OSError):
                 self._file.unlink()
 
@@ -109,7 +117,8 @@ class Watching:
             return "the project is a home folder"
         try:
             coverage = self._cover()
-            self._snapshot = self._snapshot or self._create()
+            if self._snapshot is None:
+                self._snapshot = self._create()
             self._snapshot.refresh(coverage)
         except TooMany as error:
             return str(error)
@@ -137,9 +146,9 @@ class Watching:
 
     async def _go_without(self, task: TaskId, problem: str) -> None:
         await asyncio.to_thread(self._journal.record, task, ChangeSet("command", gaps=(unrecorded(problem),)))
-        if problem != self._told:
+        if problem != self._last_problem:
             self._workspace.editor.emit(Notice(f"Revert will not cover what commands change: {problem}.", "warning"))
-        self._told = problem
+        self._last_problem = problem
 
     def _begin(self, task: TaskId, text: str) -> Command:
         heads = self._journal.git.heads()
@@ -148,11 +157,11 @@ class Watching:
         return command
 
     async def _record(self, task: TaskId, command: Command | None, saves: SaveTracker, found: Found) -> None:
-        editor, snapshot = self._workspace.editor, self._snapshot
+        snapshot = self._snapshot
         try:
             if command is None or snapshot is None:
                 return
-            differences, gaps = await asyncio.to_thread(self._look, snapshot)
+            differences, gaps = await asyncio.to_thread(self._compare, snapshot)
             await saves.wait_for(differences)
         finally:
             saved = saves.stop()
@@ -161,12 +170,12 @@ class Watching:
             await asyncio.to_thread(self._journal.finish, task, changes)
         except Unrecorded as error:
             self._unwritten = task, changes
-            editor.emit(Notice(str(error), "warning"))
+            self._workspace.editor.emit(Notice(str(error), "warning"))
         else:
             found(changes)
 
-    def _look(self, snapshot: Snapshot) -> tuple[list[Difference], list[Gap]]:
-        """Blocks."""
+    def _compare(self, snapshot: Snapshot) -> tuple[list[Difference], list[Gap]]:
+        """Blocks. What differs between the snapshot and the disk, and what could not be compared."""
         try:
             coverage = self._cover(snapshot)
         except TooMany as error:
