@@ -10,7 +10,7 @@ from mini_lsp.text.diff import hunks, patch, unified
 from mini_lsp.text.lines import split_lines
 from mini_lsp.text.merge import merge
 from mini_lsp.text.splices import Splice, splices
-from mini_lsp.workspace.buffer import Text, edited
+from mini_lsp.workspace.buffer import EditableText, edited
 from tests.rig.editor import CODECS, Editor
 
 SEEDED = settings(derandomize=True, max_examples=400, deadline=None, database=None)
@@ -30,7 +30,7 @@ def client(encoding):
 @SEEDED
 @given(texts, texts, encodings, st.sampled_from([line_edits, narrow_edits]))
 def test_any_edit_of_any_text_leaves_client_and_server_with_the_expected_text(old, new, encoding, form):
-    editor, server, text = client(encoding), Text(old), old
+    editor, server, text = client(encoding), EditableText(old), old
     edits = form(old, new, encoding)
     for edit in reversed(edits):
         start, end = (editor.offset(text, edit["range"][side]) for side in ("start", "end"))
@@ -56,7 +56,7 @@ def test_an_edit_is_narrowed_to_what_changes_even_inside_a_word():
     encodings,
 )
 def test_the_servers_copy_follows_any_typing_even_past_a_lines_end(text, keys, encoding):
-    editor, server = client(encoding), Text(text)
+    editor, server = client(encoding), EditableText(text)
     for line, column, down, right, typed in keys:
         starts = editor.line_starts(text)
         lines = [text[start:end].rstrip("\r\n") for start, end in zip(starts, [*starts[1:], None], strict=True)] + [

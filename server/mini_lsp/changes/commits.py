@@ -14,7 +14,7 @@ LFS_POINTER = b"version https://git-lfs"
 
 
 @dataclass(frozen=True)
-class Later:
+class LaterCommit:
     """A file in a later commit than the one that its entry knows."""
 
     head: str
@@ -24,23 +24,23 @@ class Later:
     """Where it differs, and the later commit has it."""
 
 
-def later(git: Git, heads: Mapping[str, str]) -> dict[str, Later]:
+def later(git: Git, heads: Mapping[str, str]) -> dict[str, LaterCommit]:
     """Those of the files whose repository has moved on from the commit that `heads` gives."""
     by_repository: defaultdict[Repository, list[str]] = defaultdict(list)
     for name, found in git.repositories(heads).items():
         if found:
             by_repository[found].append(name)
-    result: dict[str, Later] = {}
+    result: dict[str, LaterCommit] = {}
     for found, names in by_repository.items():
         head = git.head(found)
         paths = {name: git.path_in(found, name) for name in names if head not in ("", heads[name])}
         changed = {path for name, path in paths.items() if path in git.changed(found, heads[name], head)}
         contents = git.contents(found, head, list(changed)) if changed else {}
-        result |= {name: Later(head, path in changed, contents.get(path)) for name, path in paths.items()}
+        result |= {name: LaterCommit(head, path in changed, contents.get(path)) for name, path in paths.items()}
     return result
 
 
-def uncommitted(entry: Entry, commit: Later, now: Version | None) -> Entry | None:
+def uncommitted(entry: Entry, commit: LaterCommit, now: Version | None) -> Entry | None:
     """What is left of the entry. The commit may be on another branch, with mini's change stashed meanwhile."""
     if not commit.differs:
         return entry
@@ -66,7 +66,7 @@ def uncommitted(entry: Entry, commit: Later, now: Version | None) -> Entry | Non
     )
 
 
-def has_part_of(commit: Later, entry: Entry) -> bool:
+def has_part_of(commit: LaterCommit, entry: Entry) -> bool:
     """Whether any of the entry's change is in the commit."""
     if commit.content is not None:
         entry = unshelved(entry, of_bytes(commit.content, None))

@@ -18,7 +18,7 @@ FOLDERS_GLANCED_AT = 200
 REPOSITORIES = (".git", ".hg", ".jj", ".svn")
 
 
-class TooMany(Exception):
+class TooManyFiles(Exception):
     pass
 
 
@@ -52,7 +52,7 @@ def cover(root: Path, tree: Tree, folders: Folders, unfollowed: Collection[str] 
             found.ignored.update(folder.prefix + each for each in set(listing.files).difference(folder.files))
         subfolders += [folder.prefix + each for each in listing.folders]
         if len(found.names) + len(subfolders) > MAX_FILES:
-            raise TooMany(f"the project has over {MAX_FILES:,} files")
+            raise TooManyFiles(f"the project has over {MAX_FILES:,} files")
 
     for name in sorted(subfolders):
         if name in walked:

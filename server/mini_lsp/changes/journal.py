@@ -35,7 +35,7 @@ class Receipt:
 
 
 @dataclass(frozen=True)
-class Start:
+class EntryStart:
     """The task, the branch and the commit in which a new entry begins."""
 
     task: str
@@ -63,9 +63,9 @@ class Journal:
                 self._note(task, changes)
             for scope in scopes:
                 for file in changes.files:
-                    self._fold(scope, file, changes.source, Start(task_id, on_branch, heads[file.name]))
+                    self._fold(scope, file, changes.source, EntryStart(task_id, on_branch, heads[file.name]))
                 for move in changes.moves:
-                    self._move(scope, move, Start(task_id, on_branch, heads[move.to]))
+                    self._move(scope, move, EntryStart(task_id, on_branch, heads[move.to]))
             if task and changes.source in ("tool", "command"):
                 self.tasks.note_deleted(task.id, changes.files)
             for move in changes.moves:  # earlier tasks' changes go with the file
@@ -222,7 +222,7 @@ class Journal:
                 if file.after is None or is_text(file.after):
                     self.note_written(task.conversation, file.name, file.after)
 
-    def _fold(self, scope: str, file: FileChange, source: Source, start: Start) -> None:
+    def _fold(self, scope: str, file: FileChange, source: Source, start: EntryStart) -> None:
         earlier = self._readable(scope, file.name)
         if earlier is None and source == "formatter":
             return  # nothing of mini's is left in the file
@@ -233,7 +233,7 @@ class Journal:
             entry = _begun(entry, start)
         self.store.put(scope, file.name, entry)
 
-    def _move(self, scope: str, move: Move, start: Start) -> None:
+    def _move(self, scope: str, move: Move, start: EntryStart) -> None:
         if self._readable(scope, move.to):  # mini had deleted what was there, so now it has rewritten it
             moved = look(self.root / move.to, {})
             self._fold(scope, FileChange(move.name, moved, None), "tool", start)
@@ -249,5 +249,5 @@ class Journal:
         self.store.put(scope, move.name, None)
 
 
-def _begun(entry: Entry, start: Start) -> Entry:
+def _begun(entry: Entry, start: EntryStart) -> Entry:
     return replace(entry, task=start.task, branch=start.branch, head=start.head)

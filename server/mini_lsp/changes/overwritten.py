@@ -35,7 +35,7 @@ class OverwrittenChanges:
             path = self._workspace.root / change.name
             try:
                 if is_last:
-                    outcome = await self._editing.finish(self._merge(path, change))
+                    outcome = await self._editing.run_to_end(self._merge(path, change))
                 else:  # the later write may have been meant to replace it
                     outcome = await self._describe_loss(path, change)
             except MiniError as error:

@@ -10,7 +10,7 @@ from mini_lsp.changes.versions import NO_COPY, Version, identical, same_content
 
 
 @dataclass
-class Step:
+class RevertStep:
     """One file's part of a revert. It is brought up to date as the revert goes on."""
 
     name: str
@@ -62,10 +62,10 @@ class Step:
         self.is_stuck = self.entry.before is not None
 
 
-def plan(name: str, entry: Entry, now: Version | None, needed: Sequence[set[str]] = ()) -> Step:
+def plan(name: str, entry: Entry, now: Version | None, needed: Sequence[set[str]] = ()) -> RevertStep:
     """For all of the entry that can go back."""
     current = caught_up(entry, now)
-    step = Step(name, entry, now, wanted=now, needed=needed)
+    step = RevertStep(name, entry, now, wanted=now, needed=needed)
     step.home = current.origin if current.origin != name else None
     if is_overtaken(entry, now):
         if now is None:
@@ -90,21 +90,21 @@ def plan(name: str, entry: Entry, now: Version | None, needed: Sequence[set[str]
     return step
 
 
-def plan_hunks(name: str, entry: Entry, now: Version | None, agreed: Mapping[str, str]) -> Step:
+def plan_hunks(name: str, entry: Entry, now: Version | None, agreed: Mapping[str, str]) -> RevertStep:
     """For those hunks that still have the agreed text, even if the user has typed in them."""
     current = caught_up(entry, now)
     marks = [mark for mark in current.marks or () if agreed.get(mark.id) == written(current.text, mark)]
     if not marks or now is None:
         raise MiniError("that hunk has changed or is gone")
     without = current.without(marks)
-    return Step(name, entry, now, replace(now, text=without.text if without else ""), marks, agreed=agreed)
+    return RevertStep(name, entry, now, replace(now, text=without.text if without else ""), marks, agreed=agreed)
 
 
 def folders_of(name: str) -> list[str]:
     return [name[:at] for at, character in enumerate(name) if character == "/"]
 
 
-def stranded(step: Step) -> list[set[str]]:
+def stranded(step: RevertStep) -> list[set[str]]:
     """The blocks of lines that mini took out of this file, and that this step does not bring back."""
     if step.is_stuck:
         return _blocks(step.entry, step.entry.marks or ())

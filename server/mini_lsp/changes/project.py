@@ -12,14 +12,14 @@ from mini_lsp.base import events
 from mini_lsp.base.errors import MiniError
 from mini_lsp.base.storage import Warn, project_folder
 from mini_lsp.changes import format1
+from mini_lsp.changes.attribution import CommandRun
 from mini_lsp.changes.entries import Entry
-from mini_lsp.changes.findings import Command
 from mini_lsp.changes.journal import Journal
-from mini_lsp.changes.lagging import Lagging
+from mini_lsp.changes.recorder import CommandRecorder
 from mini_lsp.changes.sets import ChangeSet, FileChange, Move, Source
+from mini_lsp.changes.stale import StaleBuffers
 from mini_lsp.changes.tasks import TaskId
 from mini_lsp.changes.versions import Version, look, status_of, write
-from mini_lsp.changes.watching import Watching
 from mini_lsp.text.diff import Change
 from mini_lsp.workspace.disk import load
 from mini_lsp.workspace.editing import Editing
@@ -33,8 +33,8 @@ class ProjectChanges:
         self._warn = warn
         self.journal = Journal(workspace.root, warn)
         self.editing = Editing(workspace)
-        self.watching = Watching(workspace, self.journal)
-        self.lagging = Lagging(workspace, self.editing, self._record_merge)
+        self.recorder = CommandRecorder(workspace, self.journal)
+        self.stale_buffers = StaleBuffers(workspace, self.editing, self._record_merge)
         self.command_turn = asyncio.Lock()
         """Commands of different tasks take turns, or a snapshot could not tell their changes apart."""
         self.may_revert = False
@@ -47,7 +47,7 @@ class ProjectChanges:
         """Returns once the journal has all that has happened so far."""
         if not self._recovered:
             await self.recover()
-        await self.watching.recorded()
+        await self.recorder.recorded()
 
     async def recover(self) -> None:
         """Takes in what an earlier release, or a server that died, has left."""
@@ -61,7 +61,7 @@ class ProjectChanges:
         for path, buffer in self.workspace.editor.buffers.items():
             if only in (None, path) and buffer.saved_at and buffer.is_being_typed_in():
                 texts[path] = buffer.text  # auto save may have the file half written
-        return {path: text for path, text in texts.items() if not self.lagging.lacks_write(path)}
+        return {path: text for path, text in texts.items() if not self.stale_buffers.lacks_write(path)}
 
     async def move(self, task: TaskId | None, move: Move, source: Source) -> None:
         """The journal learns first that it may happen, and afterwards whether it did."""
@@ -148,8 +148,8 @@ class ProjectChanges:
         format1.import_all(self.journal, project_folder(root) / "conversations", self._warn)
         for task, work in self.journal.tasks.unfinished():
             if "snapshot" in work:
-                self.watching.recover(task, Command(**work))
+                self.recorder.recover(task, CommandRun(**work))
             elif os.path.lexists(root / work["to"]) and not os.path.lexists(root / work["name"]):
                 self.journal.finish(task, ChangeSet("tool", moves=(Move(**work),)))
-        self.watching.discard_others()
+        self.recorder.discard_others()
         return self.has_task_to_revert()

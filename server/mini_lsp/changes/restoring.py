@@ -20,7 +20,7 @@ Target = Callable[[Version], Version | None]
 """From the file as it is now to what it should be. It is asked again whenever the user has typed."""
 
 
-class Restoring:
+class FileRestorer:
     def __init__(self, project: ProjectChanges) -> None:
         self._project = project
         self._editor = project.workspace.editor
@@ -37,7 +37,7 @@ class Restoring:
             if same_content(now, wanted) and wanted.mode is not None:
                 await self._set_mode(path, wanted.mode)
             else:
-                await self._project.lagging.put_back(path, wanted)
+                await self._project.stale_buffers.put_back(path, wanted)
             return now, wanted
 
         def transform(text: str | None) -> str:
@@ -46,7 +46,7 @@ class Restoring:
             version = target(replace(now, text=text))
             return version.text if version else ""
 
-        change = await self._project.lagging.edit(path, transform)
+        change = await self._project.stale_buffers.edit(path, transform)
         if wanted.mode not in (None, now.mode):
             await self.save([path])
             await self._set_mode(path, wanted.mode)
@@ -61,7 +61,9 @@ class Restoring:
                 buffer = self._editor.buffers.get(formatted.path)
                 is_typed_in = buffer is not None and buffer.text != formatted.after
                 if now and is_text(now) and same(now.text, formatted.after or "") and not is_typed_in:
-                    await self._project.lagging.put_back(formatted.path, replace(now, text=formatted.before or ""))
+                    await self._project.stale_buffers.put_back(
+                        formatted.path, replace(now, text=formatted.before or "")
+                    )
 
     async def revert_leftover_buffer(self, path: Path, last: str, restored: str) -> None:
         """Helix keeps a deleted file's buffer. If that has its `last` text, a save would bring mini's edits back."""
@@ -92,7 +94,7 @@ class Restoring:
     def _disk_can_tell(self, buffer: Buffer, expected: str) -> bool:
         """Whether an open file should have the text on disk. If not, its edit was confirmed as it landed."""
         has_expected = same(buffer.text, expected)
-        if self._project.lagging.lacks_write(buffer.path) and not has_expected:
+        if self._project.stale_buffers.lacks_write(buffer.path) and not has_expected:
             return True  # only the disk was changed
         is_saved = buffer.text == buffer.clean
         return is_saved and has_expected and buffer.disk.utf8  # in another encoding, our reading is a guess
@@ -105,9 +107,9 @@ class Restoring:
         if buffer is None:
             return may_load and is_utf8(now.encoding) and _survives_an_editor(now, wanted)
 
-        reloads = self._project.lagging.editor_reloads
+        reloads = self._project.stale_buffers.editor_reloads
         is_saved = buffer.text == buffer.clean
-        if self._project.lagging.lacks_write(path):  # only an edit can change a buffer that will not be reloaded
+        if self._project.stale_buffers.lacks_write(path):  # only an edit can change a buffer that will not be reloaded
             return is_saved and not reloads and not same(buffer.text, wanted.text)
         if not is_saved or not _can_encode(wanted):
             return True
@@ -122,7 +124,7 @@ class Restoring:
 
     async def _set_mode(self, path: Path, mode: int) -> None:
         await asyncio.to_thread(os.chmod, path, mode)
-        await self._project.lagging.reload(path)
+        await self._project.stale_buffers.reload(path)
 
     async def _require_unchanged(self, path: Path, now: Version | None) -> None:
         unsaved = await self._project.unsaved(path) if now else {}

@@ -7,17 +7,17 @@ from functools import cache, partial
 from mini_lsp.base.errors import MiniError
 from mini_lsp.base.events import Ask, Question
 from mini_lsp.base.messages import Json
+from mini_lsp.changes.asking import reasons_to_ask
 from mini_lsp.changes.coverage import last_change_in
-from mini_lsp.changes.doubts import reasons_to_ask
 from mini_lsp.changes.entries import caught_up
 from mini_lsp.changes.marks import written
-from mini_lsp.changes.plan import Step, folders_of, plan, plan_hunks, stranded
+from mini_lsp.changes.plan import RevertStep, folders_of, plan, plan_hunks, stranded
 from mini_lsp.changes.project import ProjectChanges
 from mini_lsp.changes.review import GONE, chosen
 from mini_lsp.changes.sets import Gap
 from mini_lsp.changes.store import REVIEW
 from mini_lsp.changes.tasks import PastTask
-from mini_lsp.changes.undoing import Undoing
+from mini_lsp.changes.undoing import RevertRunner
 from mini_lsp.changes.versions import identical, look
 from mini_lsp.text.diff import unified
 
@@ -59,23 +59,23 @@ class Revert:
         await self._project.recover()
         await self._catch_up()
         task, steps = await self._choose()
-        undoing = Undoing(self._project, task.key)
+        runner = RevertRunner(self._project, task.key)
         absent = [step.name for step in steps if _is_not_there(step)]
         steps = await self._agreed(steps, whole_task=True)
         await asyncio.to_thread(self._journal.tasks.set_state, task.key.id, "tried")
-        if unlocked := await undoing.unlock_folders(steps):  # now changes of the task's, which go back like the rest
+        if unlocked := await runner.unlock_folders(steps):  # now changes of the task's, which go back like the rest
             replanned = await self._plan(task.key.id, sorted({*unlocked, *(step.name for step in steps)}))
             declined = {step.name: step for step in steps if step.declined}
             steps = [declined.get(step.name, step) for step in replanned]
         if task.state != "passed":  # else an earlier revert has named them
             self._result.left += [gap.text for gap in task.gaps]
-        await self._carry_out(undoing, steps, is_source_lost=any(gap.may_be_source for gap in task.gaps))
+        await self._carry_out(runner, steps, is_source_lost=any(gap.may_be_source for gap in task.gaps))
         await asyncio.to_thread(self._journal.tasks.release, task.key.id, self._result.reverted)
 
-        if (undoing.failed or self._unreadable) and task.state == "open":
+        if (runner.failed or self._unreadable) and task.state == "open":
             self._result.remark = "Revert again to try those once more."
         else:
-            await asyncio.to_thread(self._journal.tasks.end_revert, task.key.id, {*absent, *undoing.unsaved})
+            await asyncio.to_thread(self._journal.tasks.end_revert, task.key.id, {*absent, *runner.unsaved})
             if absent:
                 self._result.remark = NOT_THERE.format(names=", ".join(_some(absent)))
             elif not (self._result.reverted or self._result.left):
@@ -95,21 +95,21 @@ class Revert:
             raise MiniError(GONE)
         else:
             steps = await self._one_hunk(steps[0], hunk)
-        undoing = Undoing(self._project, None)
+        runner = RevertRunner(self._project, None)
         made_for_it = [step for step in await self._plan(REVIEW, folders_of(name)) if step.wanted is None]
-        unlocked = await undoing.unlock_folders(steps + made_for_it)
+        unlocked = await runner.unlock_folders(steps + made_for_it)
         try:
-            await self._carry_out(undoing, steps, is_source_lost=False)
-            await undoing.remove_empty_folders(await self._plan(REVIEW, [step.name for step in made_for_it[::-1]]))
+            await self._carry_out(runner, steps, is_source_lost=False)
+            await runner.remove_empty_folders(await self._plan(REVIEW, [step.name for step in made_for_it[::-1]]))
         finally:
-            await undoing.lock_again(unlocked)
+            await runner.lock_again(unlocked)
         return self._result
 
     async def _catch_up(self) -> None:
         await self._project.ready()
-        await self._project.lagging.catch_up()
+        await self._project.stale_buffers.catch_up()
 
-    async def _choose(self) -> tuple[PastTask, list[Step]]:
+    async def _choose(self) -> tuple[PastTask, list[RevertStep]]:
         """A task that an earlier revert passed is the last again if its hunks are back, as after `git stash pop`."""
         for task in await asyncio.to_thread(self._latest_tasks):
             self._result = Reverted()
@@ -143,11 +143,11 @@ class Revert:
     async def _names(self, task: PastTask) -> list[str]:
         return list(await asyncio.to_thread(self._journal.store.revisions, task.key.id))
 
-    async def _plan(self, scope: str, names: list[str]) -> list[Step]:
-        await self._project.lagging.reload_unknown([self._root / name for name in names])
+    async def _plan(self, scope: str, names: list[str]) -> list[RevertStep]:
+        await self._project.stale_buffers.reload_unknown([self._root / name for name in names])
         unsaved = await self._project.unsaved()
 
-        def planned(name: str) -> Step | None:
+        def planned(name: str) -> RevertStep | None:
             if (entry := self._journal.entry(scope, name)) is None:
                 return None
             path = self._root / name
@@ -157,7 +157,7 @@ class Revert:
                 step.left.append(f"{name}: the file on disk has the change, though your unsaved text does not")
             return step
 
-        def steps() -> list[Step]:
+        def steps() -> list[RevertStep]:
             found = []
             for name in names:
                 try:
@@ -169,7 +169,7 @@ class Revert:
 
         return await asyncio.to_thread(steps)
 
-    async def _one_hunk(self, step: Step, hunk: str) -> list[Step]:
+    async def _one_hunk(self, step: RevertStep, hunk: str) -> list[RevertStep]:
         current = caught_up(step.entry, step.now)
         mark = chosen(current, hunk)
         if mark is None and not step.left:
@@ -186,7 +186,7 @@ class Revert:
                 return []
         return [chosen_step]
 
-    async def _agreed(self, steps: list[Step], *, whole_task: bool) -> list[Step]:
+    async def _agreed(self, steps: list[RevertStep], *, whole_task: bool) -> list[RevertStep]:
         """Asks about the changes that the user may not mean to take back. After a no, those stay."""
         reasons = await asyncio.to_thread(reasons_to_ask, self._journal, steps, whole_task=whole_task)
         if not reasons:
@@ -201,20 +201,20 @@ class Revert:
                 step.decline(reasons[step.name])
         return steps
 
-    async def _carry_out(self, undoing: Undoing, steps: list[Step], *, is_source_lost: bool) -> None:
+    async def _carry_out(self, runner: RevertRunner, steps: list[RevertStep], *, is_source_lost: bool) -> None:
         steps = await asyncio.to_thread(_sparing_moved_text, steps)
-        done = await undoing.carry_out(steps, is_source_lost=is_source_lost or self._unreadable)
+        done = await runner.carry_out(steps, is_source_lost=is_source_lost or self._unreadable)
         files = [step.name for step in done if not step.entry.is_only_a_folder]
         self._result.reverted = files or [step.name for step in done]
         self._result.left += [place for step in steps for place in step.left]
 
 
-def _is_not_there(step: Step) -> bool:
+def _is_not_there(step: RevertStep) -> bool:
     """Whether mini's hunks in this file are gone already."""
     return bool(step.entry.marks) and not (step.changes or step.home or step.left)
 
 
-def _sparing_moved_text(steps: list[Step]) -> list[Step]:
+def _sparing_moved_text(steps: list[RevertStep]) -> list[RevertStep]:
     """Text that mini moved to another file stays there if it cannot go back to where it came from."""
     if len(steps) < 2:
         return steps

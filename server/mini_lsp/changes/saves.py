@@ -8,7 +8,7 @@ from pathlib import Path
 
 from mini_lsp.base.errors import MiniError
 from mini_lsp.base.folders import Stamp
-from mini_lsp.changes.findings import DiskText, FileHistory
+from mini_lsp.changes.attribution import DiskText, FileHistory
 from mini_lsp.changes.snapshot import Difference
 from mini_lsp.changes.versions import Version, decoded, lstat
 from mini_lsp.text.lines import same

@@ -30,7 +30,7 @@ SCHEMA = """
 
 
 @dataclass(frozen=True, slots=True)
-class Seen:
+class CopiedPath:
     """What the snapshot knows of a path that it has copied."""
 
     stamp: Stamp
@@ -51,7 +51,7 @@ class Difference:
     ignored: bool
 
 
-class InUse(Exception):
+class SnapshotInUse(Exception):
     """The server that took this snapshot still runs."""
 
 
@@ -64,12 +64,12 @@ class Snapshot:
         except sqlite3.OperationalError as error:
             self._connection.close()
             if error.sqlite_errorcode == sqlite3.SQLITE_BUSY:
-                raise InUse from None
+                raise SnapshotInUse from None
             raise
-        self._seen: dict[str, Seen] = {}
+        self._seen: dict[str, CopiedPath] = {}
         for name, state in self._connection.execute("SELECT name, state FROM copies"):
             old_stamp, is_settled, size, ignored = json.loads(state)
-            self._seen[os.fsdecode(name)] = Seen(tuple(old_stamp), is_settled, size, ignored)
+            self._seen[os.fsdecode(name)] = CopiedPath(tuple(old_stamp), is_settled, size, ignored)
         stored = self._connection.execute("SELECT folders FROM unfollowed").fetchone()
         self.unfollowed: dict[str, str] = json.loads(stored[0]) if stored else {}
 
@@ -90,7 +90,7 @@ class Snapshot:
                 if status is None or version is None:
                     self._drop(name)
                     continue
-                seen = Seen(stamp(status), settled(status), len(version.data), ignored)
+                seen = CopiedPath(stamp(status), settled(status), len(version.data), ignored)
                 self._seen[name] = seen
                 state = json.dumps([seen.stamp, seen.settled, seen.size, ignored])
                 row = os.fsencode(name), state, version.kind, version.mode, seal(version.data)

@@ -10,8 +10,8 @@ from pathlib import Path
 
 from mini_lsp.base.errors import MiniError
 from mini_lsp.base.paths import real
+from mini_lsp.changes.attribution import unrecorded
 from mini_lsp.changes.entries import caught_up
-from mini_lsp.changes.findings import unrecorded
 from mini_lsp.changes.project import ProjectChanges
 from mini_lsp.changes.sets import ChangeSet, FileChange, Gap, Move
 from mini_lsp.changes.store import REVIEW
@@ -48,7 +48,7 @@ class TaskChanges:
         changes: list[Change] = []
         for path, transform in transforms.items():
             try:
-                changes.append(await self._editing.finish(self._edit(self._inside(real(path)), transform)))
+                changes.append(await self._editing.run_to_end(self._edit(self._inside(real(path)), transform)))
             except MiniError as error:
                 if not changes:
                     raise
@@ -64,7 +64,7 @@ class TaskChanges:
         is_on_disk = os.path.lexists(to) and not _differ_only_in_case(path, to)
         if is_on_disk or (in_buffer and in_buffer.strip()):
             raise MiniError(f"{self._name(to)} already exists. Delete it first, or choose another name.")
-        await self._editing.finish(self._move(path, to))
+        await self._editing.run_to_end(self._move(path, to))
 
     async def look(self, path: Path) -> Version | None:
         """The file as a delete would record it."""
@@ -89,7 +89,7 @@ class TaskChanges:
             now.to_bytes()
         except MiniError as error:
             raise MiniError(f"{self._name(path)} was not deleted, as revert could not restore it: {error}.") from None
-        await self._editing.finish(self._delete(path, now))
+        await self._editing.run_to_end(self._delete(path, now))
 
     def removable(self, path: Path) -> Path:
         """Its real path. Raises if it is no file that mini may move or delete."""
@@ -103,13 +103,13 @@ class TaskChanges:
         """Returns only when the disk holds all of mini's edits."""
         await self._ready()
         await self._workspace.saving.before_command(timeout)
-        self._project.lagging.command_starts()
+        self._project.stale_buffers.command_starts()
 
     @asynccontextmanager
     async def command(self, text: str, *, snapshots: bool) -> AsyncIterator[None]:
         """Records what changes meanwhile."""
         if snapshots:
-            async with self._project.watching.command(self._key, text, self._found):
+            async with self._project.recorder.command(self._key, text, self._found):
                 yield
         else:
             await self.cannot_follow(unrecorded("`snapshots` is off"))
@@ -117,11 +117,11 @@ class TaskChanges:
 
     async def after_command(self) -> list[str]:
         """Brings the command's changes to open buffers. Returns what the model should know."""
-        if not self._project.lagging.written_files():
+        if not self._project.stale_buffers.written_files():
             return []
         with suppress(MiniError):  # the user has been told
             await self._project.ready()
-        return await self._project.lagging.command_ended()
+        return await self._project.stale_buffers.command_ended()
 
     async def cannot_follow(self, gap: Gap) -> None:
         await asyncio.to_thread(self._journal.record, self._key, ChangeSet("command", gaps=(gap,)))
@@ -129,17 +129,17 @@ class TaskChanges:
 
     async def finish(self) -> None:
         """Lets what is under way arrive, as it may after a cancellation, and saves what is mini's alone."""
-        await self._editing.settle()
-        await self._project.watching.recorded()
-        await self._project.lagging.catch_up()
+        await self._editing.wait_for_pending()
+        await self._project.recorder.recorded()
+        await self._project.stale_buffers.catch_up()
         await self._workspace.saving.after_task()
 
     async def _ready(self) -> None:
         await self._project.ready()
-        await self._project.lagging.catch_up()
+        await self._project.stale_buffers.catch_up()
 
     async def _edit(self, path: Path, transform: Transform) -> Change:
-        change = await self._project.lagging.edit(
+        change = await self._project.stale_buffers.edit(
             path, _keeping_keys(transform), partial(self._record_edit, self._folders(path))
         )
         if change.before != change.after:
@@ -192,7 +192,7 @@ class TaskChanges:
         return tuple(FileChange(self._name(folder), None, FOLDER) for folder in missing)
 
     def _found(self, changes: ChangeSet) -> None:
-        self._project.lagging.note(changes)
+        self._project.stale_buffers.note(changes)
         self._by_command.update(file.name for file in changes.files)
         if changes.files or changes.gaps:
             self._note(*(file.name for file in changes.files if not file.ignored and _involves_a_file(file)))

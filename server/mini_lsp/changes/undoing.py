@@ -10,9 +10,9 @@ from dataclasses import replace
 from pathlib import Path
 
 from mini_lsp.base.errors import MiniError
-from mini_lsp.changes.plan import Step, folders_of
+from mini_lsp.changes.plan import RevertStep, folders_of
 from mini_lsp.changes.project import ProjectChanges
-from mini_lsp.changes.restoring import Restoring
+from mini_lsp.changes.restoring import FileRestorer
 from mini_lsp.changes.sets import ChangeSet, FileChange, Move
 from mini_lsp.changes.tasks import TaskId
 from mini_lsp.changes.versions import Version, is_folder, is_text, status_of
@@ -21,7 +21,7 @@ MOST_LOADED = 100
 """A revert of more files than this writes those that are not open on disk, and does not load them into the editor."""
 
 
-class Undoing:
+class RevertRunner:
     """`task` is None for a revert of a file or a hunk. What goes wrong is added to each step's `left`."""
 
     def __init__(self, project: ProjectChanges, task: TaskId | None) -> None:
@@ -29,16 +29,16 @@ class Undoing:
         self._journal = project.journal
         self._root = project.workspace.root
         self._task = task
-        self._restoring = Restoring(project)
-        self._done: dict[str, Step] = {}
-        self._unrecorded: list[tuple[FileChange, Step]] = []
+        self._restorer = FileRestorer(project)
+        self._done: dict[str, RevertStep] = {}
+        self._unrecorded: list[tuple[FileChange, RevertStep]] = []
         self._only_moved: set[str] = set()
         self._loads_files = True
         self.failed = False
         self.unsaved: set[str] = set()
         """Reverted in the buffer alone. They are not recorded, since closing it unsaved brings the change back."""
 
-    async def carry_out(self, steps: list[Step], *, is_source_lost: bool) -> list[Step]:
+    async def carry_out(self, steps: list[RevertStep], *, is_source_lost: bool) -> list[RevertStep]:
         """Returns the steps that it finds done.
 
         First all comes back that can. Only then do new files go, which makes room for the rest. `is_source_lost` says
@@ -57,14 +57,14 @@ class Undoing:
             await self._move_home(blocked)
             await self.remove_empty_folders(deepest_first)
             await self._change_folders(deepest_first)  # last, since a mode may lock a folder
-            await self._restoring.save([self._root / name for name in self._done])
+            await self._restorer.save([self._root / name for name in self._done])
             await self._project.workspace.saving.after_task()
             return await self._check()
         finally:
             await self._record()
             self._project.announce()
 
-    async def unlock_folders(self, steps: list[Step]) -> dict[str, int]:
+    async def unlock_folders(self, steps: list[RevertStep]) -> dict[str, int]:
         """Lets the owner into the folders that these steps change. Returns the modes that those had, by name."""
         folders = await asyncio.to_thread(self._locked_folders, steps)
         for name, mode in folders.items():
@@ -75,7 +75,7 @@ class Undoing:
         for name, mode in reversed(folders.items()):
             await self._set_folder_mode(name, mode | stat.S_IRWXU, mode)
 
-    def _locked_folders(self, steps: list[Step]) -> dict[str, int]:
+    def _locked_folders(self, steps: list[RevertStep]) -> dict[str, int]:
         """Blocks."""
         folders: set[Path] = set()
         for step in steps:
@@ -103,12 +103,12 @@ class Undoing:
             with suppress(MiniError, OSError):  # the steps in that folder then fail, and say why
                 await asyncio.to_thread(set_mode)
 
-    async def _change_files(self, steps: list[Step]) -> None:
+    async def _change_files(self, steps: list[RevertStep]) -> None:
         for step in steps:
             if step.changes and step.wanted and not (step.removes or is_folder(step.wanted)):
                 await self._attempt(step, self._change)
 
-    async def _remove_files(self, steps: list[Step], *, is_source_lost: bool) -> None:
+    async def _remove_files(self, steps: list[RevertStep], *, is_source_lost: bool) -> None:
         for step in steps:
             if not step.removes or is_folder(step.now):
                 continue
@@ -117,23 +117,23 @@ class Undoing:
             else:
                 await self._attempt(step, self._remove)
 
-    async def _change_folders(self, steps: list[Step]) -> None:
+    async def _change_folders(self, steps: list[RevertStep]) -> None:
         for step in steps:
             if step.removes and is_folder(step.now):
                 step.left.append(f"{step.name}/, which is not empty")
             elif step.changes and is_folder(step.wanted) and not step.removes:
                 await self._attempt(step, self._change)
 
-    async def remove_empty_folders(self, steps: list[Step]) -> None:
+    async def remove_empty_folders(self, steps: list[RevertStep]) -> None:
         for step in steps:
             with suppress(OSError):
                 if step.removes and is_folder(step.now) and not os.listdir(self._root / step.name):
                     await self._attempt(step, self._remove)
         await self._record()
 
-    async def _attempt(self, step: Step, act: Callable[[Step], Coroutine[None, None, None]]) -> None:
+    async def _attempt(self, step: RevertStep, act: Callable[[RevertStep], Coroutine[None, None, None]]) -> None:
         try:
-            await self._project.editing.finish(act(step))
+            await self._project.editing.run_to_end(act(step))
             self._done[step.name] = step
         except (MiniError, OSError) as error:
             why = error.strerror if isinstance(error, OSError) else str(error).rstrip(".")
@@ -142,21 +142,21 @@ class Undoing:
             self.failed = True
             self._done.pop(step.name, None)
 
-    async def _change(self, step: Step) -> None:
+    async def _change(self, step: RevertStep) -> None:
         assert step.wanted
-        before, after = await self._restoring.change(
+        before, after = await self._restorer.change(
             self._root / step.name, step.now, step.wanted, step.replan, may_load=self._may_load(step)
         )
         if step.entry.deleted and before is None:
-            await self._restoring.revert_leftover_buffer(self._root / step.name, step.entry.text, after.text)
+            await self._restorer.revert_leftover_buffer(self._root / step.name, step.entry.text, after.text)
         step.now = step.wanted = after
         self._note(step, before)
 
-    async def _remove(self, step: Step) -> None:
+    async def _remove(self, step: RevertStep) -> None:
         assert step.now
         path = self._root / step.name
         was_unsaved = bool(await self._project.unsaved(path))
-        await self._restoring.remove(path, step.now, may_load=self._may_load(step))
+        await self._restorer.remove(path, step.now, may_load=self._may_load(step))
         editor = self._project.workspace.editor
         if was_unsaved and path in editor.buffers and "save" not in editor.features:
             step.left.append(f"{step.name} open in the editor: close it unsaved, or a save makes the file again")
@@ -164,11 +164,11 @@ class Undoing:
         step.now = None
         self._note(step, before)
 
-    def _may_load(self, step: Step) -> bool:
+    def _may_load(self, step: RevertStep) -> bool:
         """Whether the editor may open the file. A name that is not Unicode has no URI that editors agree on."""
         return self._loads_files and not step.entry.ignored and step.name.isprintable()
 
-    def _note(self, step: Step, before: Version | None) -> None:
+    def _note(self, step: RevertStep, before: Version | None) -> None:
         change = FileChange(step.name, before, step.now, ignored=step.entry.ignored)
         if self._is_unsaved_edit(change) and not step.home:
             self.unsaved.add(step.name)
@@ -194,7 +194,7 @@ class Undoing:
             with suppress(MiniError):
                 await asyncio.to_thread(self._write_record, done)
 
-    def _write_record(self, done: list[tuple[FileChange, Step]]) -> None:
+    def _write_record(self, done: list[tuple[FileChange, RevertStep]]) -> None:
         """Blocks."""
         if self._task:
             self._journal.record(self._task, ChangeSet("revert", tuple(change for change, _ in done)))
@@ -206,7 +206,7 @@ class Undoing:
             if change.before and step.marks:
                 self._journal.drop_marks(change.name, step.marks, change.before.text)
 
-    async def _move_home(self, steps: list[Step]) -> None:
+    async def _move_home(self, steps: list[RevertStep]) -> None:
         """A file can return to its name only once the file that took it has gone. In a ring, one steps aside."""
         steps = [step for step in steps if step.home and step.now]
         while steps:
@@ -218,7 +218,7 @@ class Undoing:
             if not free and not await self._step_aside(steps[0]):
                 del steps[0]
 
-    async def _step_aside(self, step: Step) -> bool:
+    async def _step_aside(self, step: RevertStep) -> bool:
         """Moves the file to a name that no other needs, and returns whether it could."""
         home = step.home
         aside = f"{step.name}.{secrets.token_hex(4)}"
@@ -227,7 +227,7 @@ class Undoing:
         step.home = home
         return step.name == aside
 
-    async def _move(self, step: Step) -> None:
+    async def _move(self, step: RevertStep) -> None:
         assert step.home
         if os.path.lexists(self._root / step.home):
             raise MiniError(f"another file has the name {step.home} now")
@@ -239,7 +239,7 @@ class Undoing:
         step.name = step.home
         step.home = None
 
-    async def _check(self) -> list[Step]:
+    async def _check(self) -> list[RevertStep]:
         """Nothing counts as reverted that is not found so."""
         found = []
         for name, step in sorted(self._done.items()):
@@ -247,7 +247,7 @@ class Undoing:
             if name in self._only_moved:
                 is_right = os.path.lexists(path)
             else:
-                is_right = not await self._restoring.differs(path, step.now)
+                is_right = not await self._restorer.differs(path, step.now)
             if is_right:
                 found.append(step)
             else:
@@ -255,7 +255,7 @@ class Undoing:
         return found
 
 
-def _free_and_blocked(steps: list[Step]) -> tuple[list[Step], list[Step]]:
+def _free_and_blocked(steps: list[RevertStep]) -> tuple[list[RevertStep], list[RevertStep]]:
     """A step is blocked until something has gone that has its name, or the name of one of its folders."""
     in_the_way = {step.name for step in steps if (step.removes or step.home) and not is_folder(step.now)}
     free = []

@@ -40,7 +40,7 @@ class Lifecycle:
         tell_of_guesses(task, await asyncio.to_thread(self.configuration.guesses))
         await deliver_request(task, running.requests[0])
         if task.tools and task.settings.snapshots and task.settings.mode != "plan":
-            self.project.changes.watching.prepare()
+            self.project.changes.recorder.prepare()
         while True:
             end = await work(task)
             if end.status != "done":

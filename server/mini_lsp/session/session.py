@@ -209,7 +209,7 @@ class Session:
         await asyncio.wait([asyncio.create_task(self.cancel())], timeout=1)
         await self._toolbox.close()
         self._project.sandbox.close()
-        self._project.changes.watching.close()
+        self._project.changes.recorder.close()
 
     def _policy(self) -> Policy:
         return self._project.rulebook.policy(self.configuration.settings)

@@ -30,7 +30,7 @@ class Step:
     removed: list[str]
 
 
-class Text:
+class EditableText:
     def __init__(self, text: str) -> None:
         self.lines = split_lines(text)
         self.text = text
@@ -81,7 +81,7 @@ class Text:
         return position["line"], index(self.lines[position["line"]], position["character"], encoding)
 
 
-class Buffer(Text):
+class Buffer(EditableText):
     def __init__(self, path: Path, uri: str, text: str, version: int | None, *, verified: bool = True) -> None:
         super().__init__(text)
         self.path, self.uri, self.version = path, uri, version
@@ -164,7 +164,7 @@ def mixes_endings(text: str) -> bool:
 
 def edited(text: str, edits: list[Json], encoding: Encoding) -> str:
     """`text` after LSP text edits."""
-    copy = Text(text)
+    copy = EditableText(text)
     in_order = sorted(edits, key=lambda edit: (edit["range"]["start"]["line"], edit["range"]["start"]["character"]))
     for edit in reversed(in_order):
         copy.change({"range": edit["range"], "text": edit["newText"]}, encoding)

@@ -45,13 +45,13 @@ def read_bytes(path: Path) -> tuple[bytes, Stamp]:
 
 def load(path: Path) -> Disk:
     try:
-        data, mark = read_bytes(path)
+        data, file_stamp = read_bytes(path)
     except (FileNotFoundError, NotADirectoryError):
         return Disk()
     except OSError as error:
         raise NotText(f"Cannot read {path}: {error.strerror}.") from None
     text, encoding = decode(data, path)
-    return Disk(text, mark, encoding)
+    return Disk(text, file_stamp, encoding)
 
 
 def overwrite(path: Path, data: bytes) -> None:

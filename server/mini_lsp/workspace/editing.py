@@ -16,7 +16,7 @@ from mini_lsp.text.merge import merge_keeping_both
 from mini_lsp.text.splices import splices
 from mini_lsp.workspace.editor import Misplaced, NotApplied, Outdated
 from mini_lsp.workspace.files import File, Workspace
-from mini_lsp.workspace.harm import harm_of_text, harm_to_file
+from mini_lsp.workspace.refusals import refusal_of_file, refusal_of_text
 
 REFUSALS = 12
 """In a row, with no typing to explain them. An edit that typing overtakes is computed again for as long as it takes."""
@@ -29,7 +29,7 @@ Record = Callable[[Change], Awaitable[Withdraw]]
 """Records a change before it is sent. What it returns takes the record back, if the change surely was not made."""
 T = TypeVar("T")
 CANCELLED: ContextVar[asyncio.Event] = ContextVar("cancelled")
-"""Inside `finish`: set once its outermost caller is cancelled."""
+"""Inside `run_to_end`: set once its outermost caller is cancelled."""
 
 
 class PendingRecord:
@@ -85,7 +85,7 @@ class Editing:
 
     async def edit(self, path: Path, transform: Transform, record: Record | None = None) -> Change:
         """One undo step. Returns the change as it landed."""
-        return await self.finish(self._edit(path, transform, record))
+        return await self.run_to_end(self._edit(path, transform, record))
 
     async def move(self, path: Path, to: Path) -> None:
         with self._saving.moving(path):
@@ -108,7 +108,7 @@ class Editing:
             raise NotApplied(f"The editor did not delete {self._workspace.name(path)}.")
         self._saving.moved(path, None)
 
-    async def finish(self, work: Coroutine[Any, Any, T]) -> T:
+    async def run_to_end(self, work: Coroutine[Any, Any, T]) -> T:
         """What was sent to the editor happens even if the task is cancelled, so it is followed to its end."""
         cancelled = CANCELLED.get(asyncio.Event())
         context = copy_context()
@@ -122,7 +122,7 @@ class Editing:
             cancelled.set()
             raise
 
-    async def settle(self) -> None:
+    async def wait_for_pending(self) -> None:
         """Let what is under way arrive, as it may after a cancellation."""
         if self._in_flight:
             await asyncio.wait(self._in_flight, timeout=1)
@@ -189,10 +189,10 @@ class Editing:
                 raise MiniError(f"{self._workspace.name(path)} was not changed: {reason}.")
 
         def transformed() -> str:
-            refuse(harm_to_file(self._editor, path, file))
+            refuse(refusal_of_file(self._editor, path, file))
             new = transform(file.text).encode(errors="replace").decode()  # a lone surrogate cannot be saved
             if new != file.text:
-                refuse(harm_of_text(self._editor, path, file, new))
+                refuse(refusal_of_text(self._editor, path, file, new))
             return new
 
         return Change(path, file.text, await compute(len(file.text or ""), transformed)), file

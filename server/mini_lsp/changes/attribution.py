@@ -22,7 +22,7 @@ NO_COPY = "mini has no copy of it as it is now"
 
 
 @dataclass(frozen=True)
-class Command:
+class CommandRun:
     """What the journal holds of a command while it runs. Times are in nanoseconds."""
 
     words: list[str]
@@ -67,7 +67,7 @@ def words_of(command: str) -> list[str]:
 
 
 def change_set(
-    command: Command, differences: list[Difference], gaps: list[Gap], saves: Mapping[str, FileHistory]
+    command: CommandRun, differences: list[Difference], gaps: list[Gap], saves: Mapping[str, FileHistory]
 ) -> ChangeSet:
     """`saves` are by name."""
     differences = [each for each in differences if not _is_part_of_a_save(each, saves)]
@@ -161,7 +161,7 @@ def _inode_in(stamp: Stamp) -> int:
     return inode
 
 
-def _doubt(command: Command, words: set[str], each: Difference, sources: _Sources) -> str:
+def _doubt(command: CommandRun, words: set[str], each: Difference, sources: _Sources) -> str:
     """Why the difference may not be the command's work; empty if it surely is."""
     status = each.status
     is_brief = command.ended is not None and command.ended - command.started <= BRIEF_NS

@@ -14,7 +14,7 @@ from mini_lsp.base.errors import MiniError
 from mini_lsp.base.events import Changes, Notice
 from mini_lsp.base.folders import Stamp
 from mini_lsp.changes import versions
-from mini_lsp.changes.findings import ARRIVED
+from mini_lsp.changes.attribution import ARRIVED
 from mini_lsp.changes.merging import MissedWrite, line_numbers
 from mini_lsp.changes.overwritten import OverwrittenChanges, RecordMerge
 from mini_lsp.changes.sets import ChangeSet, FileChange
@@ -45,7 +45,7 @@ class AtStart:
     """The file's text as the editor decoded it, if the editor had read or written the file last."""
 
 
-class Lagging:
+class StaleBuffers:
     def __init__(self, workspace: Workspace, editing: Editing, record_merge: RecordMerge) -> None:
         self._workspace = workspace
         self._editor = workspace.editor
@@ -185,16 +185,16 @@ class Lagging:
 
     async def _catch_up_file(self, path: Path) -> list[str]:
         if self._is_what_was_typed(path, self._missed[path]):
-            return await self._editing.finish(self._merge(path, self._missed.pop(path)))
+            return await self._editing.run_to_end(self._merge(path, self._missed.pop(path)))
         if self.lacks_write(path):
             with suppress(MiniError):
                 await self.reload(path)
         if not self.lacks_write(path):
             self._missed.pop(path, None)
         elif self._is_unsaved(path) and self._missed[path].changes_only_text(self._editor):
-            return await self._editing.finish(self._merge(path, self._missed.pop(path)))
+            return await self._editing.run_to_end(self._merge(path, self._missed.pop(path)))
         elif self._is_unsaved(path) and self._missed[path].may_take_back:
-            return self._warn(await self._editing.finish(self._take_back_and_merge(path, self._missed.pop(path))))
+            return self._warn(await self._editing.run_to_end(self._take_back_and_merge(path, self._missed.pop(path))))
         return []
 
     async def _merge_once_typed_in(self) -> None:

@@ -13,7 +13,7 @@ from mini_lsp.workspace.files import File
 LATIN_1_END = "\xff"
 
 
-def harm_to_file(editor: Editor, path: Path, file: File) -> str | None:
+def refusal_of_file(editor: Editor, path: Path, file: File) -> str | None:
     """Why no edit of this file is safe."""
     buffer, text = editor.buffers.get(path), file.held or ""
     if not file.utf8 and (buffer is None or "\ufffd" in text):
@@ -25,7 +25,7 @@ def harm_to_file(editor: Editor, path: Path, file: File) -> str | None:
     return None
 
 
-def harm_of_text(editor: Editor, path: Path, file: File, new: str) -> str | None:
+def refusal_of_text(editor: Editor, path: Path, file: File, new: str) -> str | None:
     """Why the file cannot be given this text."""
     old = file.held or ""
     if _is_read_only(path):

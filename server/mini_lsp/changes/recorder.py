@@ -12,12 +12,12 @@ from pathlib import Path
 
 from mini_lsp.base.events import Notice
 from mini_lsp.base.storage import project_folder, write_private
-from mini_lsp.changes.coverage import Coverage, TooMany, cover
-from mini_lsp.changes.findings import Command, change_set, locked_gaps, unfollowed_gaps, unrecorded, words_of
+from mini_lsp.changes.attribution import CommandRun, change_set, locked_gaps, unfollowed_gaps, unrecorded, words_of
+from mini_lsp.changes.coverage import Coverage, TooManyFiles, cover
 from mini_lsp.changes.journal import Journal
 from mini_lsp.changes.saves import SaveTracker
 from mini_lsp.changes.sets import ChangeSet, Gap
-from mini_lsp.changes.snapshot import Difference, InUse, Snapshot
+from mini_lsp.changes.snapshot import Difference, Snapshot, SnapshotInUse
 from mini_lsp.changes.store import Unrecorded
 from mini_lsp.changes.tasks import TaskId
 from mini_lsp.policy.credentials import scrub
@@ -27,7 +27,7 @@ from mini_lsp.workspace.files import Workspace
 Found = Callable[[ChangeSet], None]
 
 
-class Watching:
+class CommandRecorder:
     def __init__(self, workspace: Workspace, journal: Journal) -> None:
         self._workspace = workspace
         self._journal = journal
@@ -75,7 +75,7 @@ class Watching:
             await asyncio.to_thread(self._journal.finish, *self._unwritten)
             self._unwritten = None
 
-    def recover(self, task: TaskId, command: Command) -> None:
+    def recover(self, task: TaskId, command: CommandRun) -> None:
         """Blocks. Records the command of a server that died."""
         file = self._file.with_name(command.snapshot)
         if file == self._file:
@@ -87,7 +87,7 @@ class Watching:
                 changes = change_set(command, *self._compare(snapshot), {})
             finally:
                 snapshot.close()
-        except InUse:
+        except SnapshotInUse:
             return
         except (OSError, sqlite3.Error):
             changes = ChangeSet("command", gaps=(unrecorded("the server stopped and its snapshot is gone"),))
@@ -98,7 +98,7 @@ class Watching:
         needed = {work.get("snapshot") for _, work in self._journal.tasks.unfinished()}
         needed.add(self._file.name)
         for file in self._file.parent.glob("*.db"):
-            with suppress(InUse, OSError):
+            with suppress(SnapshotInUse, OSError):
                 if file.name not in needed and file.stat().st_size:  # an empty one is about to be locked
                     with suppress(sqlite3.Error, ValueError):
                         Snapshot(self._root, str(file)).close()  # which raises if its server still runs
@@ -120,7 +120,7 @@ class Watching:
             if self._snapshot is None:
                 self._snapshot = self._create()
             self._snapshot.refresh(coverage)
-        except TooMany as error:
+        except TooManyFiles as error:
             return str(error)
         except sqlite3.Error as error:
             if self._snapshot:
@@ -150,13 +150,13 @@ class Watching:
             self._workspace.editor.emit(Notice(f"Revert will not cover what commands change: {problem}.", "warning"))
         self._last_problem = problem
 
-    def _begin(self, task: TaskId, text: str) -> Command:
+    def _begin(self, task: TaskId, text: str) -> CommandRun:
         heads = self._journal.git.heads()
-        command = Command(words_of(scrub(text)), time.time_ns(), branch(self._root), heads, self._file.name)
+        command = CommandRun(words_of(scrub(text)), time.time_ns(), branch(self._root), heads, self._file.name)
         self._journal.tasks.begin(task, asdict(command))
         return command
 
-    async def _record(self, task: TaskId, command: Command | None, saves: SaveTracker, found: Found) -> None:
+    async def _record(self, task: TaskId, command: CommandRun | None, saves: SaveTracker, found: Found) -> None:
         snapshot = self._snapshot
         try:
             if command is None or snapshot is None:
@@ -178,7 +178,7 @@ class Watching:
         """Blocks. What differs between the snapshot and the disk, and what could not be compared."""
         try:
             coverage = self._cover(snapshot)
-        except TooMany as error:
+        except TooManyFiles as error:
             return list(snapshot.differences(snapshot.coverage())), [unrecorded(str(error))]
         differences = list(snapshot.differences(coverage))
         gaps = unfollowed_gaps(snapshot.unfollowed, coverage.unfollowed) + locked_gaps(self._root, differences)

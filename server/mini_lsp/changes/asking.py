@@ -5,11 +5,11 @@ from functools import cache
 
 from mini_lsp.changes import commits
 from mini_lsp.changes.journal import Journal
-from mini_lsp.changes.plan import Step
+from mini_lsp.changes.plan import RevertStep
 from mini_lsp.workspace.disk import branch
 
 
-def reasons_to_ask(journal: Journal, steps: list[Step], *, whole_task: bool) -> dict[str, str]:
+def reasons_to_ask(journal: Journal, steps: list[RevertStep], *, whole_task: bool) -> dict[str, str]:
     """By the file's name."""
     returning = {step.home or step.name for step in steps if step.entry.before is not None}
 
