@@ -5,6 +5,7 @@ import { readFileSync } from "node:fs";
 import { readFile } from "node:fs/promises";
 import { setImmediate } from "node:timers/promises";
 import { Disposable, type Event, type TextDocument, Uri, workspace } from "vscode";
+import { switchBack } from "./encodings";
 import { tabsOf } from "./text";
 
 const RELOAD_TIMEOUT = 3000;
@@ -85,6 +86,7 @@ export async function reread({ uri, encoding }: TextDocument): Promise<void> {
 
 async function reloadOne(document: TextDocument | undefined): Promise<void> {
   if (!document || document.isDirty) return;
+  if (await switchBack(document)) return;
   if (!tabsOf(document.uri).length) return reread(document);
   // A key could leave this one in the wrong encoding. VS Code reloads it once its watcher reports the change.
   const { version } = document;

@@ -6,9 +6,10 @@
 
 import { mkdir, rm, writeFile } from "node:fs/promises";
 import { dirname } from "node:path";
-import { Range, TextEdit, Uri, window, workspace } from "vscode";
+import { Range, type TextDocument, TextEdit, Uri, window, workspace } from "vscode";
 import * as lsp from "vscode-languageclient/node";
 import { changesSent, opened, saveOne } from "./buffers";
+import { switchToUtf8 } from "./encodings";
 import { reason } from "./messages";
 import { move } from "./move";
 import { refuseForeign, refuseLocked } from "./refusals";
@@ -54,14 +55,7 @@ async function create(uri: Uri, edits: TextEdit[]): Promise<void> {
   refuseLocked(uri);
   await mkdir(dirname(uri.fsPath), { recursive: true });
   const left = opened(uri);
-  if (left) {
-    // The buffer of a deleted file. VS Code would take a file that it did not write itself for a conflict.
-    await refuseForeign(left, edits);
-    if (left.isDirty || !(await tryEdit(left, edits))) throw STALE;
-    if (edits.length) await saveOne(left);
-    else await writeFile(uri.fsPath, left.getText(), { flag: "wx" });
-    return;
-  }
+  if (left) return createInLeftBuffer(left, edits);
   await writeFile(uri.fsPath, "", { flag: "wx" });
   try {
     const document = await workspace.openTextDocument(uri);
@@ -71,6 +65,16 @@ async function create(uri: Uri, edits: TextEdit[]): Promise<void> {
     await rm(uri.fsPath);
     throw error;
   }
+}
+
+/** For the buffer of a deleted file. VS Code would take a file that it did not write itself for a conflict. */
+async function createInLeftBuffer(document: TextDocument, edits: TextEdit[]): Promise<void> {
+  const text = document.getText();
+  if (!document.isDirty) await switchToUtf8(document);
+  await refuseForeign(document, edits);
+  if (document.isDirty || document.getText() !== text || !(await tryEdit(document, edits))) throw STALE;
+  if (edits.length) await saveOne(document);
+  else await writeFile(document.uri.fsPath, text, { flag: "wx" });
 }
 
 /** The tab that has the keyboard stays open: a key on its way would else be lost, or land in another file. */

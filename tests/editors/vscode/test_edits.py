@@ -137,3 +137,36 @@ def test_what_vscode_cannot_store_is_refused_and_the_rest_is_stored_as_given(vsc
     }
     assert api.result().strip() == "new"
     expect(window.page.locator(".tab.dirty")).to_have_count(0)
+
+
+def test_a_new_file_does_not_take_the_encoding_of_a_deleted_one(vscode, api, root):
+    text = "é €\n"
+    cases = {
+        "same.txt": (text.encode("utf-8-sig"), text),
+        "blank.txt": ("\n".encode("utf-8-sig"), text),
+        "emptied.txt": ("old\n".encode("utf-8-sig"), ""),
+        "nothing.txt": ("".encode("utf-8-sig"), ""),
+        "bom.txt": ("old\n".encode("utf-8-sig"), text),
+        "wide.txt": ("old\n".encode("utf-16"), text),
+        "latin.md": ("café\n".encode("latin-1"), text),
+    }
+    files = {name: old for name, (old, _) in cases.items()}
+    settings = {"[markdown]": {"files.encoding": "iso88591"}, "mini.settings": {"permissions": {"allow": ["Delete"]}}}
+    window = vscode(files, settings)
+    found = {}
+    for name, (_, new) in cases.items():
+        window.open(root / name)
+        api.script(Call("delete", {"path": name}), write(name, new), f"Wrote {name}")
+        window.run("Begin it anew")
+        window.expect_answer(f"Wrote {name}")
+        found[name] = (root / name).read_bytes()
+    assert found == {name: new.encode() for name, (_, new) in cases.items()}
+    assert [result for result in api.results() if result.get("is_error")] == []
+    expect(window.page.locator(".tab.dirty")).to_have_count(0)
+    expect(window.toasts).to_have_count(0)
+
+    for name, shown in {"latin.md": "café\n", "wide.txt": "old\n", "bom.txt": "old\n"}.items():
+        window.open(root / name)
+        window.palette("mini: Revert the Last Task")
+        window.expect((root / name).read_bytes, files[name])
+        window.expect_buffer(shown)
