@@ -10,7 +10,7 @@ import { navigate } from "./navigate";
 import { initializationOptions } from "./settings";
 
 const EXTENSIONS = {
-  events: true,
+  transcript: true,
   ask: true,
   attach: true,
   confirm: true,

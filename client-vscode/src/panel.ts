@@ -1,4 +1,4 @@
-/** The side bar's webview: feeds it the current server's events, and carries out what the user does there. */
+/** The side bar's webview: feeds it the current server's transcript, and carries out what the user does there. */
 
 import { randomUUID } from "node:crypto";
 import { stat } from "node:fs/promises";
@@ -7,7 +7,15 @@ import * as vscode from "vscode";
 import { note, report, tell } from "./messages";
 import { place } from "./navigate";
 import { contains } from "./paths";
-import { type Event, type FromPanel, PANEL_COMMANDS, type Skill, type Suggestion, type ToPanel } from "./protocol";
+import {
+  type FromPanel,
+  type Outcome,
+  PANEL_COMMANDS,
+  type Skill,
+  type Suggestion,
+  type ToPanel,
+  type Update,
+} from "./protocol";
 import type { Server } from "./server";
 import type { Servers } from "./servers";
 
@@ -17,7 +25,7 @@ const FRAME = 16;
 export class Panel implements vscode.WebviewViewProvider {
   private view?: vscode.WebviewView;
   private shown?: Server;
-  private queue: Event[] = [];
+  private queue: Update[] = [];
   private lastView = "";
   private ready = false;
   private focusWhenReady = false;
@@ -28,7 +36,8 @@ export class Panel implements vscode.WebviewViewProvider {
         webviewOptions: { retainContextWhenHidden: true },
       }),
       servers.onUpdate(() => this.draw()),
-      servers.onEvent(({ server, event }) => this.append(server, event)),
+      servers.onTranscriptUpdate(({ server, update }) => this.forward(server, update)),
+      servers.onEnd(({ server, outcome }) => this.announceEnd(server, outcome)),
       servers.onQuestion((server) => this.pointTo(server, "mini has a question")),
       vscode.window.onDidChangeActiveTextEditor(() => this.draw()),
       vscode.window.onDidChangeTextEditorSelection(() => this.draw()),
@@ -80,7 +89,9 @@ export class Panel implements vscode.WebviewViewProvider {
       this.shown = server;
       this.queue = [];
       if (this.view?.visible) server?.wake().catch(report);
-      this.post({ type: "events", events: [{ type: "reset", conversation: null }, ...(server?.transcript ?? [])] });
+      const updates: Update[] = [{ type: "clear" }];
+      for (const entry of server?.entries.values() ?? []) updates.push({ type: "put", entry });
+      this.post({ type: "updates", updates });
     }
     const several = this.servers.all.length > 1 || (vscode.workspace.workspaceFolders?.length ?? 0) > 1;
     const editor = server && this.editorFor(server);
@@ -96,12 +107,15 @@ export class Panel implements vscode.WebviewViewProvider {
     this.lastView = json;
   }
 
-  private append(server: Server, event: Event): void {
-    if (event.type === "end" && event.status !== "cancelled") {
-      this.pointTo(server, event.status === "done" ? "mini is done" : "mini did not finish");
-    }
-    if (server !== this.shown || this.queue.push(event) > 1) return;
-    setTimeout(() => this.post({ type: "events", events: this.queue.splice(0) }), FRAME);
+  /** The updates of one frame go in one message. */
+  private forward(server: Server, update: Update): void {
+    if (server !== this.shown) return;
+    if (!this.queue.length) setTimeout(() => this.post({ type: "updates", updates: this.queue.splice(0) }), FRAME);
+    this.queue.push(update);
+  }
+
+  private announceEnd(server: Server, { status }: Outcome): void {
+    if (status !== "cancelled") this.pointTo(server, status === "done" ? "mini is done" : "mini did not finish");
   }
 
   /** Opening the side bar unasked could close a view that the user is typing in. */

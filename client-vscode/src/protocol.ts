@@ -22,15 +22,41 @@ export interface Outcome {
 
 export type Event =
   | ({ type: "state" } & State)
-  | { type: "reset"; conversation: string | null }
-  | { type: "prompt" | "text" | "thinking"; text: string }
-  | { type: "discard" | "changes" }
-  | { type: "call"; id: string; tool: string; title: string; uri: string | null }
-  | { type: "output"; id: string; text: string }
-  | { type: "result"; id: string; ok: boolean; text: string; diff: string }
-  | { type: "notice"; level: "info" | "warning" | "error"; text: string }
+  | { type: "reset" | "changes" }
   | { type: "answered"; id: number }
   | ({ type: "end" } & Outcome);
+
+interface EntryBase {
+  id: string;
+  text: string;
+}
+
+export interface CallEntry extends EntryBase {
+  kind: "call";
+  title: string;
+  uri: string | null;
+  status: "running" | "done" | "failed" | "stopped";
+  diff: string;
+  added: number;
+  removed: number;
+  line: number | null;
+}
+
+export interface EndEntry extends EntryBase, Outcome {
+  kind: "end";
+}
+
+export type Entry =
+  | (EntryBase & { kind: "prompt" | "text" | "thinking" | "question" })
+  | (EntryBase & { kind: "notice"; level: "info" | "warning" | "error" })
+  | CallEntry
+  | EndEntry;
+
+export type Update =
+  | { type: "put"; entry: Entry }
+  | { type: "append"; id: string; text: string }
+  | { type: "remove"; id: string }
+  | { type: "clear" };
 
 export interface Question {
   id: number;
@@ -64,9 +90,6 @@ export interface Skill {
   description: string;
 }
 
-/** The characters of a running call's output that are kept, from its end. */
-export const LIVE_OUTPUT = 20_000;
-
 /** All that the panel shows around the transcript. */
 export interface View {
   state?: State;
@@ -87,7 +110,7 @@ export const PANEL_COMMANDS = ["accept", "cancel", "effort", "folder", "mode", "
 export type PanelCommand = (typeof PANEL_COMMANDS)[number];
 
 export type ToPanel =
-  | { type: "events"; events: Event[] }
+  | { type: "updates"; updates: Update[] }
   | { type: "view"; view: View }
   | { type: "history"; prompts: string[] }
   | { type: "suggestions"; word: string; items: Suggestion[] }

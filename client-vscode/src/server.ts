@@ -1,21 +1,14 @@
 /** One folder's server: its life, and what it has reported. */
 
+import { randomUUID } from "node:crypto";
 import type { ExtensionContext, TextDocument, WorkspaceFolder } from "vscode";
 import type { LanguageClient } from "vscode-languageclient/node";
 import { Changes } from "./changes";
 import { createClient } from "./client";
+import { applyUpdate, type Entries } from "./entries";
 import { find, install, storage } from "./install";
 import { note, OPEN_SETTINGS, Problem, reason, report, SHOW_LOG, tell } from "./messages";
-import {
-  type Answer,
-  type Change,
-  type Choice,
-  type Event,
-  LIVE_OUTPUT,
-  type Outcome,
-  type Question,
-  type State,
-} from "./protocol";
+import type { Answer, Change, Choice, Entry, Event, Outcome, Question, State, Update } from "./protocol";
 import { environment } from "./settings";
 
 const CRASH_LIMIT = 3;
@@ -28,7 +21,8 @@ export interface Owner {
   updated(): void;
   /** So are its `changes`. */
   changed(): void;
-  appended(server: Server, event: Event): void;
+  transcriptUpdated(server: Server, update: Update): void;
+  ended(server: Server, outcome: Outcome): void;
   asked(server: Server): void;
 }
 
@@ -41,8 +35,8 @@ export class Server {
     async (params) => (await this.starting)?.sendRequest<Change[]>("mini/changes", params) ?? [],
     () => this.owner.changed(),
   );
-  /** The conversation so far, for a panel that opens later. */
-  transcript: Event[] = [];
+  /** For a panel that opens later. Unlike `mini/entries`, this outlives a server that stops. */
+  readonly entries: Entries = new Map();
 
   private starting?: Promise<LanguageClient>;
   private stopping?: Promise<void>;
@@ -142,6 +136,7 @@ export class Server {
       },
     );
     client.onNotification("mini/event", (event: Event) => this.receive(event));
+    client.onNotification("mini/update", (update: Update) => this.updateTranscript(update));
     client.onRequest("mini/ask", (question: Question) => this.ask(question));
     try {
       await client.start();
@@ -179,7 +174,8 @@ export class Server {
       return;
     }
     const text = `The server stopped and was restarted.${interrupted ? " Send a message to go on with the task." : ""}`;
-    this.wake().then(() => this.receive({ type: "notice", level: "warning", text }), report);
+    const entry: Entry = { id: randomUUID(), kind: "notice", level: "warning", text };
+    this.wake().then(() => this.updateTranscript({ type: "put", entry }), report);
   }
 
   private ask(question: Question): Promise<Answer | null> {
@@ -211,26 +207,18 @@ export class Server {
         return;
       case "changes":
         return this.changes.refresh();
-      default:
-        this.transcript = appended(this.transcript, event);
-        this.owner.appended(this, event);
+      case "end":
+        return this.owner.ended(this, event);
+      case "reset": // the transcript has an update of its own for it
     }
+  }
+
+  private updateTranscript(update: Update): void {
+    applyUpdate(this.entries, update);
+    this.owner.transcriptUpdated(this, update);
   }
 }
 
 function execute<T>(client: LanguageClient, command: string, ...args: unknown[]): Promise<T> {
   return client.sendRequest("workspace/executeCommand", { command, arguments: args });
-}
-
-/** Joins streamed pieces and drops finished calls' live output, so that a transcript is as large as what it shows. */
-function appended(transcript: Event[], event: Event): Event[] {
-  const last = transcript.at(-1);
-  if (event.type === "reset") return [];
-  if (event.type === "result")
-    return [...transcript.filter((old) => old.type !== "output" || old.id !== event.id), event];
-  if ((event.type === "text" || event.type === "thinking") && last?.type === event.type) last.text += event.text;
-  else if (event.type === "output" && last?.type === "output" && last.id === event.id) {
-    last.text = (last.text + event.text).slice(-LIVE_OUTPUT);
-  } else transcript.push({ ...event });
-  return transcript;
 }

@@ -4,19 +4,21 @@ import { basename } from "node:path";
 import { EventEmitter, type ExtensionContext, type TextDocument, Uri, window, workspace } from "vscode";
 import { find } from "./install";
 import { note, Problem } from "./messages";
-import { projectOf } from "./paths";
-import type { Change, Event } from "./protocol";
+import type { Change, Outcome, Update } from "./protocol";
+import { rootOf } from "./root";
 import { type Owner, Server } from "./server";
 
 export class Servers implements Owner {
   private readonly byRoot = new Map<string, Server>();
   private readonly updates = new EventEmitter<void>();
-  private readonly events = new EventEmitter<{ server: Server; event: Event }>();
+  private readonly transcriptUpdates = new EventEmitter<{ server: Server; update: Update }>();
+  private readonly endings = new EventEmitter<{ server: Server; outcome: Outcome }>();
   private readonly questions = new EventEmitter<Server>();
   private readonly changes = new EventEmitter<void>();
   readonly onChanges = this.changes.event;
   readonly onUpdate = this.updates.event;
-  readonly onEvent = this.events.event;
+  readonly onTranscriptUpdate = this.transcriptUpdates.event;
+  readonly onEnd = this.endings.event;
   readonly onQuestion = this.questions.event;
   /** The one that the panel shows and commands go to. It follows the active file. */
   current?: Server;
@@ -45,7 +47,7 @@ export class Servers implements Owner {
 
   /** The server for a file, which becomes the current one; else the current one. */
   use(uri?: Uri): Server {
-    const root = uri && rootOf(uri);
+    const root = uri && this.rootOf(uri);
     if (root) this.select(this.at(root));
     if (this.current) return this.current;
     throw new Problem("mini needs a folder or a saved file to work on.", { "Open Folder": ["vscode.openFolder"] });
@@ -61,7 +63,7 @@ export class Servers implements Owner {
   /** Starts the active file's server, for its code actions. Installing waits until the user turns to mini. */
   follow(): void {
     const uri = window.activeTextEditor?.document.uri;
-    const root = (uri && rootOf(uri)) ?? this.current?.root ?? workspace.workspaceFolders?.[0]?.uri.fsPath;
+    const root = (uri && this.rootOf(uri)) ?? this.current?.root ?? workspace.workspaceFolders?.[0]?.uri.fsPath;
     if (!root) return this.updated();
     const isNew = !this.byRoot.has(root);
     const server = this.at(root);
@@ -84,7 +86,7 @@ export class Servers implements Owner {
   }
 
   owns(server: Server, document: TextDocument): boolean {
-    return (rootOf(document.uri) ?? this.current?.root) === server.root;
+    return (this.rootOf(document.uri) ?? this.current?.root) === server.root;
   }
 
   updated(): void {
@@ -95,12 +97,20 @@ export class Servers implements Owner {
     this.changes.fire();
   }
 
-  appended(server: Server, event: Event): void {
-    this.events.fire({ server, event });
+  transcriptUpdated(server: Server, update: Update): void {
+    this.transcriptUpdates.fire({ server, update });
+  }
+
+  ended(server: Server, outcome: Outcome): void {
+    this.endings.fire({ server, outcome });
   }
 
   asked(server: Server): void {
     this.questions.fire(server);
+  }
+
+  private rootOf(uri: Uri): string | undefined {
+    return rootOf(uri, (folder) => this.byRoot.has(folder));
   }
 
   private remove(root: string): void {
@@ -109,9 +119,4 @@ export class Servers implements Owner {
     if (server === this.current) this.current = undefined;
     void server?.stop();
   }
-}
-
-function rootOf(uri: Uri): string | undefined {
-  if (uri.scheme !== "file") return undefined;
-  return workspace.workspaceFolders?.length ? workspace.getWorkspaceFolder(uri)?.uri.fsPath : projectOf(uri.fsPath);
 }

@@ -1,74 +1,64 @@
 /** A tool call: one line that opens to its diff or its output. */
 
-import { type Event, LIVE_OUTPUT } from "../src/protocol";
-import { code, diffLines } from "./code";
+import type { CallEntry, Entry } from "../src/protocol";
+import { code } from "./code";
 import { el, icon, iconButton, post } from "./dom";
 
-type Result = Extract<Event, { type: "result" }>;
+const END_ICONS = { done: "check", failed: "error", stopped: "circle-slash" };
 
-export class Call {
+export class CallRow {
   readonly element: HTMLDetailsElement;
-  private readonly summary: HTMLElement;
+  private readonly spinner = icon("loading codicon-modifier-spin");
   private readonly title: HTMLElement;
   private readonly body = el("div", { className: "body" });
-  private output = "";
-  private result?: Result;
+  private hasEnded = false;
 
-  constructor({ title, uri }: Extract<Event, { type: "call" }>) {
+  constructor(private call: CallEntry) {
+    const { title, uri } = call;
     this.title = el("span", { className: "title", title }, title);
-    this.summary = el("summary", {}, icon("loading codicon-modifier-spin"), this.title);
+    const summary = el("summary", {}, this.spinner, this.title);
     if (uri) {
       const open = iconButton("go-to-file", "Open the file", (event) => {
         event.preventDefault();
-        post({ type: "open", file: uri, line: Number(/^@@ \S+ \+(\d+)/m.exec(this.result?.diff ?? "")?.[1] ?? 0) });
+        const { line } = this.call;
+        post({ type: "open", file: uri, line: line === null ? undefined : line + 1 });
       });
-      this.summary.append(open);
+      summary.append(open);
     }
-    this.element = el("details", { className: "entry call", ontoggle: () => this.draw() }, this.summary, this.body);
+    this.element = el("details", { className: "entry call", ontoggle: () => this.drawBody() }, summary, this.body);
   }
 
-  append(text: string): void {
-    this.output = (this.output + text).slice(-LIVE_OUTPUT);
-    this.draw();
+  update(entry: Entry): void {
+    if (entry.kind !== "call") return;
+    this.call = entry;
+    if (!this.hasEnded) this.drawEnd();
+    this.drawBody();
   }
 
-  finish(result: Result): void {
-    this.result = result;
-    this.output = "";
-    this.mark(result.ok ? "check" : "error", result.ok ? "done" : "failed");
-    const kinds = diffLines(result.diff).map(([, kind]) => kind);
-    for (const [kind, sign] of [
-      ["removed", "−"],
-      ["added", "+"],
-    ] as const) {
-      const count = kinds.filter((other) => other === kind).length;
-      if (count) this.title.after(el("span", { className: `count ${kind}` }, `${sign}${count}`));
-    }
-    this.draw();
-  }
-
-  /** Its task ended without a result for it. */
-  abandon(): void {
-    this.mark("circle-slash", "stopped");
-  }
-
-  private mark(name: string, status: string): void {
-    this.summary.firstChild?.replaceWith(
-      Object.assign(icon(name), { ariaHidden: "false", role: "img", ariaLabel: status }),
-    );
+  private drawEnd(): void {
+    const { status, added, removed } = this.call;
+    if (status === "running") return;
+    this.hasEnded = true;
+    const mark = Object.assign(icon(END_ICONS[status]), { ariaHidden: "false", role: "img", ariaLabel: status });
+    this.spinner.replaceWith(mark);
     this.element.classList.add(status);
+    const counts = [];
+    if (added) counts.push(el("span", { className: "count added" }, `+${added}`));
+    if (removed) counts.push(el("span", { className: "count removed" }, `−${removed}`));
+    this.title.after(...counts);
   }
 
   /** A closed call has no body, which keeps a long transcript light. */
-  private draw(): void {
-    if (!this.element.open) return this.body.replaceChildren();
-    const { result, body } = this;
+  private drawBody(): void {
+    const { body } = this;
+    if (!this.element.open) return body.replaceChildren();
+    const { status, text, diff } = this.call;
     const following = body.scrollHeight - body.scrollTop - body.clientHeight < 20;
-    const text = result ? result.text : this.output;
-    body.replaceChildren(
-      ...(result?.diff ? [code(result.diff, "diff")] : []),
-      ...(text || !result?.diff ? [code(text || "No output.")] : []),
-    );
-    if (!result && following) body.scrollTop = body.scrollHeight;
+    const parts = [];
+    if (diff) parts.push(code(diff, "diff"));
+    if (text) parts.push(code(text));
+    if (!parts.length) parts.push(code("No output."));
+    body.replaceChildren(...parts);
+    if (status === "running" && following) body.scrollTop = body.scrollHeight;
   }
 }

@@ -7,6 +7,7 @@ type Tree = ReturnType<typeof lowlight.highlight>["children"][number];
 
 const lowlight = createLowlight(common);
 const HIGHLIGHT_LIMIT = 20_000;
+const DIFF_CLASSES: Record<string, string> = { "+": "added", "-": "removed", "@": "range" };
 
 export function code(text: string, language = ""): HTMLElement {
   if (language === "diff") return diff(text);
@@ -20,16 +21,15 @@ function draw(node: Tree): Node | string {
 }
 
 function diff(text: string): HTMLElement {
-  const pre = el("pre", { className: "diff" });
-  for (const [line, kind] of diffLines(text)) pre.append(el("span", { className: kind }, `${line}\n`));
-  return pre;
-}
-
-export function diffLines(text: string): [line: string, kind: string][] {
   const lines = text.replace(/\n$/, "").split("\n");
   // A removed line can begin with `--` too, so a file's header is known by what follows it.
-  const isHeader = (at: number) =>
+  const startsHeader = (at: number) =>
     lines[at]?.startsWith("--- ") && lines[at + 1]?.startsWith("+++ ") && lines[at + 2]?.startsWith("@@");
-  const kinds: Record<string, string> = { "+": "added", "-": "removed", "@": "range" };
-  return lines.map((line, at) => [line, isHeader(at) || isHeader(at - 1) ? "header" : (kinds[line.charAt(0)] ?? "")]);
+  const pre = el("pre", { className: "diff" });
+  for (const [at, line] of lines.entries()) {
+    const isHeader = startsHeader(at) || startsHeader(at - 1);
+    const className = isHeader ? "header" : (DIFF_CLASSES[line.charAt(0)] ?? "");
+    pre.append(el("span", { className }, `${line}\n`));
+  }
+  return pre;
 }

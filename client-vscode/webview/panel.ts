@@ -27,8 +27,8 @@ function show(next: View): void {
 
 function receive(message: ToPanel): void {
   switch (message.type) {
-    case "events":
-      return transcript.receive(message.events);
+    case "updates":
+      return transcript.receive(message.updates);
     case "view":
       return show(message.view);
     case "history":

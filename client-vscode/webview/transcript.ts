@@ -1,28 +1,19 @@
-/** The conversation, drawn from its events. */
+/** The conversation: a row for each of the server's entries. */
 
-import type { Event, Outcome } from "../src/protocol";
-import { Call } from "./call";
-import { commandButton, el, icon } from "./dom";
+import { applyUpdate, type Entries } from "../src/entries";
+import type { Entry, Update } from "../src/protocol";
+import { commandButton, el } from "./dom";
 import { forgetFiles } from "./files";
-import { Markdown } from "./markdown";
-
-interface Stream {
-  type: "text" | "thinking";
-  text: string;
-  element: HTMLElement;
-  markdown: Markdown;
-}
+import { createRow, type Row } from "./rows";
 
 export class Transcript {
-  private readonly entries = el("div", { className: "entries", role: "log", ariaLive: "off" });
+  private readonly list = el("div", { className: "entries", role: "log", ariaLive: "off" });
   readonly footer = el("div", { className: "footer" });
-  readonly element = el("main", { tabIndex: 0, ariaLabel: "Conversation" }, this.entries, welcome(), this.footer);
-  /** Whether the last task ended in an answer. A resumed conversation has no `end` events to say so. */
+  readonly element = el("main", { tabIndex: 0, ariaLabel: "Conversation" }, this.list, welcome(), this.footer);
+  /** Whether the last task ended in an answer. A resumed conversation has no `end` entries to say so. */
   answered = false;
-  /** The text and thinking at the transcript's end, which may still grow or be discarded. */
-  private streams: Stream[] = [];
-  private readonly undrawn = new Set<Stream>();
-  private readonly running = new Map<string, Call>();
+  private readonly entries: Entries = new Map();
+  private readonly rows = new Map<string, Row>();
   private following = true;
 
   constructor() {
@@ -41,95 +32,50 @@ export class Transcript {
     const follow = new ResizeObserver(() => {
       if (this.following) element.scrollTop = element.scrollHeight;
     });
-    for (const part of [element, this.entries, this.footer]) follow.observe(part);
+    for (const part of [element, this.list, this.footer]) follow.observe(part);
   }
 
-  receive(events: Event[]): void {
-    for (const event of events) this.apply(event);
-    for (const { markdown, text } of this.undrawn) markdown.draw(text);
-    this.undrawn.clear();
-  }
-
-  private apply(event: Event): void {
-    switch (event.type) {
-      case "reset":
-        this.entries.replaceChildren();
-        this.running.clear();
-        this.streams = [];
-        this.following = true;
-        this.answered = false;
-        return forgetFiles();
-      case "prompt":
-        this.following = true;
-        this.answered = false;
-        return this.add(el("div", { className: "entry prompt" }, event.text));
-      case "text":
-      case "thinking":
-        return this.stream(event.type, event.text);
-      case "discard":
-        return this.streams.splice(0).forEach(({ element }) => element.remove());
-      case "call": {
-        const call = new Call(event);
-        this.running.set(event.id, call);
-        this.answered = false;
-        return this.add(call.element);
+  /** Draws each entry once, however many of the updates touch it. */
+  receive(updates: Update[]): void {
+    const changed = new Set<string>();
+    for (const update of updates) {
+      if (update.type === "clear") this.clear();
+      if (update.type === "remove") this.removeRow(update.id);
+      if (update.type === "append") changed.add(update.id);
+      if (update.type === "put") {
+        if (!this.entries.has(update.entry.id)) this.add(update.entry);
+        changed.add(update.entry.id);
       }
-      case "output":
-        return this.running.get(event.id)?.append(event.text);
-      case "result":
-        this.running.get(event.id)?.finish(event);
-        this.running.delete(event.id);
-        return;
-      case "notice":
-        return this.add(notice(event.level, event.text));
-      case "end":
-        return this.end(event);
-      default:
+      applyUpdate(this.entries, update);
+    }
+    for (const id of changed) {
+      const entry = this.entries.get(id);
+      if (entry) this.rows.get(id)?.update?.(entry);
     }
   }
 
-  private add(element: HTMLElement): void {
-    this.streams = [];
-    this.entries.append(element);
+  private add(entry: Entry): void {
+    if (entry.kind === "prompt") this.following = true;
+    if (entry.kind === "end") this.answered = entry.status === "done";
+    else if (entry.kind !== "notice" && entry.kind !== "question") this.answered = entry.kind === "text";
+    const row = createRow(entry);
+    if (!row) return;
+    this.rows.set(entry.id, row);
+    this.list.append(row.element);
   }
 
-  private stream(type: Stream["type"], text: string): void {
-    if (!text) return;
-    this.answered = type === "text";
-    let stream = this.streams.at(-1);
-    if (stream?.type !== type) {
-      const markdown = new Markdown();
-      const element =
-        type === "text"
-          ? el("div", { className: "entry text" }, markdown.element)
-          : el(
-              "details",
-              { className: "entry thinking" },
-              el("summary", {}, icon("chevron-right"), "Thinking"),
-              markdown.element,
-            );
-      stream = { type, text: "", element, markdown };
-      this.streams.push(stream);
-      this.entries.append(element);
-    }
-    stream.text += text;
-    this.undrawn.add(stream);
+  private removeRow(id: string): void {
+    this.rows.get(id)?.element.remove();
+    this.rows.delete(id);
   }
 
-  private end({ status, text, code }: Outcome): void {
-    for (const call of this.running.values()) call.abandon();
-    this.running.clear();
-    this.streams = [];
-    this.answered = status === "done";
-    if (this.answered) return;
-    const level = status === "failed" ? "error" : status === "incomplete" ? "warning" : "info";
-    const fix = code === "credentials" ? [commandButton("setKey", "primary", "Set API Key")] : [];
-    this.add(notice(level, text || status, ...fix));
+  private clear(): void {
+    this.list.replaceChildren();
+    this.rows.clear();
+    this.following = true;
+    this.answered = false;
+    forgetFiles();
   }
-}
-
-function notice(level: string, text: string, ...buttons: Node[]): HTMLElement {
-  return el("div", { className: `entry notice ${level}` }, icon(level), el("div", {}, el("div", {}, text), ...buttons));
 }
 
 function welcome(): HTMLElement {
