@@ -8,7 +8,7 @@ import pytest
 
 from mini_lsp import settings
 from mini_lsp.base import events
-from mini_lsp.lsp import commands, server
+from mini_lsp.lsp import commands
 
 TOP = Path(__file__).parents[1]
 PAGES = [TOP / "README.md", *sorted((TOP / "docs").glob("*.md"))]
@@ -24,7 +24,7 @@ def test_every_setting_is_documented_and_the_schema_is_current():
 
 
 def test_every_command_query_and_event_is_served_and_documented():
-    served = {*server.COMMANDS, *commands.QUERIES}
+    served = {*commands.Command, *commands.QUERIES}
     assert served | {kind.type for kind in events.Event.__subclasses__()} <= quoted("protocol.md")
 
 

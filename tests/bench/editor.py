@@ -11,7 +11,7 @@ import threading
 from concurrent.futures import Future
 from pathlib import Path
 
-from mini_lsp.workspace.buffer import edited
+from mini_lsp.workspace.buffer import TextEdit, edited
 from mini_lsp.workspace.editor import path_of
 
 CAPABILITIES = {
@@ -50,7 +50,7 @@ class Editor:
             self.texts[uri], self.versions[uri] = path_of(uri).read_text(), 0
             self.send(
                 method="textDocument/didOpen",
-                params={"textDocument": {"uri": uri, "version": 0, "text": self.texts[uri]}},
+                params={"textDocument": {"uri": uri, "languageId": "python", "version": 0, "text": self.texts[uri]}},
             )
 
     def changed(self, uri, changes):
@@ -91,7 +91,7 @@ class Editor:
         if step.get("kind") == "create":
             return path_of(step["uri"]).touch()
         self.open(uri := step["textDocument"]["uri"])
-        self.texts[uri] = edited(self.texts[uri], step["edits"], "utf-16")
+        self.texts[uri] = edited(self.texts[uri], list(map(TextEdit.from_json, step["edits"])), "utf-16")
         return self.changed(
             uri, [{"range": edit["range"], "text": edit["newText"]} for edit in reversed(step["edits"])]
         )

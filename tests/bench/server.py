@@ -182,6 +182,12 @@ def responsiveness():
         )
 
 
+def streaming():
+    with warm() as (editor, api):
+        times = [timed(lambda: run(editor, api, Reply("word " * 40_000, chunk=20))) for _ in range(5)]
+        yield "An answer of 200 kB, streamed in 10,000 pieces, ms", median(times)
+
+
 def large_inputs():
     sizes = {"small": 25_000, "large": 250_000}
     with warm({name: "".join(f"{n:039}\n" for n in range(lines)) for name, lines in sizes.items()}) as (editor, api):
@@ -198,7 +204,7 @@ def large_inputs():
 
 
 if __name__ == "__main__":
-    for benchmark in (start_up, commands, long_conversation, flood, typing, responsiveness, large_inputs):
+    for benchmark in (start_up, commands, long_conversation, flood, typing, responsiveness, streaming, large_inputs):
         if benchmark.__name__ in sys.argv[1:] or not sys.argv[1:]:
             for title, *values in benchmark():
                 print(

@@ -10,7 +10,7 @@ from dataclasses import dataclass
 
 from pygls.uris import to_fs_path
 
-from mini_lsp.workspace.buffer import edited
+from mini_lsp.workspace.buffer import TextEdit, edited
 from tests.editors.tap import StandIn, bodies
 from tests.editors.terminal import PATIENCE
 from tests.rig import SERVER
@@ -74,7 +74,8 @@ class Probe(StandIn):
             text = self.documents[path].text
             for change in params["contentChanges"]:
                 if change.get("range"):
-                    text = edited(text, [{"range": change["range"], "newText": change["text"]}], "utf-16")
+                    edit = TextEdit.from_json({"range": change["range"], "newText": change["text"]})
+                    text = edited(text, [edit], "utf-16")
                 else:
                     text = change["text"]
                 self.texts.append(text)

@@ -11,7 +11,7 @@ from pygls.exceptions import JsonRpcException
 
 from tests.rig import alive
 from tests.rig.api import Call, Reply, Think, bash, edit, grep, read
-from tests.rig.editor import PROFILES, until
+from tests.rig.editor import PROFILES, frame, until
 from tests.rig.strict import extends
 
 ALLOW = {"allow": ["Bash"]}
@@ -156,9 +156,10 @@ async def test_cancelling_stops_the_running_command_and_the_conversation_goes_on
         with pytest.raises(JsonRpcException):
             await running
     else:
-        editor.notify(
-            "window/workDoneProgress/cancel", {"token": "mini-1"}
-        ) if how == "progress" else await editor.command("cancel")
+        if how == "progress":
+            editor.notify("window/workDoneProgress/cancel", {"token": "mini-1"})
+        else:
+            await editor.command("cancel")
         assert (await running)["status"] == "cancelled"
 
     await until(lambda: not any(map(alive, pids)))
@@ -166,12 +167,17 @@ async def test_cancelling_stops_the_running_command_and_the_conversation_goes_on
     assert "Interrupted" in api.result()
 
 
-@pytest.mark.parametrize("how", ["eof", "sigterm"])
+@pytest.mark.parametrize("how", ["eof", "sigterm", "exit with no wait for shutdown"])
 async def test_the_server_exits_with_its_editor_and_leaves_no_process(start, api, root, how):
     editor = await start(initialize={"spawn": True}, permissions=ALLOW, sandbox=False)
     running, pids = await start_sleeping(editor, api, root)
 
-    editor.process.stdin.close() if how == "eof" else os.kill(editor.process.pid, signal.SIGTERM)
+    if how == "eof":
+        editor.process.stdin.close()
+    elif how == "sigterm":
+        os.kill(editor.process.pid, signal.SIGTERM)
+    else:
+        editor.process.stdin.write(frame({"id": "last", "method": "shutdown"}) + frame({"method": "exit"}))
 
     await editor.process.wait()
     await until(lambda: not any(map(alive, pids)))

@@ -8,7 +8,7 @@ import contextlib
 import json
 import os
 import re
-import uuid
+import threading
 from dataclasses import dataclass, field
 from pathlib import Path
 
@@ -17,7 +17,9 @@ from pygls.exceptions import JsonRpcMethodNotFound
 from pygls.io_ import run_async
 from pygls.protocol import JsonRPCNotification, JsonRPCRequestMessage, JsonRPCResponseMessage, default_converter
 from pygls.uris import to_fs_path
-from pytest_lsp import make_test_lsp_client
+from pytest_lsp import LanguageClient
+from pytest_lsp.client import register_lsp_features
+from pytest_lsp.protocol import LanguageClientProtocol
 
 from tests.rig import SERVER
 from tests.rig.applying import handler_for, with_ending_of
@@ -40,6 +42,11 @@ def plain(value):
     if isinstance(value, list | tuple):
         return [plain(item) for item in value]
     return plain(CONVERTER.unstructure(value)) if hasattr(value, "__attrs_attrs__") else value
+
+
+def frame(message):
+    body = json.dumps({"jsonrpc": "2.0", **message}).encode()
+    return b"Content-Length: %d\r\n\r\n%s" % (len(body), body)
 
 
 def on_disk(path):
@@ -70,11 +77,22 @@ class Buffer:
     unsent: list = field(default_factory=list)
 
 
-class Outgoing(dict):
-    """When the server exits pygls fails all that is pending, which it cannot do to a running handler of ours."""
+class Protocol(LanguageClientProtocol):
+    """Knows its open requests, which must fail when the server is gone."""
 
-    def items(self):
-        return [(key, future) for key, future in super().items() if not isinstance(future, asyncio.Task)]
+    def __init__(self, *arguments):
+        super().__init__(*arguments)
+        self.unanswered = set()
+
+    def send_request(self, *arguments, **keywords):
+        answer = super().send_request(*arguments, **keywords)
+        self.unanswered.add(answer)
+        answer.add_done_callback(self.unanswered.discard)
+        return answer
+
+    def get_result_type(self, method):
+        """lsprotocol would take a code action for a command."""
+        return None if method == types.TEXT_DOCUMENT_CODE_ACTION else super().get_result_type(method)
 
 
 class Editor:
@@ -104,8 +122,9 @@ class Editor:
 
     def new_client(self):
         """For a new server. The buffers stay."""
-        self.client = make_test_lsp_client()
-        self.client.protocol._request_futures, self.client.protocol._converter = Outgoing(), CONVERTER
+        self.client = LanguageClient(protocol_cls=Protocol, converter_factory=lambda: CONVERTER)
+        register_lsp_features(self.client)
+        self.process, self.handlers = None, {}
         self.on("workspace/applyEdit", self.on_edit)
         self.on("window/showMessageRequest", self.on_dialog)
         self.on("mini/ask", self.on_ask)
@@ -116,28 +135,37 @@ class Editor:
         self.client.feature("mini/event")(lambda params: self.events.append(plain(params)))
 
     def on(self, method, handler):
+        """Takes the place of an earlier handler."""
+
         async def handle(params):
-            result = handler(plain(params))
+            result = self.handlers[method](plain(params))
             return await result if asyncio.iscoroutine(result) else result
 
-        self.client.protocol.fm.features[method] = handle
+        if method not in self.handlers:
+            self.client.feature(method)(handle)
+        self.handlers[method] = handler
 
     async def start(self, env, options=None, encoding=None, spawn=False, **initialize):
         """`spawn` starts the installed command, for tests of the process itself; or else the program it names."""
-        capabilities = {"workspace": {"applyEdit": True}}
+        params = {"capabilities": {"workspace": {"applyEdit": True}}}
         if self.profile != "plain":
-            file = Path(__file__).with_name("capabilities") / f"{self.profile}.json"
-            capabilities = json.loads(file.read_text())["capabilities"]
+            params = json.loads((Path(__file__).with_name("capabilities") / f"{self.profile}.json").read_text())
+        capabilities = params["capabilities"]
         capabilities["experimental"] = {"mini": dict.fromkeys(self.extensions, True)}
         if self.profile == "nvim" and self.confirms:
             capabilities["workspace"]["workspaceEdit"] |= {"documentChanges": True, "normalizesLineEndings": False}
         if encoding:
             capabilities["general"] = {"positionEncodings": [encoding]}
         if spawn or any(name.startswith("PYTHON") for name in env):
-            await self.client.start_io(spawn if isinstance(spawn, str) else SERVER, "serve", env=env, cwd=self.root)
+            program, pipe = spawn if isinstance(spawn, str) else SERVER, asyncio.subprocess.PIPE
+            self.process = await asyncio.create_subprocess_exec(
+                program, "serve", env=env, cwd=self.root, stdin=pipe, stdout=pipe
+            )
         else:
-            await self.connect(await Forked.start(env, self.root))
-        params = {"capabilities": capabilities, "processId": os.getpid(), "rootUri": self.root.as_uri()}
+            self.process = await Forked.start(env, self.root)
+        self.client.protocol.set_writer(self.process.stdin)
+        self.listening = asyncio.create_task(self.listen(self.client, self.process))
+        params |= {"processId": os.getpid(), "rootUri": self.root.as_uri()}
         params |= {"initializationOptions": options, **initialize}
         result = await self.client.initialize_session(CONVERTER.structure(params, types.InitializeParams))
         self.capabilities = result.capabilities
@@ -148,21 +176,14 @@ class Editor:
             self.watch()
         return self
 
-    async def connect(self, process):
-        client = self.client
-        client._server = process
-        client.protocol.set_writer(process.stdin)
-
-        async def listen():
-            with contextlib.suppress(ConnectionError, asyncio.IncompleteReadError):
-                await run_async(client._stop_event, process.stdout, client.protocol, None, client.report_server_error)
-            process.stdin.close()
-
-        client._async_tasks += [asyncio.create_task(listen()), asyncio.create_task(client._server_exit())]
-
-    @property
-    def process(self):
-        return self.client._server
+    async def listen(self, client, process):
+        """pygls's own `start_io` cannot take a forked server, and fails if the server exits while a handler runs."""
+        with contextlib.suppress(ConnectionError, asyncio.IncompleteReadError):
+            await run_async(threading.Event(), process.stdout, client.protocol, None, client.report_server_error)
+        process.stdin.close()
+        code = await process.wait()
+        for answer in list(client.protocol.unanswered):
+            answer.set_exception(RuntimeError(f"The server exited with {code}."))
 
     @property
     def confirms(self):
@@ -171,13 +192,14 @@ class Editor:
     async def stop(self):
         if self.watcher:
             self.watcher.cancel()
-        if self.process.returncode is None:
+        if not self.listening.done() and self.process.returncode is None:
             await self.client.shutdown_session()
-        await self.client.stop()
+        self.process.stdin.close()
+        await self.listening
 
     async def kill(self):
         self.process.kill()
-        await self.process.wait()
+        await self.listening
 
     # What the user does
 
@@ -205,14 +227,12 @@ class Editor:
         return await self.command("run", {"prompt": prompt, **request})
 
     async def request(self, method, params=None):
-        """The result is not made into lsprotocol's types, which take a code action for a command."""
-        answer = self.client.protocol.send_request(method, params, msg_id=(number := uuid.uuid4().hex))
-        self.client.protocol._result_types.pop(number)
-        return plain(await asyncio.wrap_future(answer))
+        return plain(await asyncio.wrap_future(self.client.protocol.send_request(method, params)))
 
     def notify(self, method, params):
+        """`params` is JSON, which pygls sends only for methods that it does not know."""
         if self.process and self.process.returncode is None:
-            self.client.protocol._send_data({"jsonrpc": "2.0", "method": method, "params": params})
+            self.process.stdin.write(frame({"method": method, "params": params}))
 
     def uri(self, name):
         return (self.root / name).as_uri()

@@ -14,7 +14,7 @@ CONTEXT.set_forkserver_preload(
         "anthropic",
         "anthropic.resources.models",
         "httpcore2",
-        "mini_lsp.lsp.server",
+        "mini_lsp.lsp.process",
         "mini_lsp.app",
         "filelock",
         "pytest",
@@ -39,7 +39,7 @@ def serve(connection, env, cwd):
 
 
 class Forked:
-    """As much of an asyncio subprocess as pygls's client uses."""
+    """As much of an asyncio subprocess as the test editor uses."""
 
     @classmethod
     async def start(cls, env, cwd):
@@ -47,7 +47,7 @@ class Forked:
         self._process = CONTEXT.Process(target=serve, args=(theirs, env, cwd), daemon=True)
         self._process.start()
         theirs.close()
-        self.pid, self.kill, self.stderr = self._process.pid, self._process.kill, None
+        self.pid, self.kill = self._process.pid, self._process.kill
         self.stdout, self.stdin = await asyncio.open_connection(sock=ours)
         return self
 

@@ -214,7 +214,6 @@ async def check_reverts(user, texts):
 async def one_run(seed, editor, api, env, counts):
     async def restart():
         await editor.kill()
-        await editor.client.stop()
         editor.new_client()
         await editor.start(env, SETTINGS)
         with contextlib.suppress(JsonRpcException):  # there may be no conversation yet

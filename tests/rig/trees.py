@@ -149,7 +149,6 @@ async def one_run(seed, folder, counts):
         killed, result = await killed_amid(editor, work, chance)
         if killed:
             counts["kills"] += 1
-            await editor.client.stop()
             editor.new_client()
             await editor.start(env, settings)
         return result

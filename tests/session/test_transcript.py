@@ -8,7 +8,7 @@ import pytest
 
 from mini_lsp.base import events
 from mini_lsp.base.events import Answered, CallEnded, CallOutput, CallStarted, Discard, End, Text, Thinking
-from mini_lsp.lsp.encoding import encode_entry, encode_update
+from mini_lsp.lsp.as_json import encode_entry, encode_update
 from mini_lsp.session.transcript import LIVE_OUTPUT, Transcript
 from tests.rig.api import Reply, Think, edit
 

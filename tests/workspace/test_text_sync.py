@@ -1,6 +1,7 @@
 """Seeded properties of edits, the server's copy of a buffer, and merging."""
 
 import subprocess
+from dataclasses import asdict
 
 from hypothesis import given, settings
 from hypothesis import strategies as st
@@ -10,7 +11,7 @@ from mini_lsp.text.diff import hunks, patch, unified
 from mini_lsp.text.lines import split_lines
 from mini_lsp.text.merge import merge
 from mini_lsp.text.splices import Splice, splices
-from mini_lsp.workspace.buffer import EditableText, edited
+from mini_lsp.workspace.buffer import EditableText, TextEdit, edited
 from tests.rig.editor import CODECS, Editor
 
 SEEDED = settings(derandomize=True, max_examples=400, deadline=None, database=None)
@@ -33,13 +34,13 @@ def test_any_edit_of_any_text_leaves_client_and_server_with_the_expected_text(ol
     editor, server, text = client(encoding), EditableText(old), old
     edits = form(old, new, encoding)
     for edit in reversed(edits):
-        start, end = (editor.offset(text, edit["range"][side]) for side in ("start", "end"))
+        start, end = (editor.offset(text, asdict(side)) for side in (edit.range.start, edit.range.end))
         span = {"start": editor.position(text, start), "end": editor.position(text, end)}
-        server.change({"range": span, "text": edit["newText"]}, encoding)
-        text = text[:start] + edit["newText"] + text[end:]
+        server.apply(TextEdit.from_json({"range": span, "newText": edit.text}), encoding)
+        text = text[:start] + edit.text + text[end:]
 
     assert text == server.text == edited(old, edits, encoding) == new
-    assert form is narrow_edits or all(edit["range"]["start"]["character"] == 0 for edit in edits)
+    assert form is narrow_edits or all(edit.range.start.character == 0 for edit in edits)
     assert server.last_had(old) is not None
     assert server.last_had(old + "never") is None
 
@@ -66,7 +67,7 @@ def test_the_servers_copy_follows_any_typing_even_past_a_lines_end(text, keys, e
         span = [
             {"line": n, "character": len(lines[n].ljust(c)[:c].encode(editor.codec)) // editor.unit} for n, c in ends
         ]
-        server.change({"range": {"start": span[0], "end": span[1]}, "text": typed}, encoding)
+        server.apply(TextEdit.from_json({"range": {"start": span[0], "end": span[1]}, "newText": typed}), encoding)
         text = text[: editor.offset(text, span[0])] + typed + text[editor.offset(text, span[1]) :]
         assert server.lines == split_lines(text)
 

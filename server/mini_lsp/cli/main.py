@@ -14,10 +14,13 @@ def parser() -> argparse.ArgumentParser:
     top = argparse.ArgumentParser(prog="mini-lsp", description="A coding agent that runs as a language server.")
     top.add_argument("--version", action="version", version=f"mini-lsp {__version__}")
     top.add_argument("--stdio", action="store_true", help=argparse.SUPPRESS)
+    _add_log_level(top, default=None)
     commands = top.add_subparsers(dest="command", metavar="COMMAND")
 
     def command(name: str, text: str) -> argparse.ArgumentParser:
-        return commands.add_parser(name, help=text, description=text)
+        added = commands.add_parser(name, help=text, description=text)
+        _add_log_level(added, default=argparse.SUPPRESS)  # a default would overwrite a level given before the command
+        return added
 
     serve = command("serve", "be the language server, on stdio (the default)")
     serve.add_argument("--stdio", action="store_true", help="the only transport")
@@ -52,6 +55,15 @@ def parser() -> argparse.ArgumentParser:
     return top
 
 
+def _add_log_level(to: argparse.ArgumentParser, default: str | None) -> None:
+    to.add_argument(
+        "--log-level",
+        choices=["debug", "info", "warning", "error"],
+        default=default,
+        help="what to log on stderr; by default MINI_LSP_LOG, else warning",
+    )
+
+
 def main() -> NoReturn:
     args = parser().parse_args()
     try:
@@ -68,11 +80,14 @@ def main() -> NoReturn:
 
 
 def dispatch(args: argparse.Namespace) -> int:
+    from mini_lsp.cli.log import start_log
+
+    start_log(args.log_level)
     match args.command:
         case "serve" | None:
-            from mini_lsp.lsp.server import serve
+            from mini_lsp.base.offload import import_large
 
-            return _run(serve())
+            return _run(import_large("mini_lsp.lsp.process").serve())
         case "setup":
             from mini_lsp.cli.setup import setup
 
@@ -80,7 +95,7 @@ def dispatch(args: argparse.Namespace) -> int:
         case "demo":
             from mini_lsp.cli.demo import demo
 
-            return _run(demo())
+            return _run(demo(args.log_level))
         case _:
             from mini_lsp.cli.commands import execute
 

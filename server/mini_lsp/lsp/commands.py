@@ -7,6 +7,7 @@ from __future__ import annotations
 
 from collections.abc import Awaitable, Callable
 from dataclasses import asdict
+from enum import StrEnum
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -21,6 +22,25 @@ if TYPE_CHECKING:
     from mini_lsp.session.session import Request, Session
 
 Handler = Callable[["Session", Any], Awaitable[Any]]
+
+
+class Command(StrEnum):
+    RUN = "mini.run"
+    CHAT = "mini.chat"
+    SKILL = "mini.skill"
+    ACCEPT = "mini.accept"
+    CANCEL = "mini.cancel"
+    SET = "mini.set"
+    REVERT = "mini.revert"
+    KEEP = "mini.keep"
+    NEW = "mini.new"
+    RESUME = "mini.resume"
+    FORGET = "mini.forget"
+    COMPACT = "mini.compact"
+    CONTEXT = "mini.context"
+    APPROVE = "mini.approve"
+    DENY = "mini.deny"
+    TRANSCRIPT = "mini.transcript"
 
 
 async def run(session: Session, argument: Any) -> End:
@@ -130,6 +150,16 @@ async def original(session: Session, params: Any) -> str:
     return await session.changes.original(path)
 
 
+def place_of(argument: Any) -> tuple[str, int] | None:
+    """The document and line that a command is about."""
+    match argument:
+        case {"uri": str(uri), "range": {"start": {"line": int(line)}}} if 0 <= line < 2**31:
+            return uri, line
+        case {"uri": str(uri)}:
+            return uri, 0
+    return None
+
+
 def _request(argument: Any) -> Request:
     from mini_lsp.session.session import Request
 
@@ -152,26 +182,26 @@ def _review_fields(review: FileReview, root: Path, editor: Editor) -> Json:
     return {"uri": editor.uri(root / review.name), "path": review.name, "kind": review.kind, "hunks": hunks}
 
 
-TASKS: dict[str, Callable[[Session, Any], Awaitable[End]]] = {
-    "mini.run": run,
-    "mini.chat": chat,
-    "mini.skill": skill,
-    "mini.accept": accept,
+TASKS: dict[Command, Callable[[Session, Any], Awaitable[End]]] = {
+    Command.RUN: run,
+    Command.CHAT: chat,
+    Command.SKILL: skill,
+    Command.ACCEPT: accept,
 }
 """These always answer with an outcome, even where they raise."""
 
-COMMANDS: dict[str, Handler] = {
-    "mini.cancel": cancel,
-    "mini.set": choose,
-    "mini.revert": revert,
-    "mini.keep": keep,
-    "mini.new": new,
-    "mini.resume": resume,
-    "mini.forget": forget,
-    "mini.compact": compact,
-    "mini.context": context,
-    "mini.approve": approve,
-    "mini.deny": deny,
+COMMANDS: dict[Command, Handler] = {
+    Command.CANCEL: cancel,
+    Command.SET: choose,
+    Command.REVERT: revert,
+    Command.KEEP: keep,
+    Command.NEW: new,
+    Command.RESUME: resume,
+    Command.FORGET: forget,
+    Command.COMPACT: compact,
+    Command.CONTEXT: context,
+    Command.APPROVE: approve,
+    Command.DENY: deny,
 }
 
 QUERIES: dict[str, Handler] = {

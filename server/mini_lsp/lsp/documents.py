@@ -2,14 +2,16 @@
 
 import asyncio
 import time
-from collections.abc import Iterator
-from contextlib import contextmanager
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager, suppress
 from dataclasses import dataclass, field
 from pathlib import Path
 
-from mini_lsp.base.messages import Json
+from lsprotocol import types
+
 from mini_lsp.base.paths import real
-from mini_lsp.workspace.buffer import Buffer
+from mini_lsp.lsp.edits import from_lsp_range
+from mini_lsp.workspace.buffer import Buffer, TextEdit
 from mini_lsp.workspace.editor import Editor, path_of
 
 TRAIL_LINES = 2_000_000
@@ -18,6 +20,8 @@ TRAIL_LINES = 2_000_000
 
 @dataclass
 class Trail:
+    """The texts that a file has had, in order."""
+
     texts: list[str] = field(default_factory=list)
     ends: set[int] = field(default_factory=set)
     """Those of `texts` that a notification ended on."""
@@ -31,6 +35,12 @@ class Trail:
             self.ends.add(len(self.texts))
         self.texts.append(text)
         self.grew.set()
+
+    async def grows_within(self, seconds: float) -> bool:
+        with suppress(TimeoutError):
+            async with asyncio.timeout(seconds):
+                await self.grew.wait()
+        return self.grew.is_set()
 
 
 class Documents:
@@ -50,44 +60,52 @@ class Documents:
         finally:
             self._trails.pop(path, None)
 
-    def did_open(self, params: Json) -> None:
-        document = params["textDocument"]
-        if path := path_of(document["uri"]):
-            path = real(path)
-            buffer = self._editor.buffers[path] = Buffer(path, document["uri"], document["text"], document["version"])
-            self._open[buffer.uri] = buffer
-            if trail := self._trails.get(path):
-                trail.add(buffer.text, is_end=True)
-
-    def did_change(self, params: Json) -> None:
-        # VS Code can report a change after it has closed the document.
-        if (buffer := self._open.get(params["textDocument"]["uri"])) is None:
+    def did_open(self, document: types.TextDocumentItem) -> None:
+        if (path := path_of(document.uri)) is None:
             return
-        changes, trail = params["contentChanges"], self._trails.get(buffer.path)
-        buffer.version, buffer.typed_at = params["textDocument"]["version"], time.monotonic()
+        buffer = Buffer(real(path), document.uri, document.text, document.version)
+        self._open[buffer.uri] = buffer
+        self._editor.buffers[buffer.path] = buffer
+        if trail := self._trails.get(buffer.path):
+            trail.add(buffer.text, is_end=True)
+
+    def did_change(
+        self, document: types.VersionedTextDocumentIdentifier, changes: Sequence[types.TextDocumentContentChangeEvent]
+    ) -> None:
+        # VS Code can report a change after it has closed the document.
+        if (buffer := self._open.get(document.uri)) is None:
+            return
+        buffer.version = document.version
+        buffer.typed_at = time.monotonic()
+        trail = self._trails.get(buffer.path)
         for change in changes:
-            buffer.change(change, self._editor.encoding)
+            if isinstance(change, types.TextDocumentContentChangePartial):
+                buffer.apply(TextEdit(from_lsp_range(change.range), change.text), self._editor.encoding)
+            else:
+                buffer.replace_all(change.text)
             if trail is None:
                 continue
-            trail.changed, is_end = True, change is changes[-1]
+            trail.changed = True
+            is_end = change is changes[-1]
             if is_end or len(changes) * len(buffer.lines) < TRAIL_LINES:
                 trail.add(buffer.text, is_end=is_end)
             else:
                 trail.complete = False
         self._editor.buffers[buffer.path] = buffer  # of two names for one file, the one last typed in
 
-    def did_save(self, params: Json) -> None:
-        if buffer := self._open.get(params["textDocument"]["uri"]):
+    def did_save(self, uri: str) -> None:
+        if buffer := self._open.get(uri):
             buffer.saved()
             for listener in self._editor.on_save:
                 listener(buffer.path, buffer.clean or "")
 
-    def did_close(self, params: Json) -> None:
-        if closed := self._open.pop(params["textDocument"]["uri"], None):
-            self._editor.buffers.pop(closed.path, None)
-            self._editor.buffers.update(
-                {other.path: other for other in self._open.values() if other.path == closed.path}
-            )
+    def did_close(self, uri: str) -> None:
+        if (closed := self._open.pop(uri, None)) is None:
+            return
+        self._editor.buffers.pop(closed.path, None)
+        for other in self._open.values():
+            if other.path == closed.path:  # it is open under another name too
+                self._editor.buffers[other.path] = other
 
     def moved(self, path: Path, to: Path | None) -> None:
         """Helix and VS Code keep the buffer of a file that is gone, and none tells of an unreported one."""

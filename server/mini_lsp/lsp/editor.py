@@ -1,6 +1,7 @@
 """An LSP client as an Editor. It believes the answer to an edit only where the client has `confirm` (invariant 3)."""
 
 import asyncio
+import logging
 import os
 import time
 from contextlib import AbstractContextManager
@@ -8,47 +9,52 @@ from pathlib import Path
 from typing import Any
 
 from lsprotocol import types
+from pygls.lsp.server import LanguageServer
 
+from mini_lsp.base.errors import MiniError
 from mini_lsp.base.events import Answer, Event, Notice, Question
 from mini_lsp.base.messages import Json
 from mini_lsp.base.offload import compute
 from mini_lsp.base.paths import real
+from mini_lsp.lsp.abilities import Abilities
+from mini_lsp.lsp.asking import answer_to
+from mini_lsp.lsp.background import Background
 from mini_lsp.lsp.documents import Documents
-from mini_lsp.lsp.edits import NOTHING, line_edits, narrow_edits
+from mini_lsp.lsp.edit_outcome import SentEdit
+from mini_lsp.lsp.edits import EMPTY_EDIT, line_edits, narrow_edits, to_lsp_edit
 from mini_lsp.lsp.screen import Screen
-from mini_lsp.lsp.watching import Watch, grows
-from mini_lsp.lsp.wire import Protocol, dig
-from mini_lsp.text.lines import Encoding, same
-from mini_lsp.workspace.buffer import Buffer
-from mini_lsp.workspace.editor import Editor, NotApplied, Outdated
+from mini_lsp.text.lines import same
+from mini_lsp.workspace.buffer import Buffer, TextEdit
+from mini_lsp.workspace.editor import Editor, Misplaced, NotApplied, Outdated
+
+logger = logging.getLogger(__name__)
 
 TYPING_PAUSE = 0.4
+"""Seconds without a key after which an edit is unlikely to be stale."""
 OPEN_GRACE = 0.1
+"""Seconds to wait after the editor's answer for `didOpen`, which normally comes before it."""
 CHANGE_GRACE = 3
-"""Seconds to wait after the editor's answer: for `didOpen`, which normally comes before it, and for `didChange`."""
+"""Seconds to wait after the editor's answer for `didChange`."""
+
+DocumentChange = types.TextDocumentEdit | types.CreateFile | types.RenameFile | types.DeleteFile
 
 
 class LspEditor(Editor):
-    def __init__(self, protocol: Protocol, root: Path, encoding: Encoding) -> None:
+    def __init__(self, server: LanguageServer, abilities: Abilities, root: Path, background: Background) -> None:
         """`root` is as the client spells it, perhaps through a link."""
         super().__init__()
-        capabilities = protocol.initialize_params.get("capabilities")
-        edits = dig(capabilities, "workspace.workspaceEdit")
-        self.encoding = encoding
-        self.features = frozenset(key for key, on in dict(dig(capabilities, "experimental.mini") or {}).items() if on)
-        self._protocol, self._root, self._real_root = protocol, root, real(root)
-        self._operations = dig(edits, "resourceOperations") or ()
-        self._exact_versions = bool(dig(edits, "documentChanges"))
-        self._versioned = self._exact_versions or bool(self._operations)
-        # Neovim claims to normalise too, but keeps them; it is the one that does not claim `documentChanges`.
-        self.keeps_mixed_endings = not (dig(edits, "normalizesLineEndings") and self._exact_versions)
-        self._neovim = self._versioned and not self._exact_versions
-        self._bare_neovim = self._neovim and "attach" not in self.features
-        self._confirms = "confirm" in self.features
-        self.sets_line_endings = self._confirms or not self._bare_neovim
-        # Neovim tells of no save that an autocommand makes. Its reload, a close and an open, cannot pass for one.
-        self.reports_every_save = dig(protocol.initialize_params, "clientInfo.name") != "Neovim"
-        self.screen = Screen(protocol, self)
+        self._server = server
+        self._abilities = abilities
+        self._quirks = abilities.quirks
+        self._confirms = "confirm" in abilities.extensions
+        self._root = root
+        self._real_root = real(root)
+        self.encoding = types.PositionEncodingKind(server.workspace.position_encoding).value
+        self.features = abilities.extensions
+        self.keeps_mixed_endings = abilities.keeps_mixed_endings
+        self.sets_line_endings = not self._quirks.imposes_line_endings
+        self.reports_every_save = not self._quirks.omits_some_saves
+        self.screen = Screen(server, abilities, self, background)
         self.documents = Documents(self)
 
     def emit(self, event: Event) -> None:
@@ -58,123 +64,170 @@ class LspEditor(Editor):
         return await self.screen.ask(number, question)
 
     async def ready(self, path: Path) -> None:
-        """Neovim answers each stale edit with a message, and two make a prompt that swallows the user's next key."""
-        while self._bare_neovim and (buffer := self.buffers.get(path)):
-            if (pause := buffer.typed_at + TYPING_PAUSE - time.monotonic()) <= 0:
-                break
+        if not self._quirks.prompts_after_stale_edits:
+            return
+        while buffer := self.buffers.get(path):
+            pause = buffer.typed_at + TYPING_PAUSE - time.monotonic()
+            if pause <= 0:
+                return
             await asyncio.sleep(pause)
 
     def waiting(self, reason: str) -> AbstractContextManager[None]:
-        return self.screen.standing(reason, reason)
+        return self.screen.waiting(reason, reason)
 
     async def request(self, feature: str, params: Json) -> Any:
-        return await self._protocol.call(f"mini/{feature}", params, self.timeout)
+        method = f"mini/{feature}"
+        return await answer_to(method, self._server.protocol.send_request_async(method, params), self.timeout)
 
     def uri(self, path: Path) -> str:
         if buffer := self.buffers.get(path):
             return buffer.uri
-        return (
-            self._root / path.relative_to(self._real_root) if path.is_relative_to(self._real_root) else path
-        ).as_uri()
+        if path.is_relative_to(self._real_root):
+            path = self._root / path.relative_to(self._real_root)
+        return path.as_uri()
 
     async def edit(self, path: Path, old: str, new: str, *, create: bool) -> str:
-        if create and old.strip():
-            # The file is gone but its buffer is not. Empty both first, or the editor may see nothing to save.
-            old, create = await self._edit(path, old, "", create=True), False
-            if buffer := self.buffers.get(path):
-                buffer.saved()
-        return await self._edit(path, old, new, create=create)
+        try:
+            if create and old.strip():
+                # The file is gone but its buffer is not. Empty both first, or the editor may see nothing to save.
+                emptied = await self._edit(path, old, "", create=True)
+                if buffer := self.buffers.get(path):
+                    buffer.saved()
+                landed = await self._edit(path, emptied, new, create=False)
+            else:
+                landed = await self._edit(path, old, new, create=create)
+        except MiniError as error:
+            logger.debug("The edit of %s %s", path, _describe_failure(error))
+            raise
+        logger.debug("The edit of %s landed", path)
+        return landed
+
+    async def move(self, path: Path, to: Path) -> None:
+        self._require(types.ResourceOperationKind.Rename)
+        rename = types.RenameFile(old_uri=self.uri(path), new_uri=self.uri(to))
+        logger.debug("Sending a move of %s to %s", path, to)
+        if not self._confirms and not to.parent.is_dir():
+            # LSP does not say who makes missing folders. Every editor does so for a create, but Helix not for a rename.
+            await self._apply_changes([types.CreateFile(uri=self.uri(to)), types.DeleteFile(uri=self.uri(to))])
+        await self._apply_changes([rename])
+        if not os.path.lexists(path):
+            logger.debug("The move of %s landed", path)
+            self.documents.moved(path, to)
+
+    async def delete(self, path: Path) -> None:
+        self._require(types.ResourceOperationKind.Delete)
+        changes: list[DocumentChange] = []
+        if path in self.buffers:
+            # An empty edit with a version makes the editor refuse the delete if the user has typed there meanwhile.
+            changes.append(self._document_edit(path, [EMPTY_EDIT], self._version(path)))
+        changes.append(types.DeleteFile(uri=self.uri(path), options=types.DeleteFileOptions(recursive=path.is_dir())))
+        logger.debug("Sending a delete of %s", path)
+        await self._apply_changes(changes)
+        if not os.path.lexists(path):
+            logger.debug("The delete of %s landed", path)
+            self.documents.moved(path, None)
 
     async def _edit(self, path: Path, old: str, new: str, *, create: bool) -> str:
-        edits = await self._edits(path, old, new, create)
+        edits = await self._text_edits(path, old, new, create=create)
         buffer = self.buffers.get(path)
-        if (buffer and buffer.text != old) or (create and os.path.lexists(path)):
+        if buffer and buffer.text != old:
+            raise Outdated
+        if create and os.path.lexists(path):
             raise Outdated
         typed_at = buffer.typed_at if buffer else 0
         if self._confirms:
-            await self._apply(self._text_edit(path, edits, create))
+            await self._send(path, edits, create=create)
             landed = new
         else:
-            landed = await self._apply_and_watch(path, old, new, edits, create)
-        if (buffer := self.buffers.get(path)) and buffer.text == landed:
+            landed = await self._send_and_watch(path, old, new, edits, create=create)
+        buffer = self.buffers.get(path)
+        if buffer and buffer.text == landed:
             buffer.typed_at = typed_at  # the last change was ours
         return landed
 
-    async def _edits(self, path: Path, old: str, new: str, create: bool) -> list[Json]:
+    async def _text_edits(self, path: Path, old: str, new: str, *, create: bool) -> list[TextEdit]:
         if old == new:
             return []
-        if self._exact_versions and self._version(path, create) is not None:
-            return await compute(len(old) + len(new), narrow_edits, old, new, self.encoding)
-        return await compute(len(old) + len(new), line_edits, old, new, self.encoding, self._neovim)
+        size = len(old) + len(new)
+        if self._abilities.takes_narrow_edits and self._is_version_checked(path, create=create):
+            return await compute(size, narrow_edits, old, new, self.encoding)
+        run_past_end = self._quirks.doubles_final_newline and new.endswith("\n")
+        return await compute(size, line_edits, old, new, self.encoding, run_past_end=run_past_end)
 
-    async def _apply_and_watch(self, path: Path, old: str, new: str, edits: list[Json], create: bool) -> str:
-        buffer, versioned = self.buffers.get(path), self._version(path, create) is not None
+    async def _send_and_watch(self, path: Path, old: str, new: str, edits: list[TextEdit], *, create: bool) -> str:
+        buffer = self.buffers.get(path)
         is_reported = "attach" in self.features or (buffer is not None and buffer.verified)
+        is_version_checked = self._is_version_checked(path, create=create)
         with self.documents.trail(path) as trail:
-            applied = await self._apply(self._text_edit(path, edits, create))
+            applied = await self._send(path, edits, create=create)
             if not applied and not any(same(text, new) for text in trail.texts):
                 raise Outdated
             if old == new:
                 return new
-            if not is_reported and not await grows(trail, 0 if buffer else OPEN_GRACE):
-                return self._on_trust(path, new, first=buffer is None)
-            watch = Watch(trail, old, new, edits, self.encoding, versioned, self._neovim)
-            return await watch.outcome(min(CHANGE_GRACE, self.timeout))
+            if not is_reported and not await trail.grows_within(0 if buffer else OPEN_GRACE):
+                self._take_on_trust(path, new, is_first=buffer is None)
+                return new
+            sent = SentEdit(trail, old, new, edits, self.encoding, is_version_checked, self._quirks)
+            return await sent.outcome(min(CHANGE_GRACE, self.timeout))
 
-    async def move(self, path: Path, to: Path) -> None:
-        self._require("rename")
-        rename = {"kind": "rename", "oldUri": self.uri(path), "newUri": self.uri(to)}
-        if not self._confirms and not to.parent.is_dir():
-            # Helix makes folders for a create, but not for a rename.
-            stand_in = {"uri": self.uri(to)}
-            await self._apply({"documentChanges": [{"kind": "create", **stand_in}, {"kind": "delete", **stand_in}]})
-        await self._apply({"documentChanges": [rename]})
-        if not os.path.lexists(path):
-            self.documents.moved(path, to)
+    async def _send(self, path: Path, edits: list[TextEdit], *, create: bool) -> bool:
+        version = None if create else self._version(path)
+        logger.debug("Sending an edit of %s: version %s, ranges %d", path, version, len(edits))
+        if not self._abilities.takes_document_changes:
+            return await self._apply(types.WorkspaceEdit(changes={self.uri(path): list(map(to_lsp_edit, edits))}))
+        changes: list[DocumentChange] = []
+        if create and types.ResourceOperationKind.Create in self._abilities.file_operations:
+            changes.append(types.CreateFile(uri=self.uri(path)))
+        if edits:
+            changes.append(self._document_edit(path, edits, version))
+        return await self._apply_changes(changes)
 
-    async def delete(self, path: Path) -> None:
-        self._require("delete")
-        # An empty edit with a version makes the editor refuse the delete if the user has typed there meanwhile.
-        check = self._text_edit(path, [NOTHING], False)["documentChanges"] if path in self.buffers else []
-        delete = {"kind": "delete", "uri": self.uri(path), "options": {"recursive": path.is_dir()}}
-        await self._apply({"documentChanges": [*check, delete]})
-        if not os.path.lexists(path):
-            self.documents.moved(path, None)
+    def _document_edit(self, path: Path, edits: list[TextEdit], version: int | None) -> types.TextDocumentEdit:
+        document = types.OptionalVersionedTextDocumentIdentifier(uri=self.uri(path), version=version)
+        return types.TextDocumentEdit(text_document=document, edits=list(map(to_lsp_edit, edits)))
 
-    def _require(self, operation: str) -> None:
-        if operation not in self._operations:
-            raise NotApplied(f"This editor cannot {operation} files for a language server. Use bash.")
+    async def _apply_changes(self, changes: list[DocumentChange]) -> bool:
+        return await self._apply(types.WorkspaceEdit(document_changes=changes))
 
-    def _version(self, path: Path, create: bool) -> int | None:
+    async def _apply(self, edit: types.WorkspaceEdit) -> bool:
+        request = self._server.workspace_apply_edit_async(types.ApplyWorkspaceEditParams(edit=edit, label="mini"))
+        answer = await answer_to(types.WORKSPACE_APPLY_EDIT, request, self.timeout)
+        logger.debug("The editor answered applied: %s", answer.applied)
+        if self._confirms and not answer.applied:
+            if answer.failure_reason == "stale":
+                raise Outdated
+            raise NotApplied(f"The editor refused the change. {answer.failure_reason or 'It gave no reason.'}")
+        return answer.applied
+
+    def _version(self, path: Path) -> int | None:
         """The one that an edit of this file names."""
         buffer = self.buffers.get(path)
-        if buffer is None or create or not self._versioned:
+        if buffer is None or not self._abilities.takes_document_changes:
             return None
-        if buffer.version == 0 and self._neovim:
-            return 1  # Neovim skips its check for 0
+        if buffer.version == 0 and self._quirks.ignores_version_zero:
+            return 1
         return buffer.version
 
-    def _text_edit(self, path: Path, edits: list[Json], create: bool) -> Json:
-        uri = self.uri(path)
-        if not self._versioned:
-            return {"changes": {uri: edits}}
-        steps: list[Json] = []
-        if create and "create" in self._operations:
-            steps.append({"kind": "create", "uri": uri})
-        if edits:
-            steps.append({"textDocument": {"uri": uri, "version": self._version(path, create)}, "edits": edits})
-        return {"documentChanges": steps}
+    def _is_version_checked(self, path: Path, *, create: bool) -> bool:
+        return self._abilities.checks_versions and not create and self._version(path) is not None
 
-    async def _apply(self, edit: Json) -> bool:
-        answer = await self._protocol.call(types.WORKSPACE_APPLY_EDIT, {"label": "mini", "edit": edit}, self.timeout)
-        applied = bool(dig(answer, "applied"))
-        if self._confirms and not applied:
-            reason = dig(answer, "failureReason") or "It gave no reason."
-            raise Outdated if reason == "stale" else NotApplied(f"The editor refused the change. {reason}")
-        return applied
+    def _require(self, operation: types.ResourceOperationKind) -> None:
+        if operation not in self._abilities.file_operations:
+            raise NotApplied(f"This editor cannot {operation.value} files for a language server. Use bash.")
 
-    def _on_trust(self, path: Path, text: str, *, first: bool) -> str:
+    def _take_on_trust(self, path: Path, text: str, *, is_first: bool) -> None:
+        logger.debug("The editor does not report %s, so its edit is taken on trust", path)
         self.buffers[path] = Buffer(path, self.uri(path), text, None, verified=False)
-        if first:
+        if is_first:
             self.emit(Notice(f"{path.name} is unverified: the editor does not report it to mini.", "warning"))
-        return text
+
+
+def _describe_failure(error: MiniError) -> str:
+    """For the log. The error's own message may quote the file."""
+    if isinstance(error, Misplaced):
+        return "fell on other text"
+    if isinstance(error, Outdated):
+        return "was stale"
+    if isinstance(error, NotApplied):
+        return "was refused"
+    return "may or may not have landed"

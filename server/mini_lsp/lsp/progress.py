@@ -1,46 +1,55 @@
 """`$/progress` for the running task."""
 
 import itertools
-from collections.abc import Callable, Coroutine
 from contextlib import suppress
-from typing import Any
 
 from lsprotocol import types
+from pygls.lsp.server import LanguageServer
 
 from mini_lsp.base import events
 from mini_lsp.base.errors import MiniError
-from mini_lsp.lsp.wire import Protocol, dig
+from mini_lsp.lsp.asking import answer_to
+from mini_lsp.lsp.background import Background
+
+CREATE_SECONDS = 30
 
 
 class Progress:
-    def __init__(self, protocol: Protocol, spawn: Callable[[Coroutine[Any, Any, None]], None]) -> None:
+    def __init__(self, server: LanguageServer, background: Background) -> None:
         self.token: str | None = None
-        self._protocol, self._spawn = protocol, spawn
-        self._supported = dig(protocol.initialize_params, "capabilities.window.workDoneProgress")
+        self._progress = server.work_done_progress
+        self._background = background
         self._numbers = itertools.count(1)
-        self._begun = False
+        self._has_begun = False
 
     def follow(self, event: events.Event) -> None:
         match event:
-            case events.State(state="working") if self.token is None and self._supported:
+            case events.State(state="working") if self.token is None:
                 self.token = f"mini-{next(self._numbers)}"
-                self._spawn(self._begin(self.token))
+                self._background.start(self._begin(self.token))
             case events.State(state="waiting"):
-                self._send(kind="report", message="Waiting for your answer")
+                self._report("Waiting for your answer")
             case events.CallStarted(title=message) | events.Notice(text=message):
-                self._send(kind="report", message=message)
+                self._report(message)
             case events.End():
-                self._send(kind="end", message=f"{event.status}: {event.usage}")
-                self.token, self._begun = None, False
+                self._end(f"{event.status}: {event.usage}")
 
     async def _begin(self, token: str) -> None:
-        """The task does not wait for this."""
+        """The task does not wait for this, and may end first."""
         with suppress(MiniError):
-            await self._protocol.call(types.WINDOW_WORK_DONE_PROGRESS_CREATE, {"token": token}, 30)
+            await answer_to(types.WINDOW_WORK_DONE_PROGRESS_CREATE, self._progress.create_async(token), CREATE_SECONDS)
             if self.token == token:
-                self._begun = True
-                self._send(kind="begin", title="mini", cancellable=True)
+                self._has_begun = True
+                self._progress.begin(token, types.WorkDoneProgressBegin(title="mini", cancellable=True))
+            else:
+                del self._progress.tokens[token]
 
-    def _send(self, **value: object) -> None:
-        if self._begun:
-            self._protocol.notify(types.PROGRESS, {"token": self.token, "value": value})
+    def _report(self, message: str) -> None:
+        if self.token and self._has_begun:
+            self._progress.report(self.token, types.WorkDoneProgressReport(message=message))
+
+    def _end(self, message: str) -> None:
+        if self.token and self._has_begun:
+            self._progress.end(self.token, types.WorkDoneProgressEnd(message=message))
+        self.token = None
+        self._has_begun = False

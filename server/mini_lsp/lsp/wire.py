@@ -1,144 +1,158 @@
-"""pygls, bent where its defaults would cost correctness or time, and a stdio transport that never blocks the loop."""
+"""The one shim: what pygls lacks, added through its public methods. Each part says what pygls would do without it."""
 
-import asyncio
-import os
-import queue
-import sys
-import threading
-from contextlib import suppress
-from typing import Any
+import json
+import logging
+from collections.abc import Callable, Generator
+from types import NoneType
+from typing import Any, Literal, get_args
 
-from lsprotocol import types
-from pygls.exceptions import JsonRpcException
-from pygls.io_ import run_async
-from pygls.lsp.server import LanguageServer
-from pygls.protocol import JsonRPCProtocol, LanguageServerProtocol
+import attrs
+import cattrs
+from lsprotocol import converters, types
+from pygls import exceptions
+from pygls.protocol import (
+    JsonRPCNotification,
+    JsonRPCRequestMessage,
+    JsonRPCResponseMessage,
+    LanguageServerProtocol,
+    lsp_method,
+)
 
-from mini_lsp.base.errors import MiniError
 from mini_lsp.base.messages import Json
+from mini_lsp.lsp.stdio import Stdio
 
-BATCH_SECONDS = 0.01
-NOTIFICATION = b'\r\n{"jsonrpc": "2.0", "method"'
-"""How the body of a frame from `PlainJson.notify` begins."""
-LIFECYCLE = (types.INITIALIZE, types.SHUTDOWN, types.EXIT)
+logger = logging.getLogger(__name__)
+
+PartialChange = types.TextDocumentContentChangePartial
+WholeChange = types.TextDocumentContentChangeWholeDocument
 
 
-class PlainJson(JsonRPCProtocol):
-    """Messages stay JSON: each of pygls's typed ones takes tens of milliseconds on first use, and renames odd keys."""
+class Protocol(LanguageServerProtocol):
+    stage: Literal["starting", "running", "shut down"] = "starting"
 
-    def structure_message(self, data: Json) -> Json:
-        return data
+    # pygls's document store breaks lines at form feeds, takes 9 ms a key in 50,000 lines, and leaves a future behind
+    # for each notification. Where pygls has no handler of its own, it calls the server's directly.
+    lsp_text_document__did_open = None  # type: ignore[assignment]
+    lsp_text_document__did_change = None  # type: ignore[assignment]
+    lsp_text_document__did_close = None  # type: ignore[assignment]
+    # pygls would exit at once, and leave a task's processes running.
+    lsp_exit = None  # type: ignore[assignment]
 
-    def get_message_type(self, method: str) -> None:
-        return None
+    @lsp_method(types.INITIALIZE)
+    def lsp_initialize(self, params: types.InitializeParams) -> Generator[Any, Any, types.InitializeResult]:
+        """pygls would claim that the server follows changes of the workspace folders."""
+        result = yield from super().lsp_initialize(params)
+        result.capabilities.workspace = None
+        self.stage = "running"
+        return result
 
-    def handle_message(self, message: Any) -> None:
-        method, params = message.get("method"), message.get("params")
-        if self._shutdown and method != types.EXIT:
-            return
-        if method is None:
-            error = message.get("error")
-            self._handle_response(
-                message["id"], message.get("result"), error and types.ResponseError(error["code"], error["message"])
-            )
-        elif "id" in message:
-            self._handle_request(message["id"], method, params)
-        elif method == types.CANCEL_REQUEST:
-            self._handle_cancel_notification(params["id"])
-        else:
-            self._handle_notification(method, params)
+    @lsp_method(types.WORKSPACE_EXECUTE_COMMAND)
+    async def lsp_workspace__execute_command(self, params: types.ExecuteCommandParams) -> Any:  # type: ignore[override]
+        """pygls would run a cancelled command to its end, and keep every result for ever."""
+        if params.command not in self.fm.commands:
+            raise exceptions.JsonRpcInvalidParams(f"There is no command {params.command}.")
+        return await self.fm.commands[params.command](*(params.arguments or ()))
 
     def notify(self, method: str, params: Any = None) -> None:
-        self._send_data({"jsonrpc": self.VERSION, "method": method, "params": params})
+        """pygls would wake the editor for each word of a streamed answer."""
+        assert isinstance(self.writer, Stdio)
+        with self.writer.batching():
+            super().notify(method, params)
 
+    def structure_message(self, data: Json) -> Json:
+        """pygls calls this for each nested object, and would take any with a `jsonrpc` key for a message."""
+        return data
 
-class Protocol(PlainJson, LanguageServerProtocol):
-    """Of pygls's own handlers only the life cycle's remain: its document store breaks lines at form feeds, and its
-    command dispatch cannot be cancelled."""
+    def handle_message(self, message: Any) -> None:
+        if "method" not in message:
+            self._receive_response(message)
+        elif "id" in message:
+            self._receive_request(message)
+        elif self.stage != "starting" or message["method"] == types.EXIT:
+            super().handle_message(self._parse({"params": None, **message}))
 
-    initialize_params: Json
-
-    def _register_builtin_features(self) -> None:
-        super()._register_builtin_features()  # type: ignore[no-untyped-call]
-        for method in self.fm.builtin_features.keys() - LIFECYCLE:
-            del self.fm.builtin_features[method]
-
-    def _handle_request(self, msg_id: str | int, method_name: str, params: Any) -> None:
-        if method_name == types.INITIALIZE:  # pygls needs only the encodings
-            self.initialize_params = params
-            general = types.GeneralClientCapabilities(
-                position_encodings=dig(params, "capabilities.general.positionEncodings")
-            )
-            params = types.InitializeParams(types.ClientCapabilities(general=general))
-        super()._handle_request(msg_id, method_name, params)
-
-    async def call(self, method: str, params: Json, timeout: float | None) -> Any:
+    def _receive_request(self, message: Json) -> None:
+        """pygls would run one that is too early, and not answer one that is too late or that it cannot parse."""
         try:
-            async with asyncio.timeout(timeout):
-                return await self.send_request_async(method, params)
-        except TimeoutError:
-            raise MiniError(f"The editor did not answer {method} within {timeout:g} s.") from None
-        except JsonRpcException as error:
-            raise MiniError(f"The editor answered {method} with an error: {error.message}") from None
+            self._check_stage(message["method"])
+            request = self._parse({"params": None, **message})
+        except exceptions.JsonRpcException as error:
+            logger.warning("Refused a request: %s", error.message)
+            self._refuse(message["id"], error)
+            return
+        if message["method"] == types.SHUTDOWN:
+            self.stage = "shut down"
+        super().handle_message(request)
+
+    def _receive_response(self, message: Json) -> None:
+        """pygls would go on waiting for an answer that it cannot parse, or that leaves out a null result."""
+        outcome = {"error": message["error"]} if message.get("error") else {"result": message.get("result")}
+        try:
+            response = self._parse({"jsonrpc": self.VERSION, "id": message["id"], **outcome})
+        except exceptions.JsonRpcException as error:
+            response = types.ResponseErrorMessage(id=message["id"], error=error.to_response_error())
+        super().handle_message(response)
+
+    def _check_stage(self, method: str) -> None:
+        if self.stage == "starting" and method != types.INITIALIZE:
+            raise exceptions.JsonRpcServerNotInitialized(f"{method} came before initialize.")
+        if self.stage == "running" and method == types.INITIALIZE:
+            raise exceptions.JsonRpcInvalidRequest("initialize came twice.")
+        if self.stage == "shut down":
+            raise exceptions.JsonRpcInvalidRequest(f"{method} came after shutdown.")
+
+    def _parse(self, message: Json) -> Any:
+        try:
+            # lsprotocol would refuse a whole message for one number out of range, such as a diagnostic at column -1.
+            with attrs.validators.disabled():
+                return super().structure_message(message)
+        except exceptions.JsonRpcException:
+            name = message.get("method", "The answer")
+            raise exceptions.JsonRpcInvalidParams(f"{name} does not have the form that LSP gives it.") from None
+
+    def _refuse(self, request_id: int | str, error: exceptions.JsonRpcException) -> None:
+        """pygls has no public way to answer from outside a handler."""
+        assert self.writer
+        problem = {"code": error.code, "message": error.message}
+        body = json.dumps({"jsonrpc": self.VERSION, "id": request_id, "error": problem}).encode()
+        self.writer.write(b"Content-Length: %d\r\n\r\n%s" % (len(body), body))
 
 
-def dig(value: Any, path: str) -> Any:
-    for key in path.split("."):
-        value = value.get(key) if isinstance(value, dict) else None
-    return value
+def create_converter() -> cattrs.Converter:
+    """Detailed validation would add 20 ms to `initialize`."""
+    converter = converters.get_converter(cattrs.Converter(detailed_validation=False))
+
+    # pygls would turn the JSON of mini's own methods into named tuples, and rename keys such as `class`.
+    for kind in (JsonRPCNotification, JsonRPCRequestMessage, JsonRPCResponseMessage):
+        converter.register_structure_hook(kind, _keep_json)
+        converter.register_unstructure_hook(kind, lambda message: attrs.asdict(message, recurse=False))
+
+    def drop_if_invalid(optional: Any) -> Callable[[Any, Any], Any]:
+        """lsprotocol would refuse all of `initialize` for one capability with a value that it does not know."""
+        (kind,) = set(get_args(optional)) - {NoneType}
+
+        def structure(value: Any, _: Any) -> Any:
+            try:
+                return None if value is None else converter.structure(value, kind)
+            except Exception:  # cattrs passes on whatever a field's own parser raises
+                return None
+
+        return structure
+
+    def structure_change(change: Json, _: Any) -> PartialChange | WholeChange:
+        """lsprotocol would refuse a whole text that comes with `range: null`."""
+        if change.get("range") is None:
+            return converter.structure(change, WholeChange)
+        return converter.structure(change, PartialChange)
+
+    converter.register_structure_hook_factory(_is_optional, drop_if_invalid)
+    converter.register_structure_hook(PartialChange | WholeChange, structure_change)
+    return converter
 
 
-class Stdio:
-    """Takes stdin and stdout for itself, so that no print and no child can reach them (invariant 11).
+def _keep_json(message: Json, kind: Any) -> Any:
+    return kind(**{field.name: message.get(field.name) for field in attrs.fields(kind)})
 
-    Threads do the reading and writing, since Windows cannot poll an editor's pipes.
-    """
 
-    def __init__(self) -> None:
-        self._in, self._out = os.dup(0), open(os.dup(1), "wb")  # noqa: SIM115
-        os.dup2(os.open(os.devnull, os.O_RDONLY), 0)
-        os.dup2(2, 1)
-        sys.stdout = sys.stderr
-        self._batch: list[bytes] = []
-        self._batches: queue.SimpleQueue[bytes | None] = queue.SimpleQueue()
-        self._writer = threading.Thread(target=self._write_all, daemon=True)
-        self._writer.start()
-
-    async def serve(self, server: LanguageServer) -> None:
-        """Until the editor closes its end."""
-        reader, loop = asyncio.StreamReader(), asyncio.get_running_loop()
-
-        def read_all() -> None:
-            with suppress(OSError):
-                while data := os.read(self._in, 2**16):
-                    loop.call_soon_threadsafe(reader.feed_data, data)
-            loop.call_soon_threadsafe(reader.feed_eof)
-
-        threading.Thread(target=read_all, daemon=True).start()
-        server.protocol.set_writer(self)
-        with suppress(asyncio.IncompleteReadError):
-            await run_async(threading.Event(), reader, server.protocol)
-
-    def write(self, data: bytes) -> None:
-        """Nobody waits for a notification, so those that come close together wake the editor once."""
-        self._batch.append(data)
-        if NOTIFICATION not in data[:200]:
-            self._flush()
-        elif len(self._batch) == 1:
-            asyncio.get_running_loop().call_later(BATCH_SECONDS, self._flush)
-
-    def close(self) -> None:
-        self._flush()
-        self._batches.put(None)
-        self._writer.join(1)
-
-    def _flush(self) -> None:
-        if self._batch:
-            self._batches.put(b"".join(self._batch))
-            self._batch.clear()
-
-    def _write_all(self) -> None:
-        with suppress(OSError):
-            while (batch := self._batches.get()) is not None:
-                self._out.write(batch)
-                self._out.flush()
+def _is_optional(kind: Any) -> bool:
+    return len(get_args(kind)) == 2 and NoneType in get_args(kind)

@@ -20,6 +20,32 @@ TYPING = 1
 """Seconds after a key in which the next is expected."""
 
 
+@dataclass(frozen=True, order=True)
+class Position:
+    line: int
+    character: int
+    """In the units of the editor's encoding."""
+
+
+@dataclass(frozen=True)
+class Range:
+    start: Position
+    end: Position
+
+
+@dataclass(frozen=True)
+class TextEdit:
+    range: Range
+    text: str
+
+    @classmethod
+    def from_json(cls, edit: Json) -> "TextEdit":
+        """For the edits that an editor relays from its other language servers."""
+        start, end = edit["range"]["start"], edit["range"]["end"]
+        span = Range(Position(start["line"], start["character"]), Position(end["line"], end["character"]))
+        return cls(span, edit["newText"])
+
+
 @dataclass(frozen=True)
 class Step:
     """One change: at this time, `count` lines from `start` took the place of `removed`."""
@@ -40,16 +66,17 @@ class EditableText:
     def text(self) -> str:
         return "".join(self.lines)
 
-    def change(self, change: Json, encoding: Encoding) -> None:
-        """Apply one of LSP's content changes, in time that depends on its own lines alone."""
-        if not change.get("range"):
-            self._replace(0, len(self.lines), change["text"])
-            return
-        (first, start), (last, end) = (self._locate(change["range"][side], encoding) for side in ("start", "end"))
-        head, tail = "".join(self.lines[first : first + 1])[:start], "".join(self.lines[last : last + 1])[end:]
+    def apply(self, edit: TextEdit, encoding: Encoding) -> None:
+        """Takes time that depends on the edit's own lines alone."""
+        first, start = self._locate(edit.range.start, encoding)
+        last, end = self._locate(edit.range.end, encoding)
         # The neighbours are split again too: a line may lose its ending, or a CR may meet an LF.
-        above, below = self.lines[max(first - 1, 0) : first], self.lines[last + 1 : last + 2]
-        self._replace(max(first - 1, 0), last + 2, "".join([*above, head, change["text"], tail, *below]))
+        before = self._line(first - 1) + self._line(first)[:start]
+        after = self._line(last)[end:] + self._line(last + 1)
+        self._replace(max(first - 1, 0), last + 2, before + edit.text + after)
+
+    def replace_all(self, text: str) -> None:
+        self._replace(0, len(self.lines), text)
 
     def last_had(self, text: str) -> float | None:
         """The last moment at which it was `text`, if that is recent."""
@@ -75,10 +102,15 @@ class EditableText:
         self.lines[start:end] = lines
         self.__dict__.pop("text", None)
 
-    def _locate(self, position: Json, encoding: Encoding) -> tuple[int, int]:
-        if position["line"] >= len(self.lines):
+    def _locate(self, position: Position, encoding: Encoding) -> tuple[int, int]:
+        """A line's number, and an index into that line."""
+        if position.line >= len(self.lines):
             return len(self.lines), 0
-        return position["line"], index(self.lines[position["line"]], position["character"], encoding)
+        return position.line, index(self.lines[position.line], position.character, encoding)
+
+    def _line(self, number: int) -> str:
+        """Empty outside the text."""
+        return self.lines[number] if 0 <= number < len(self.lines) else ""
 
 
 class Buffer(EditableText):
@@ -162,10 +194,10 @@ def mixes_endings(text: str) -> bool:
     return "\r" in text and 0 < text.count("\r\n") < text.count("\n")
 
 
-def edited(text: str, edits: list[Json], encoding: Encoding) -> str:
-    """`text` after LSP text edits."""
+def edited(text: str, edits: list[TextEdit], encoding: Encoding) -> str:
+    """All the ranges are in `text` as it is before the first edit."""
     copy = EditableText(text)
-    in_order = sorted(edits, key=lambda edit: (edit["range"]["start"]["line"], edit["range"]["start"]["character"]))
+    in_order = sorted(edits, key=lambda edit: edit.range.start)
     for edit in reversed(in_order):
-        copy.change({"range": edit["range"], "text": edit["newText"]}, encoding)
+        copy.apply(edit, encoding)
     return copy.text

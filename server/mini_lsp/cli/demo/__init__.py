@@ -9,13 +9,13 @@ from mini_lsp.base import events
 from mini_lsp.base.paths import real
 from mini_lsp.cli.demo import stand_in
 from mini_lsp.cli.display import Display
-from mini_lsp.lsp.client import Client
+from mini_lsp.lsp.client import create_client
 from mini_lsp.policy.credentials import child_environment
 
 TASK = "A test fails. Fix the cause."
 
 
-async def demo() -> int:
+async def demo(log_level: str | None) -> int:
     print(
         "This demo needs no key: a script stands in for the model. The server, its tools and the LSP edits are real.",
         flush=True,
@@ -35,7 +35,10 @@ async def demo() -> int:
         env |= {"HOME": str(home), "USERPROFILE": str(home), "NO_PROXY": "127.0.0.1", "PYTHONDONTWRITEBYTECODE": "1"}
         options = {"base_url": f"http://127.0.0.1:{api.server_port}", "model": "stand-in"}
         display.line(f"> {TASK}", "bold blue")
-        client = Client(root, display.show, allow)
-        outcome = await client.run([sys.executable, "-P", "-m", "mini_lsp"], env, options, TASK)
+        server = [sys.executable, "-P", "-m", "mini_lsp"]
+        if log_level:
+            server += ["--log-level", log_level]
+        client = create_client(root, display.show, allow)
+        outcome = await client.run(server, env, options, TASK)
         results = [event for event in client.events if isinstance(event, events.CallEnded)]
     return 0 if outcome["status"] == "done" and results[-1].ok else 1

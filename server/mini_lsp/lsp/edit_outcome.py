@@ -5,16 +5,15 @@ again, so it is raised only where the trail shows what happened.
 """
 
 import asyncio
-from contextlib import suppress
 from dataclasses import dataclass
 
 from mini_lsp.base.errors import MiniError
-from mini_lsp.base.messages import Json
 from mini_lsp.base.offload import compute
 from mini_lsp.lsp.documents import Trail
+from mini_lsp.lsp.quirks import Quirks
 from mini_lsp.text.lines import Encoding, same, to_lf
 from mini_lsp.text.merge import merge
-from mini_lsp.workspace.buffer import edited
+from mini_lsp.workspace.buffer import TextEdit, edited
 from mini_lsp.workspace.editor import Misplaced, Outdated
 
 DEBOUNCE = 0.3
@@ -22,15 +21,15 @@ DEBOUNCE = 0.3
 
 
 @dataclass(frozen=True)
-class Watch:
+class SentEdit:
     trail: Trail
     old: str
     new: str
-    edits: list[Json]
+    edits: list[TextEdit]
     encoding: Encoding
-    versioned: bool
-    """Whether the edit named the version that it was made for."""
-    neovim: bool
+    is_version_checked: bool
+    """Whether the edit named the version that it was made for, to an editor that checks it."""
+    quirks: Quirks
 
     async def outcome(self, seconds: float) -> str:
         """The text that the edit gave."""
@@ -38,12 +37,13 @@ class Watch:
         deadline = clock() + seconds
         while True:
             self.trail.grew.clear()
-            if (landed := await compute(len(self.old), self._landed, self.trail.texts[:])) is not None:
+            landed = await compute(len(self.old), self._landed, list(self.trail.texts))
+            if landed is not None:
                 return landed
             wait = deadline - clock()
             if self._may_be_skipped():
                 wait = min(wait, DEBOUNCE)
-            if wait <= 0 or not await grows(self.trail, wait):
+            if wait <= 0 or not await self.trail.grows_within(wait):
                 break
         if self._may_be_skipped() and not self._left_a_trace():
             raise Outdated
@@ -51,64 +51,68 @@ class Watch:
 
     def _landed(self, texts: list[str]) -> str | None:
         """None while the trail does not show the edit."""
-        shown = self._shown(texts)
-        if self.versioned and (shown is not None or self.neovim):
-            return shown
+        expected = self._find_expected(texts)
+        if self.is_version_checked and expected is not None:
+            return expected
+        if self.is_version_checked and self.quirks.skips_stale_edits_silently:
+            return None  # on any other text it was skipped
         # VS Code lets a key come between its check of the version and the edit.
-        if (fall := self._fall(texts)) is None:
-            return shown
-        before, after = fall
-        if merge(self.old, self.new, before) == (after, []):
+        misplaced = self._find_misplaced(texts)
+        if misplaced is None:
+            return expected
+        before, after = misplaced
+        merged, conflicts = merge(self.old, self.new, before)
+        if merged == after and not conflicts:
             return self.new  # the typing was below it, and moved nothing
         raise Misplaced(before, after)
 
-    def _shown(self, texts: list[str]) -> str | None:
+    def _find_expected(self, texts: list[str]) -> str | None:
+        """The new text, as the editor has it."""
         if self.new in texts:
             return self.new
         if not self.trail.changed:
             return None  # a file as it was opened may differ from the new text by no more than a final newline
-        return next((text for text in reversed(texts) if same(text, self.new)), None)
+        for text in reversed(texts):
+            if same(text, self.new):
+                return text
+        return None
 
-    def _fall(self, texts: list[str]) -> tuple[str, str] | None:
+    def _find_misplaced(self, texts: list[str]) -> tuple[str, str] | None:
         """If the edit fell on other text than it was made for: that text, and what became of it."""
-        places = list(range(len(texts) - 1))
-        if not self.neovim:  # an earlier text gives the same result if the edit overwrote the keys since
-            places = [at for at in reversed(places) if at in self.trail.ends] + places
-        for at in places:
-            before = texts[at]
+        candidates = list(range(len(texts) - 1))
+        if not self.quirks.edits_line_by_line:
+            # The latest come first: an earlier text gives the same result if the edit overwrote the keys since.
+            notification_ends = [number for number in reversed(candidates) if number in self.trail.ends]
+            candidates = notification_ends + candidates
+        for number in candidates:
+            before = texts[number]
             if same(before, self.old):
                 continue
             after = edited(before, self.edits, self.encoding)
             if after == before:
                 continue
-            if same(after, self.new) and not self._is_typing(before, at):
+            if same(after, self.new) and not self._has_typing(before, number):
                 continue
-            if any(same(text, after) for text in texts[at + 1 :]):
+            if any(same(text, after) for text in texts[number + 1 :]):
                 return before, after
         return None
 
-    def _is_typing(self, text: str, at: int) -> bool:
+    def _has_typing(self, text: str, number: int) -> bool:
         """Tells typing that the edit then overwrote from the edit itself, half made.
 
-        Neovim makes an edit line by line, amid other changes. Others may go letter by letter, in one notification.
+        An editor that does not go line by line may go letter by letter, but within one notification.
         """
-        if not self.neovim and at not in self.trail.ends:
+        if not self.quirks.edits_line_by_line and number not in self.trail.ends:
             return False
-        known = {"", *to_lf(self.old).split("\n"), *to_lf(self.new).split("\n")}
-        return any(line not in known for line in to_lf(text).split("\n"))
+        known_lines = {"", *to_lf(self.old).split("\n"), *to_lf(self.new).split("\n")}
+        return any(line not in known_lines for line in to_lf(text).split("\n"))
 
     def _may_be_skipped(self) -> bool:
-        """Neovim skips an edit for an old version, and says that it applied it. Other changes then come first."""
-        return self.neovim and self.versioned and self.trail.changed and self.trail.complete
+        """The changes that made the edit stale are on the trail by then."""
+        can_skip = self.is_version_checked and self.quirks.skips_stale_edits_silently
+        return can_skip and self.trail.changed and self.trail.complete
 
     def _left_a_trace(self) -> bool:
         latest = self.trail.texts[-1]
-        added = [edit["newText"] for edit in self.edits if edit["newText"]]
+        added = [edit.text for edit in self.edits if edit.text]
         return any(latest.count(text) > self.old.count(text) for text in added)
-
-
-async def grows(trail: Trail, seconds: float) -> bool:
-    with suppress(TimeoutError):
-        async with asyncio.timeout(seconds):
-            await trail.grew.wait()
-    return trail.grew.is_set()

@@ -1,4 +1,4 @@
-"""Events and the transcript as the JSON of docs/protocol.md."""
+"""Events, questions and the transcript as the JSON of docs/protocol.md."""
 
 from collections.abc import Callable
 from dataclasses import asdict
@@ -39,6 +39,17 @@ def encode_update(update: Update, uri: ToUri) -> Json:
             return {"type": "remove", "id": entry_id}
         case Clear():
             return {"type": "clear"}
+
+
+def encode_question(number: int, question: events.Question) -> Json:
+    return {
+        "id": number,
+        "task": question.task,
+        "title": question.title,
+        "detail": question.detail,
+        "format": question.format,
+        "options": encode_options(question.options),
+    }
 
 
 def encode_options(options: tuple[tuple[str, str], ...]) -> list[Json]:
