@@ -114,6 +114,21 @@ async def test_typing_in_a_hunk_is_not_forgotten_when_mini_edits_the_file_again(
     assert await review(editor) == {"f": [(1, 2, "two\n")]}
 
 
+async def test_a_typed_in_hunk_is_still_under_review_once_its_deleted_file_is_back(start, api):
+    editor = await start({"f": TEXT})
+    editor.answer = "yes"
+    typing = editor.soon(lambda: editor.type("f", "!", len("one\n2")))
+    await task(editor, api, edit("f", "two", "2"), edit("f", "five", "5"), Reply(typing, Call("delete", {"path": "f"})))
+
+    result = await editor.command("revert")
+
+    assert (result["text"], editor.text("f")) == (
+        "Reverted f. Left f:2, which you changed too.",
+        TEXT.replace("two", "2!"),
+    )
+    assert await review(editor) == {"f": [(1, 1, "two\n")]}
+
+
 async def test_an_undone_hunk_leaves_and_a_redone_one_returns(start, api):
     editor = await start({"f": TEXT})
     await task(editor, api, edit("f", "two\n", ""))

@@ -138,7 +138,8 @@ def _reverted_to(entry: Entry, after: Version | None) -> Entry:
         entry = replace(entry, before=replace(entry.before, text=""), after=entry.before, marks=())
     elif entry.marks and after.text == marking.undo(entry.text, entry.marks):
         return _with_text(entry, after, ())
-    return _changed_to(entry, after)
+    # A deleted file that comes back is the same file, so the hunks that the user typed in are still there.
+    return _changed_to(replace(entry, deleted=False), after)
 
 
 def _changed_to(entry: Entry, after: Version | None) -> Entry:
