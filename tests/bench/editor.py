@@ -72,6 +72,9 @@ class Editor:
                     self.pending[message["id"]].set_result(message.get("result"))
                 elif "id" in message:
                     self.send(id=message["id"], result=self.answer(message["method"], message["params"]))
+        for future in list(self.pending.values()):
+            if not future.done():
+                future.set_exception(RuntimeError("The server has exited."))
 
     def answer(self, method, params):
         if method == "workspace/applyEdit":

@@ -142,7 +142,7 @@ async def test_an_unknown_command_or_method_is_named(wire):
 
 async def test_an_argument_may_hold_what_looks_like_a_message(wire, api):
     await wire.initialize()
-    problem = {"range": FIRST_LINE, "message": "Oops", "data": {"jsonrpc": "2.0", "id": 1, "method": "shutdown"}}
+    problem = {"range": FIRST_LINE, "message": "Oops", "data": {"jsonrpc": "2.0", "id": 2, "method": "initialize"}}
     assert (await wire.run({"prompt": "Hi", "diagnostics": [problem]}))["status"] == "done"
 
 

@@ -85,9 +85,9 @@ def dispatch(args: argparse.Namespace) -> int:
     start_log(args.log_level)
     match args.command:
         case "serve" | None:
-            from mini_lsp.base.offload import import_large
+            from mini_lsp.lsp.process import serve
 
-            return _run(import_large("mini_lsp.lsp.process").serve())
+            return _run(serve())
         case "setup":
             from mini_lsp.cli.setup import setup
 

@@ -5,8 +5,7 @@ import os
 import queue
 import sys
 import threading
-from collections.abc import Iterator
-from contextlib import contextmanager, suppress
+from contextlib import suppress
 
 BATCH_SECONDS = 0.01
 
@@ -26,25 +25,17 @@ class Stdio:
 
         self._loop = asyncio.get_running_loop()
         self.reader = asyncio.StreamReader()
-        self._is_batching = False
+        self.is_batching = False
+        """While true, what is written may wait a moment for more, so that the editor wakes once for all of it."""
         self._batch: list[bytes] = []
         self._batches: queue.SimpleQueue[bytes | None] = queue.SimpleQueue()
         self._writing = threading.Thread(target=self._write_all, daemon=True)
         self._writing.start()
         threading.Thread(target=self._read_all, daemon=True).start()
 
-    @contextmanager
-    def batching(self) -> Iterator[None]:
-        """What is written inside may wait a moment for more, so that the editor wakes once for all of it."""
-        self._is_batching = True
-        try:
-            yield
-        finally:
-            self._is_batching = False
-
     def write(self, data: bytes) -> None:
         self._batch.append(data)
-        if not self._is_batching:
+        if not self.is_batching:
             self._flush()
         elif len(self._batch) == 1:
             self._loop.call_later(BATCH_SECONDS, self._flush)

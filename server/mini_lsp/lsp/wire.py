@@ -54,10 +54,16 @@ class Protocol(LanguageServerProtocol):
         return await self.fm.commands[params.command](*(params.arguments or ()))
 
     def notify(self, method: str, params: Any = None) -> None:
-        """pygls would wake the editor for each word of a streamed answer."""
+        """pygls would wake the editor for each word of a streamed answer, and take twice as long to send it."""
         assert isinstance(self.writer, Stdio)
-        with self.writer.batching():
-            super().notify(method, params)
+        self.writer.is_batching = True
+        try:
+            if method.startswith("mini/"):
+                self._write({"method": method, "params": params})
+            else:
+                super().notify(method, params)
+        finally:
+            self.writer.is_batching = False
 
     def structure_message(self, data: Json) -> Json:
         """pygls calls this for each nested object, and would take any with a `jsonrpc` key for a message."""
@@ -78,7 +84,7 @@ class Protocol(LanguageServerProtocol):
             request = self._parse({"params": None, **message})
         except exceptions.JsonRpcException as error:
             logger.warning("Refused a request: %s", error.message)
-            self._refuse(message["id"], error)
+            self._write({"id": message["id"], "error": {"code": error.code, "message": error.message}})
             return
         if message["method"] == types.SHUTDOWN:
             self.stage = "shut down"
@@ -110,11 +116,10 @@ class Protocol(LanguageServerProtocol):
             name = message.get("method", "The answer")
             raise exceptions.JsonRpcInvalidParams(f"{name} does not have the form that LSP gives it.") from None
 
-    def _refuse(self, request_id: int | str, error: exceptions.JsonRpcException) -> None:
-        """pygls has no public way to answer from outside a handler."""
+    def _write(self, message: Json) -> None:
+        """pygls has no public way to send ready JSON, or to answer from outside a handler."""
         assert self.writer
-        problem = {"code": error.code, "message": error.message}
-        body = json.dumps({"jsonrpc": self.VERSION, "id": request_id, "error": problem}).encode()
+        body = json.dumps({"jsonrpc": self.VERSION, **message}).encode()
         self.writer.write(b"Content-Length: %d\r\n\r\n%s" % (len(body), body))
 
 
