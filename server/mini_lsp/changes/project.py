@@ -113,11 +113,15 @@ class ProjectChanges:
         self.workspace.editor.emit(events.Changes())
 
     def as_file_change(self, edit: Change) -> FileChange:
-        """Blocks. An edit leaves the file's mode and encoding as they are."""
-        buffer = self.workspace.editor.buffers.get(edit.path)
-        disk = buffer.disk if buffer else load(edit.path)
+        """Blocks. An edit leaves the file's mode and encoding as they are. A new file is UTF-8."""
+        if edit.before is None:
+            encoding = "utf-8"  # whatever a deleted file's buffer had
+        elif buffer := self.workspace.editor.buffers.get(edit.path):
+            encoding = buffer.disk.encoding
+        else:
+            encoding = load(edit.path).encoding
         status = status_of(edit.path)
-        form = Version("text", mode=stat.S_IMODE(status.st_mode) if status else None, encoding=disk.encoding)
+        form = Version("text", mode=stat.S_IMODE(status.st_mode) if status else None, encoding=encoding)
         before = None if edit.before is None else replace(form, text=edit.before)
         return FileChange(self.workspace.name(edit.path), before, replace(form, text=edit.after or ""))
 

@@ -6,7 +6,7 @@ from pathlib import Path
 
 from mini_lsp.base import events
 from mini_lsp.base.messages import Json
-from mini_lsp.session.transcript import Append, CallEntry, Clear, Entry, Put, QuestionEntry, Remove, Update
+from mini_lsp.session.transcript import Append, CallEntry, Clear, Put, QuestionEntry, Remove, TranscriptEntry, Update
 
 ToUri = Callable[[Path], str]
 
@@ -19,7 +19,7 @@ def encode_event(event: events.Event, uri: ToUri) -> Json:
     return fields
 
 
-def encode_entry(entry: Entry, uri: ToUri) -> Json:
+def encode_entry(entry: TranscriptEntry, uri: ToUri) -> Json:
     fields = {"kind": entry.kind, **asdict(entry)}
     if isinstance(entry, CallEntry):
         del fields["path"]

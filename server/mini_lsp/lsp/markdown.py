@@ -11,11 +11,11 @@ from mini_lsp.text.display import fenced, shorten, visible
 RESULT_LIMIT = 4000
 
 
-def as_markdown(entries: Iterable[transcript.Entry]) -> str:
+def as_markdown(entries: Iterable[transcript.TranscriptEntry]) -> str:
     return visible("\n\n".join(map(_paragraphs, entries)).strip()) + "\n"
 
 
-def _paragraphs(entry: transcript.Entry) -> str:
+def _paragraphs(entry: transcript.TranscriptEntry) -> str:
     match entry:
         case transcript.PromptEntry():
             return f"## You\n\n{entry.text}\n\n## mini"

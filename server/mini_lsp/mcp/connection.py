@@ -18,12 +18,12 @@ from mcp.client.streamable_http import streamable_http_client
 from mcp.shared.exceptions import ConnectionClosedError, MCPError, SessionNotFoundError
 
 from mini_lsp.base.errors import MiniError
+from mini_lsp.base.images import image_block
 from mini_lsp.base.messages import Block, Json, encode
 from mini_lsp.base.storage import Warn
 from mini_lsp.settings import McpServer
 from mini_lsp.text.display import shorten, visible
 from mini_lsp.tools import OUTPUT_LIMIT, Output
-from mini_lsp.tools.images import image_block
 
 MAX_TOOLS = 500
 MAX_IMAGES = 8

@@ -14,27 +14,27 @@ LIVE_OUTPUT = 20_000
 
 
 @dataclass(kw_only=True)
-class Entry:
+class TranscriptEntry:
     kind: ClassVar[str]
     id: str = ""
     task: str | None = None
     text: str = ""
 
 
-class PromptEntry(Entry):
+class PromptEntry(TranscriptEntry):
     kind = "prompt"
 
 
-class TextEntry(Entry):
+class TextEntry(TranscriptEntry):
     kind = "text"
 
 
-class ThinkingEntry(Entry):
+class ThinkingEntry(TranscriptEntry):
     kind = "thinking"
 
 
 @dataclass
-class CallEntry(Entry):
+class CallEntry(TranscriptEntry):
     """`text` is its live output, and then its result."""
 
     kind = "call"
@@ -49,13 +49,13 @@ class CallEntry(Entry):
 
 
 @dataclass
-class NoticeEntry(Entry):
+class NoticeEntry(TranscriptEntry):
     kind = "notice"
     level: events.Level
 
 
 @dataclass
-class QuestionEntry(Entry):
+class QuestionEntry(TranscriptEntry):
     """`text` is its detail."""
 
     kind = "question"
@@ -68,7 +68,7 @@ class QuestionEntry(Entry):
 
 
 @dataclass
-class EndEntry(Entry):
+class EndEntry(TranscriptEntry):
     """`text` is the reason, unless the task is done."""
 
     kind = "end"
@@ -82,7 +82,7 @@ class EndEntry(Entry):
 class Put:
     """A new entry at the end, or one that takes the place of the entry with its id."""
 
-    entry: Entry
+    entry: TranscriptEntry
 
 
 @dataclass(frozen=True)
@@ -109,23 +109,23 @@ class _Reply:
     """What a task's latest reply has said."""
 
     id: str | None
-    entries: list[Entry] = field(default_factory=list)
+    entries: list[TranscriptEntry] = field(default_factory=list)
 
 
 class Transcript:
     def __init__(self) -> None:
-        self._entries: dict[str, Entry] = {}
+        self._entries: dict[str, TranscriptEntry] = {}
         # A client may keep the entries of a server that died, so ids must differ between servers.
         prefix = secrets.token_hex(3)
         self._ids = (f"{prefix}-{number}" for number in itertools.count(1))
         self._replies: dict[str | None, _Reply] = {}
-        self._growing: dict[str | None, Entry] = {}
+        self._growing: dict[str | None, TranscriptEntry] = {}
         """By task, the text or thinking that more of the same would extend."""
         self._calls: dict[tuple[str | None, str], CallEntry] = {}
         self._questions: dict[int, QuestionEntry] = {}
 
     @property
-    def entries(self) -> list[Entry]:
+    def entries(self) -> list[TranscriptEntry]:
         return list(self._entries.values())
 
     def follow(self, event: events.Event) -> list[Update]:
@@ -167,13 +167,13 @@ class Transcript:
         )
         return [self._add(self._questions[number])]
 
-    def _add(self, entry: Entry) -> Put:
+    def _add(self, entry: TranscriptEntry) -> Put:
         entry.id = next(self._ids)
         self._entries[entry.id] = entry
         self._growing.pop(entry.task, None)
         return Put(entry)
 
-    def _stream(self, piece: Entry, reply_id: str | None) -> list[Update]:
+    def _stream(self, piece: TranscriptEntry, reply_id: str | None) -> list[Update]:
         if not piece.text:
             return []
         reply = self._replies.get(piece.task)

@@ -3,12 +3,13 @@ import os
 from dataclasses import replace
 from pathlib import Path
 
+from mini_lsp.base import images
 from mini_lsp.base.errors import MiniError
 from mini_lsp.base.offload import compute
 from mini_lsp.base.paths import real
 from mini_lsp.policy.effects import Effects
 from mini_lsp.text.display import shorten
-from mini_lsp.tools import Action, Arguments, Output, Scope, Tool, images
+from mini_lsp.tools import Action, Arguments, Output, Scope, Tool
 from mini_lsp.workspace.disk import read_bytes
 from mini_lsp.workspace.seen import excerpt
 

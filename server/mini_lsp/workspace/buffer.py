@@ -47,7 +47,7 @@ class TextEdit:
 
 
 @dataclass(frozen=True)
-class Step:
+class LinesChanged:
     """One change: at this time, `count` lines from `start` took the place of `removed`."""
 
     time: float
@@ -60,7 +60,7 @@ class EditableText:
     def __init__(self, text: str) -> None:
         self.lines = split_lines(text)
         self.text = text
-        self._steps: deque[Step] = deque()
+        self._steps: deque[LinesChanged] = deque()
 
     @cached_property
     def text(self) -> str:
@@ -98,7 +98,7 @@ class EditableText:
     def _replace(self, start: int, end: int, text: str) -> None:
         lines, now = split_lines(text), time.monotonic()
         self.forget(now - RECENT)
-        self._steps.append(Step(now, start, len(lines), self.lines[start:end]))
+        self._steps.append(LinesChanged(now, start, len(lines), self.lines[start:end]))
         self.lines[start:end] = lines
         self.__dict__.pop("text", None)
 

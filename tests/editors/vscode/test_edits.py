@@ -165,7 +165,8 @@ def test_a_new_file_does_not_take_the_encoding_of_a_deleted_one(vscode, api, roo
     expect(window.page.locator(".tab.dirty")).to_have_count(0)
     expect(window.toasts).to_have_count(0)
 
-    for name, shown in {"latin.md": "café\n", "wide.txt": "old\n", "bom.txt": "old\n"}.items():
+    for name in reversed(cases):
+        shown = {"latin.md": "café\n", "same.txt": text, "blank.txt": "\n", "nothing.txt": ""}.get(name, "old\n")
         window.open(root / name)
         window.palette("mini: Revert the Last Task")
         window.expect((root / name).read_bytes, files[name])
