@@ -188,7 +188,7 @@ async def one_run(seed, folder, counts):
     }
     story = f"seed {seed}, {editor.profile}, sandbox {sandbox}\n{[call.input for call in script]}\n{result}\n{wrong}"
     if "other name of the hard link" not in str(result["left"]):
-        assert set(wrong) == named, story
+        assert set(wrong) <= named <= {*wrong, SECRET}, story  # with no copy, a rewritten secret may be the same
         assert not wrong or SECRET in str(script) or "ln -f" in str(script), story
     counts.update({"runs": 1, "runs with something named": bool(wrong), "in the sandbox": sandbox})
 
