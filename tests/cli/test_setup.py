@@ -91,7 +91,7 @@ def test_neovim_has_the_plugin_at_its_next_start(cli, env):
     env["NVIM_APPNAME"] = "other"
     assert "Wrote" in cli("setup", "nvim").stdout
     assert "up to date" in cli("setup", "nvim").stdout
-    probe = "lua io.write(vim.fn.exists(':Mini'), require('mini_lsp.session').command_line()[1])"
+    probe = "lua io.write(vim.fn.exists(':Mini'), require('mini_lsp.connection').command_line()[1])"
     without_packages = ["--cmd", "set packpath="]  # as under lazy.nvim
     assert output(env, "nvim", "--headless", *without_packages, "-c", probe, "-c", "quit") == f"2{SERVER}"
 
