@@ -146,3 +146,25 @@ async def test_a_result_says_how_many_lines_changed_and_where(open_session, api)
 
     [result] = session.editor.seen(CallEnded)
     assert (result.added, result.removed, result.line) == (1, 2, 4)
+
+
+@pytest.mark.parametrize("change", ["apply", "move", "delete"])
+async def test_a_tool_cannot_change_a_file_that_it_did_not_declare(open_session, api, root, change):
+    async def declare(args, scope):
+        async def run():
+            if change == "apply":
+                await scope.changes.apply({root / "f": lambda text: "new\n"})
+            elif change == "move":
+                await scope.changes.move(root / "f", root / "declared")
+            else:
+                await scope.changes.delete(root / "f", await scope.changes.look(root / "f"))
+
+        return Action("Slip", Effects(writes=(root / "declared",)), run)
+
+    session = open_session({"f": "old\n"}, tools=[Tool("slip", "Slips.", Arguments, declare)])
+    api.script(edit("f", "old", "mine"), Call("slip"))
+
+    await session.run(TASK)
+
+    assert api.result() == "f was not changed: the tool's `Effects.writes` did not name it."
+    assert (root / "f").read_text() == "mine\n"

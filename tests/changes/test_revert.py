@@ -306,3 +306,29 @@ async def test_the_buffer_that_helix_kept_of_a_deleted_file_is_reverted_too(star
     await editor.run(permissions={"allow": ["Delete"]})
     await editor.command("revert")
     assert (editor.text("f"), (root / "f").read_text()) == (TEXT, TEXT)
+
+
+@pytest.mark.parametrize("asks_for_review", [False, True])
+@pytest.mark.parametrize(
+    ("old", "typed"),
+    [("total\nb\nc\nd\ne\n", "b\nc\nd\ne\ntotal\n"), ("x = total\nb\n", "xy = total\nb\n")],
+    ids=["moves the line", "types in the line"],
+)
+async def test_keys_that_overtake_an_edit_count_as_typed_before_it(start, api, old, typed, asks_for_review):
+    editor = await start({"f": old}, extensions=("save", "events", "confirm"))
+    editor.open("f")
+
+    async def type_once():
+        editor.before_edit = None
+        editor.type("f", typed, 0, len(old))
+        if asks_for_review:
+            await editor.request("mini/changes")
+
+    editor.before_edit = type_once
+    api.script(edit("f", "total", "sum"))
+    await editor.run()
+
+    [file] = await editor.request("mini/changes")
+    [line] = [line for line in typed.splitlines(True) if "total" in line]
+    assert [hunk["removed"] for hunk in file["hunks"]] == [line]
+    assert ((await editor.command("revert"))["left"], editor.text("f")) == ([], typed)

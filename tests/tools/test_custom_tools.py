@@ -162,3 +162,30 @@ def test_users_with_none_of_these_import_nothing_for_them(api, env, cli):
     assert "mini_lsp.tools.bash" in imported
     assert imported.isdisjoint({"mcp", "jsonschema", "yaml", "mini_lsp.mcp.servers", "mini_lsp.tools.function"})
     assert "mcp" not in str(api.requests[0]["tools"]).lower()
+
+
+def test_the_example_of_a_tool_object_edits_and_is_reverted(api, root, cli):
+    shutil.copytree(EXAMPLES / "object", root, dirs_exist_ok=True)
+    cli("trust")
+    api.script(Call("sort_lines", {"path": "fruit.txt"}))
+    cli("run", "Sort the fruit")
+    assert (api.result(), (root / "fruit.txt").read_text()) == ("Sorted fruit.txt.", "apple\nfig\npear\n")
+    cli("revert")
+    assert (root / "fruit.txt").read_text() == "pear\napple\nfig\n"
+    assert (root / "sorting.py").read_text() in (EXAMPLES.parents[1] / "docs/extending.md").read_text()
+
+
+async def test_a_broken_tool_object_is_named_and_spoils_no_task(start, api, root):
+    code = """
+from mini_lsp.tools import Arguments, Tool
+async def declare(args, scope): ...
+SPACED = Tool("upper case", "", Arguments, declare)
+UNTYPED = Tool("untyped", "", dict, declare)
+IDLE = Tool("idle", "", Arguments, declare)
+"""
+    editor = await start({"own.py": code}, tools=[f"{root}/own.py:{name}" for name in ("SPACED", "UNTYPED", "IDLE")])
+    api.script(Call("idle"))
+    assert (await editor.run())["status"] == "done"
+    assert api.result() == "The tool idle is broken: its `declare` gave no `Action` with `Effects`."
+    assert "SPACED: its name `upper case` is not" in editor.notices
+    assert "UNTYPED: its `arguments` must be a subclass" in editor.notices

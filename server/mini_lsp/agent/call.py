@@ -11,7 +11,7 @@ from mini_lsp.base.errors import MiniError
 from mini_lsp.base.events import Answer, CallOutput, Emit
 from mini_lsp.base.messages import ToolUse
 from mini_lsp.policy.credentials import scrub
-from mini_lsp.policy.effects import Verdict
+from mini_lsp.policy.effects import Effects, Verdict
 from mini_lsp.text.display import shorten
 from mini_lsp.tools import OUTPUT_LIMIT, Action, Output, Scope
 
@@ -21,6 +21,7 @@ class Call:
         self.use, self._task, self._emit = use, task, emit
         self._tool = task.tools.get(use.name)
         self._declared: Action | Output | None = None
+        self.changes = task.changes.for_call()
         self.answers: dict[Verdict, Answer] = {}
         self.title: str | None = None
         """Set while the user sees it running."""
@@ -46,7 +47,10 @@ class Call:
             raise MiniError(f"There is no tool {self.use.name[:100]!r}. The tools are: {names}.")
         if self.use.fault:
             raise MiniError(f"{self.use.fault} Send the call again.")
-        return await self._tool.declare(self._tool.arguments.model_validate(self.use.input), self._scope())
+        action = await self._tool.declare(self._tool.arguments.model_validate(self.use.input), self._scope())
+        if not isinstance(action, Action) or not isinstance(action.effects, Effects):
+            raise MiniError(f"The tool {self.use.name} is broken: its `declare` gave no `Action` with `Effects`.")
+        return action
 
     def _scope(self) -> Scope:
         task, project = self._task, self._task.project
@@ -59,7 +63,7 @@ class Call:
             sandbox=project.sandbox,
             jobs=project.jobs,
             seen=task.conversation.seen,
-            changes=task.changes,
+            changes=self.changes,
             current_policy=lambda: task.policy,
             show=show,
             emit=task.emit,

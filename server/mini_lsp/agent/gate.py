@@ -32,6 +32,7 @@ async def through_gate(task: Task, call: Call, action: Action, later: Sequence[C
             return Output(HEED, ok=False, notes=notes)
         if verdict.kind == "ask":
             await _require_consent(task, call, action, later)
+        call.changes.permit(action.effects.writes)
         output = await action.run()
         return replace(output, text=shorten(output.text, OUTPUT_LIMIT), notes=notes | output.notes)
     except Exception as error:

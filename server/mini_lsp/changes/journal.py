@@ -25,13 +25,18 @@ Current = Callable[[str, Entry], Version | None]
 
 
 @dataclass(frozen=True)
-class Receipt:
-    """What `withdraw` needs: the entries' rows before a change set, and their revisions after it."""
+class RowChange:
+    """What recording did to one entry."""
 
-    names: list[bytes]
-    rows: list[Any]
-    revisions: list[Any]
-    task: str
+    scope: str
+    name: bytes
+    rows_before: list[Any]
+    revisions_after: list[Any]
+    """Each list has one item, or none where there was no entry."""
+
+
+Receipt = list[RowChange]
+"""What `withdraw` needs."""
 
 
 @dataclass(frozen=True)
@@ -72,22 +77,24 @@ class Journal:
                 renamed = "UPDATE OR IGNORE entries SET name = ? WHERE name = ? AND task NOT IN (?, ?)"
                 self.store.run(renamed, os.fsencode(move.to), os.fsencode(move.name), task_id, REVIEW)
 
-    def record_ahead(self, task: TaskId, changes: ChangeSet) -> Receipt:
+    def record_ahead(self, task: TaskId, changes: ChangeSet, instead_of: Receipt | None = None) -> Receipt:
         """Records a change that is about to be made, so that no crash can leave it made but unrecorded."""
-        names = [os.fsencode(file.name) for file in changes.files]
+        keys = [(scope, os.fsencode(file.name)) for file in changes.files for scope in (task.id, REVIEW)]
         with self.store.transaction():
-            rows = self._rows("*", task.id, names)
+            if instead_of:
+                self.withdraw(instead_of)
+            before = {key: self._rows("*", *key) for key in keys}
             self.record(task, changes)
-            return Receipt(names, rows, self._rows("revision", task.id, names), task.id)
+            return [RowChange(*key, rows, self._rows("revision", *key)) for key, rows in before.items()]
 
     def withdraw(self, receipt: Receipt) -> None:
-        """The change was not made. If the entries have moved on meanwhile, it will look undone, which is as good."""
+        """The change was not made. In an entry that has moved on meanwhile it will look undone, which is as good."""
         with self.store.transaction():
-            if self._rows("revision", receipt.task, receipt.names) == receipt.revisions:
-                for (revision,) in receipt.revisions:
-                    self.store.run("DELETE FROM entries WHERE revision = ?", revision)
-                for row in receipt.rows:
-                    self.store.run("INSERT INTO entries VALUES (?, ?, ?, ?, ?, ?, ?)", *row)
+            for change in receipt:
+                if self._rows("revision", change.scope, change.name) == change.revisions_after:
+                    self.store.run("DELETE FROM entries WHERE task = ? AND name = ?", change.scope, change.name)
+                    for row in change.rows_before:
+                        self.store.run("INSERT INTO entries VALUES (?, ?, ?, ?, ?, ?, ?)", *row)
 
     def finish(self, task: TaskId, changes: ChangeSet) -> None:
         """Records the work that `Tasks.begin` noted, unless another server has."""
@@ -194,9 +201,8 @@ class Journal:
                 rows += self.store.read(f"{query} AND name = ?", REVIEW, os.fsencode(name))
         return {os.fsdecode(name): head for name, head in rows}
 
-    def _rows(self, columns: str, task: str, names: list[bytes]) -> list[Any]:
-        query = f"SELECT {columns} FROM entries WHERE task IN (?, ?) AND name = ? ORDER BY task"
-        return [row for name in names for row in self.store.run(query, task, REVIEW, name)]
+    def _rows(self, columns: str, scope: str, name: bytes) -> list[Any]:
+        return self.store.run(f"SELECT {columns} FROM entries WHERE task = ? AND name = ?", scope, name)
 
     def _readable(self, scope: str, name: str) -> Entry | None:
         try:

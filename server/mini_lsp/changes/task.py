@@ -1,9 +1,10 @@
 """The one way for a task to change files: into the journal, then through the editor."""
 
 import asyncio
+import copy
 import itertools
 import os
-from collections.abc import AsyncIterator, Callable, Mapping
+from collections.abc import AsyncIterator, Callable, Iterable, Mapping
 from contextlib import asynccontextmanager, suppress
 from functools import partial
 from pathlib import Path
@@ -12,6 +13,7 @@ from mini_lsp.base.errors import MiniError
 from mini_lsp.base.paths import real
 from mini_lsp.changes.attribution import unrecorded
 from mini_lsp.changes.entries import caught_up
+from mini_lsp.changes.journal import Receipt
 from mini_lsp.changes.project import ProjectChanges
 from mini_lsp.changes.sets import ChangeSet, FileChange, Gap, Move
 from mini_lsp.changes.store import REVIEW
@@ -19,7 +21,7 @@ from mini_lsp.changes.tasks import TaskId
 from mini_lsp.changes.versions import FOLDER, Version, look, lstat, same_content
 from mini_lsp.policy.credentials import hides_key
 from mini_lsp.text.diff import Change
-from mini_lsp.workspace.editing import Transform, Withdraw
+from mini_lsp.workspace.editing import Recorded, Transform
 from mini_lsp.workspace.editor import NotApplied
 
 JOBS = Gap("whatever a background job changed, which mini does not follow", may_be_source=False)
@@ -36,12 +38,23 @@ class TaskChanges:
         self.changed: set[str] = set()
         """The names of the files that it has changed, less ignored output."""
         self._by_command: set[str] = set()
+        self._permitted: set[Path] = set()
+
+    def for_call(self) -> "TaskChanges":
+        """The same task's changes, which can change no file until `permit` has named it."""
+        own = copy.copy(self)
+        own._permitted = set()
+        return own
+
+    def permit(self, paths: Iterable[Path]) -> None:
+        self._permitted.update(map(real, paths))
 
     async def preview(self, transforms: Mapping[Path, Transform]) -> list[Change]:
         return [await self._editing.preview(real(path), _keeping_keys(each)) for path, each in transforms.items()]
 
     async def apply(self, transforms: Mapping[Path, Transform]) -> list[Change]:
         """Changes files through the editor, each in one undo step. If a transform fails, none is applied."""
+        self._require_permitted(*transforms)
         await self._ready()
         if len(transforms) > 1:
             await self.preview(transforms)
@@ -57,6 +70,7 @@ class TaskChanges:
         return changes
 
     async def move(self, path: Path, to: Path) -> None:
+        self._require_permitted(path, to)
         await self._ready()
         path = self.removable(path)
         to = self._inside(real(to.parent) / to.name)
@@ -81,6 +95,7 @@ class TaskChanges:
 
     async def delete(self, path: Path, agreed: Version | None) -> None:
         """Deletes the file if it is still `agreed`. No editor undoes a delete, so the journal must be able to."""
+        self._require_permitted(path)
         path = self.removable(path)
         now = await self.look(path)
         if now is None or not same_content(now, agreed):
@@ -146,26 +161,27 @@ class TaskChanges:
             self._note(self._name(path))
         return change
 
-    async def _record_edit(self, folders: tuple[FileChange, ...], change: Change) -> Withdraw:
+    async def _record_edit(
+        self, folders: tuple[FileChange, ...], change: Change, instead_of: Receipt | None = None
+    ) -> Recorded:
         self._workspace.written[change.path] = hash(change.after)
         name = self._name(change.path)
         status = lstat(change.path)
         gaps: tuple[Gap, ...] = ()
         if name in self._by_command and status and status.st_nlink > 1:  # a revert will part them, not write through
             gaps = (Gap(f"any other name of the hard link {name} unchecked", may_be_source=False),)
-        return await self._record_ahead(
-            lambda: ChangeSet("tool", (*folders, self._project.as_file_change(change)), gaps=gaps)
+        receipt = await self._record_ahead(
+            lambda: ChangeSet("tool", (*folders, self._project.as_file_change(change)), gaps=gaps), instead_of
         )
+        return Recorded(partial(self._withdraw, receipt), partial(self._record_edit, folders, instead_of=receipt))
 
-    async def _record_ahead(self, changes: Callable[[], ChangeSet]) -> Withdraw:
+    async def _record_ahead(self, changes: Callable[[], ChangeSet], instead_of: Receipt | None = None) -> Receipt:
         """`changes` is called in a thread, since it may read the disk."""
-        receipt = await asyncio.to_thread(lambda: self._journal.record_ahead(self._key, changes()))
+        return await asyncio.to_thread(lambda: self._journal.record_ahead(self._key, changes(), instead_of))
 
-        async def withdraw() -> None:
-            with suppress(MiniError):  # a change that was not made looks undone
-                await asyncio.to_thread(self._journal.withdraw, receipt)
-
-        return withdraw
+    async def _withdraw(self, receipt: Receipt) -> None:
+        with suppress(MiniError):  # a change that was not made looks undone
+            await asyncio.to_thread(self._journal.withdraw, receipt)
 
     async def _move(self, path: Path, to: Path) -> None:
         move = Move(self._name(path), self._name(to))
@@ -178,11 +194,11 @@ class TaskChanges:
         self._note(move.name, move.to)
 
     async def _delete(self, path: Path, version: Version) -> None:
-        withdraw = await self._record_ahead(lambda: ChangeSet("tool", (FileChange(self._name(path), version, None),)))
+        receipt = await self._record_ahead(lambda: ChangeSet("tool", (FileChange(self._name(path), version, None),)))
         try:
             await self._project.delete(path, version)
         except NotApplied:
-            await withdraw()
+            await self._withdraw(receipt)
             raise
         self._note(self._name(path))
 
@@ -204,6 +220,11 @@ class TaskChanges:
 
     def _name(self, path: Path) -> str:
         return self._workspace.name(path)
+
+    def _require_permitted(self, *paths: Path) -> None:
+        for path in paths:
+            if real(path) not in self._permitted:
+                raise MiniError(f"{self._name(path)} was not changed: the tool's `Effects.writes` did not name it.")
 
     def _inside(self, path: Path) -> Path:
         if not path.is_relative_to(self._workspace.root):

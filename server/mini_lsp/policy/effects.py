@@ -12,7 +12,7 @@ class Effects:
     reads: tuple[Path, ...] = ()
     writes: tuple[Path, ...] = ()
     deletes: tuple[Path, ...] = ()
-    """Those of `writes` whose loss would cost the user something."""
+    """Those of `writes` that it deletes, unless mini made them and nobody else has changed them. These ask."""
     command: str | None = None
     outside: bool = False
     """The command is to run outside the sandbox."""

@@ -122,8 +122,10 @@ async def _remove_comments(running: Running, task: Task) -> None:
             line = request.range.start.line if request.range else 0
             remove = partial(without_comment, request.comment, line)
             request.comment = None
+            changes = task.changes.for_call()
+            changes.permit([request.path])
             with suppress(MiniError):
-                await task.changes.apply({request.path: remove})
+                await changes.apply({request.path: remove})
 
 
 def _outcome(working: "asyncio.Task[End]") -> End:

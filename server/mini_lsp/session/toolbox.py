@@ -60,11 +60,11 @@ class Toolbox:
         return [tool for name in names if (tool := self._functions[name])]
 
     def _load(self, name: str) -> Tool[Any] | None:
-        from mini_lsp.tools.function import from_function
+        from mini_lsp.tools.function import checked, from_function
 
         try:
             loaded = plugins.load(name, self._root)
-            return loaded if isinstance(loaded, Tool) else from_function(loaded)
+            return checked(loaded) if isinstance(loaded, Tool) else from_function(loaded)
         except MiniError as error:
             self._warn(f"Left out the tool {name}: {error}")
             return None

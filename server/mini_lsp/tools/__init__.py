@@ -85,7 +85,7 @@ class Action:
     """The diff that `run` would make."""
     path: Path | None = None
     in_order: bool = False
-    """It must not start early, or twice, although the rules have nothing to say to it."""
+    """It waits for the reply's end, as a call that writes does. Other reads may run while the reply streams."""
 
 
 A = TypeVar("A", bound=BaseModel)

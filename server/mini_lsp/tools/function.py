@@ -1,4 +1,4 @@
-"""A typed Python function as a tool."""
+"""The user's own tools: a typed Python function, or a `Tool`."""
 
 import asyncio
 import inspect
@@ -7,7 +7,7 @@ from collections.abc import Callable, Iterator
 from pathlib import Path
 from typing import Annotated, Any, TypeVar
 
-from pydantic import Field, create_model
+from pydantic import BaseModel, Field, create_model
 from pydantic_core import to_json
 
 from mini_lsp.base.errors import MiniError
@@ -46,6 +46,19 @@ def from_function(function: Callable[..., object]) -> Tool[Any]:
     except Exception as error:  # annotations are the user's code, and may raise anything
         first_line = str(error).partition("\n")[0]
         raise MiniError(f"`{name}` cannot be a tool: {first_line}") from error
+    return tool
+
+
+def checked(tool: Tool[Any]) -> Tool[Any]:
+    """A user's own `Tool`. Raises `MiniError` if it would spoil every request, or could never run."""
+    if not re.fullmatch(r"[a-zA-Z0-9_-]{1,64}", str(tool.name)):
+        raise MiniError(f"its name `{tool.name}` is not up to 64 ASCII letters, digits, hyphens and underscores.")
+    if not (isinstance(tool.arguments, type) and issubclass(tool.arguments, BaseModel)):
+        raise MiniError("its `arguments` must be a subclass of `Arguments`.")
+    try:
+        encode(tool.definition)
+    except Exception as error:  # the schema comes from the user's annotations
+        raise MiniError(f"it has no JSON schema: {error}") from error
     return tool
 
 

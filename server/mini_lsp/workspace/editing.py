@@ -4,7 +4,9 @@ import asyncio
 import os
 from collections import defaultdict
 from collections.abc import Awaitable, Callable, Coroutine
+from contextlib import suppress
 from contextvars import ContextVar, copy_context
+from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, TypeVar
 
@@ -18,18 +20,31 @@ from mini_lsp.workspace.editor import Misplaced, NotApplied, Outdated
 from mini_lsp.workspace.files import File, Workspace
 from mini_lsp.workspace.refusals import refusal_of_file, refusal_of_text
 
-REFUSALS = 12
+MOST_RETRIES = 12
 """In a row, with no typing to explain them. An edit that typing overtakes is computed again for as long as it takes."""
 BACK_OFF = 0.005
 
 Transform = Callable[[str | None], str]
-"""From a file's text as it is now, or None for no file, to its new text. It may be called again on newer text."""
-Withdraw = Callable[[], Awaitable[None]]
-Record = Callable[[Change], Awaitable[Withdraw]]
-"""Records a change before it is sent. What it returns takes the record back, if the change surely was not made."""
+"""From a file's text as it is now, or None for no file, to its new text.
+
+It may run in a thread, and is called again if the user types first. So it must find its place by content: lines move.
+"""
 T = TypeVar("T")
 CANCELLED: ContextVar[asyncio.Event] = ContextVar("cancelled")
 """Inside `run_to_end`: set once its outermost caller is cancelled."""
+
+
+@dataclass(frozen=True)
+class Recorded:
+    """What can be done with the record of a change."""
+
+    withdraw: Callable[[], Awaitable[None]]
+    correct: Callable[[Change], Awaitable[object]]
+    """Puts another change in its place, in one transaction."""
+
+
+Record = Callable[[Change], Awaitable[Recorded]]
+"""Records a change before it is sent."""
 
 
 class PendingRecord:
@@ -38,10 +53,10 @@ class PendingRecord:
     def __init__(self, record: Record | None) -> None:
         self._record = record
         self._change: Change | None = None
-        self._withdraw: Withdraw | None = None
+        self._recorded: Recorded | None = None
 
     async def write(self, change: Change) -> None:
-        """An edit that is tried again with the same replacements keeps its record.
+        """An edit that is tried again with the same replacements keeps its record until it has landed.
 
         Writing one takes long enough for another key to come, so an edit might otherwise never get through.
         """
@@ -52,21 +67,28 @@ class PendingRecord:
             if is_recorded:
                 return
         await self.withdraw()
-        self._withdraw = await self._record(change)
+        self._recorded = await self._record(change)
         self._change = change
+
+    async def landed(self, change: Change) -> None:
+        """If the record is of an earlier try, it would count the keys since as typed after the edit."""
+        recorded, is_exact = self._recorded, self._change == change
+        self.keep()
+        if recorded and not is_exact:
+            with suppress(MiniError):  # the earlier record then stands
+                await recorded.correct(change)
 
     def keep(self) -> None:
         """The edit has landed, or may have."""
         self._change = None
-        self._withdraw = None
+        self._recorded = None
 
     async def withdraw(self) -> None:
         """Takes the record back, unless it has been kept."""
-        withdraw = self._withdraw
-        self._change = None
-        self._withdraw = None
-        if withdraw:
-            await withdraw()
+        recorded = self._recorded
+        self.keep()
+        if recorded:
+            await recorded.withdraw()
 
 
 class Editing:
@@ -145,8 +167,8 @@ class Editing:
 
     async def _keep_trying(self, path: Path, transform: Transform, pending: PendingRecord) -> tuple[Change, str | None]:
         """The change as it was last computed, and the text that the editor made of it."""
-        refusals = 0
-        while refusals < REFUSALS:
+        retries = 0
+        while retries < MOST_RETRIES:
             await self._editor.ready(path)
             change, file = await self._plan(path, transform)
             if change.before == change.after:
@@ -156,12 +178,12 @@ class Editing:
             except Misplaced as misplaced:
                 await pending.withdraw()
                 await self._repair(path, misplaced)
-                refusals += 1
+                retries += 1
             except Outdated:
-                if await self._has_moved_on(path, file, patience=BACK_OFF * refusals):
-                    refusals = 0
+                if await self._has_moved_on(path, file, patience=BACK_OFF * retries):
+                    retries = 0
                 else:
-                    refusals += 1
+                    retries += 1
             if CANCELLED.get().is_set():
                 break
         raise Outdated
@@ -213,14 +235,14 @@ class Editing:
             pending.keep()
             self._saving.expect(path)
             raise
-        pending.keep()
         self._saving.landed(path, None if change.before is None else file.held, landed)
+        await pending.landed(change)
         return landed
 
     async def _repair(self, path: Path, first: Misplaced) -> None:
         """An edit fell on other text than it was made for. Bring that text back, although a repair may fall so too."""
         damage = [first]
-        for attempt in range(REFUSALS):
+        for attempt in range(MOST_RETRIES):
             intact = damage[-1].intact
             spoiled = damage[-1].spoiled
             now = (await self._workspace.view(path)).held or ""
@@ -239,7 +261,6 @@ class Editing:
 
 
 def _same_replacements(one: Change, other: Change) -> bool:
-    """If so, they differ only as if the user had typed after the first."""
     if one.before is None or other.before is None:
         return one == other
     return _replacements(one) == _replacements(other)
