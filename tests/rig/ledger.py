@@ -34,6 +34,8 @@ class Ledger:
         """Every letter that has been in a buffer."""
         self.redone = set()
         """The model's letters that the user's undo brought back, which makes them the user's."""
+        self.placeless = set()
+        """Keys typed between a misplaced edit and its repair. Each must be there once, but has no one right place."""
 
     def letter(self, kind):
         return chr(kind + next(self._numbers))
@@ -44,6 +46,15 @@ class Ledger:
         self.breaks[text[0]] = text.count("\n"), bool(final)
         return text
 
+    def _placed(self, text):
+        return "".join(letter for letter in users(text) if letter not in self.placeless)
+
+    def is_spoiled(self, text, earlier):
+        """Whether a buffer lacks or doubles the user's letters. Its `earlier` texts tell which file it holds."""
+        indexes = (self._index(each) for each in [text, *reversed(earlier)])
+        index = next((index for index in indexes if index is not None), None)
+        return index is not None and self.files[index] != self._placed(text)
+
     def _index(self, text):
         present = set(users(text))
         return next((index for index, file in enumerate(self.files) if present.intersection(file)), None)
@@ -52,7 +63,7 @@ class Ledger:
         if (index := self._index(text)) is None:
             self.files.append(key)
         else:
-            file, before = self.files[index], users(text[:at])[-1:]
+            file, before = self.files[index], self._placed(text[:at])[-1:]
             place = file.find(before) + 1 if before else 0
             self.files[index] = file[:place] + key + file[place:]
 
@@ -60,6 +71,8 @@ class Ledger:
         """False where either text is one that mini was in the middle of repairing, which no user would go back to."""
         index, remaining = self._index(text), iter(users(text))
         is_whole = index is None or self.files[index] == users(text)
+        if self.placeless.intersection(text):
+            return False
         is_earlier = all(letter in remaining for letter in users(earlier))
         if not (is_whole and is_earlier and letters(text, ORIGINAL) == letters(earlier, ORIGINAL)):
             return False
@@ -70,8 +83,10 @@ class Ledger:
 
     def check(self, texts, *, may_lack):
         """`texts` are by name. `may_lack` allows for a file that the user agreed to delete, and was told stays so."""
-        found, expected = sorted(filter(None, map(users, texts.values()))), sorted(filter(None, self.files))
+        found, expected = sorted(filter(None, map(self._placed, texts.values()))), sorted(filter(None, self.files))
         assert found == [file for file in expected if file in found or not may_lack], "lost, doubled or displaced"
+        for key in self.placeless:
+            assert "".join(texts.values()).count(key) in (1, 0 if may_lack else 1), "a key was lost or doubled"
         written = words("".join(texts.values()))
         assert len(written) == len(set(written)), "an edit landed twice"
         for name, text in texts.items():

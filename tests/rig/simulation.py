@@ -37,6 +37,7 @@ CLIENTS = [
     ("vscode", RELEASED),
 ]
 RUNS_A_SERVER = 10
+TIME_TO_REPAIR = 0.3
 
 
 class Model:
@@ -109,7 +110,11 @@ class User:
             if at == len(buffer.text) and not is_line:  # each save would add a final newline
                 at = 0
             at -= buffer.text[at - 1 : at + 1] == "\r\n"
-            self.ledger.typed(buffer.text, at, key)
+            if not self.editor.confirms and self.ledger.is_spoiled(buffer.text, buffer.undo):
+                self.ledger.placeless.add(key)
+                self.counts["keys before a repair"] += 1
+            else:
+                self.ledger.typed(buffer.text, at, key)
             self.editor.type(buffer.path, key + ("\r\n" if "\r" in buffer.text else "\n") * is_line, at)
             self.log.append((key, buffer.path.name, len(self.editor.edits)))
             self.counts["keys"] += 1
@@ -213,7 +218,11 @@ async def check_reverts(user, texts):
 
 async def one_run(seed, editor, api, env, counts):
     async def restart():
+        if not editor.confirms:  # a dead server cannot repair an edit that the editor has just misplaced
+            editor.before_edit = None
+            await asyncio.sleep(TIME_TO_REPAIR)
         await editor.kill()
+        editor.before_edit = user.meet_edit
         editor.new_client()
         await editor.start(env, SETTINGS)
         with contextlib.suppress(JsonRpcException):  # there may be no conversation yet

@@ -2,9 +2,11 @@
 
 import asyncio
 import os
+import time
 
 import pytest
 
+from mini_lsp.lsp.editor import TYPING_PAUSE
 from tests.rig import put
 from tests.rig.api import Call, Reply, bash, edit, read, write
 from tests.rig.editor import BOM, PROFILES, until
@@ -426,6 +428,35 @@ async def test_a_key_that_an_unversioned_edit_overwrote_comes_back_though_anothe
     api.script(edit("f", "one", "1"))
     await editor.run()
     assert editor.text("f") == "1!\ntwo\nthree?\n"
+
+
+@pytest.mark.parametrize("ending", ["\n", "\r\n"])
+@pytest.mark.parametrize(
+    ("keys", "before", "right"),
+    [("abcd", "\ntwo", "1abcd\ntwo\n"), ("ab\nc", "\ntwo", "1ab\nc\ntwo\n"), ("\n\n\n", "", "\n\n\n1\ntwo\n")],
+)
+async def test_keys_that_race_an_unversioned_edit_and_its_repairs_are_there_once(
+    start, api, keys, before, right, ending
+):
+    waiting = [key.replace("\n", ending) for key in keys]
+    before, right = before.replace("\n", ending), right.replace("\n", ending)
+    editor = await start({"f": f"one{ending}two{ending}"}, "plain")
+    editor.open("f")
+    editor.before_edit = lambda: waiting and editor.type("f", waiting.pop(0), editor.text("f").index(before))
+    api.script(edit("f", "one", "1"))
+    await editor.run()
+    assert (editor.text("f"), api.result(), waiting) == (right, "Edited f.", [])
+
+
+async def test_an_editor_that_checks_no_version_gets_an_edit_only_after_a_pause(start, api):
+    editor = await start({"f": "one\ntwo\n"}, "plain")
+    times = []
+    editor.before_edit = lambda: times.append(time.monotonic())
+    key = editor.soon(lambda: times.append(time.monotonic()) or editor.type("f", "x", 0))
+    api.script(Reply(key, edit("f", "two", "2")))
+    await editor.run()
+    typed, edited = times
+    assert (editor.text("f"), edited - typed >= TYPING_PAUSE) == ("xone\n2\n", True)
 
 
 async def test_a_key_that_races_a_delete_in_bare_neovim_keeps_the_file(start, api, root):

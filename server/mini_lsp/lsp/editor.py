@@ -64,7 +64,8 @@ class LspEditor(Editor):
         return await self.screen.ask(number, question)
 
     async def ready(self, path: Path) -> None:
-        if not self._quirks.prompts_after_stale_edits:
+        """A stale edit usually costs nothing. Where it raises a prompt, or lands all the same, wait for a pause."""
+        if self._abilities.checks_versions and not self._quirks.prompts_after_stale_edits:
             return
         while buffer := self.buffers.get(path):
             pause = buffer.typed_at + TYPING_PAUSE - time.monotonic()

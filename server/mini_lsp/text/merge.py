@@ -1,11 +1,15 @@
-"""A three-way merge by whole lines, in which one side wins where both changed the same lines."""
+"""Three-way merges by whole lines. They differ in what they do where both sides changed the same lines."""
 
+import re
 from collections import Counter
 from dataclasses import dataclass, field
 from typing import NamedTuple
 
-from mini_lsp.text.diff import Hunk, by_line, hunks, join_lines, patch
+from mini_lsp.text.align import differing
+from mini_lsp.text.diff import Hunk, by_line, hunks, join_lines, paired, patch
 from mini_lsp.text.lines import line_ending, split_lines
+
+LETTER = re.compile(r"\r\n|.", re.DOTALL)
 
 
 class Merged(NamedTuple):
@@ -45,7 +49,7 @@ def merge_by_line(base: str, loser: str, winner: str) -> Merged:
 
 
 def merge_keeping_both(base: str, first: str, second: str) -> str:
-    """Where both changed the same lines, the result has the lines of `first` and then those of `second`."""
+    """Where both changed the same lines, those are merged letter by letter, so that neither side loses."""
     if obvious := _obvious(base, first, second):
         return obvious.text
     lines = split_lines(base)
@@ -53,9 +57,25 @@ def merge_keeping_both(base: str, first: str, second: str) -> str:
     for region in _regions(hunks(lines, split_lines(first)), _line_hunks(lines, second)):
         new = region.with_hunks(lines, region.winning or region.losing)
         if region.is_conflict(lines):
-            new = region.with_hunks(lines, region.losing) + new
+            sides = ([], region.losing, region.winning)
+            new = split_lines(_merge_letters(*("".join(region.with_hunks(lines, side)) for side in sides)))
         merged.append(Hunk(region.start, region.end, new))
     return join_lines(patch(lines, merged), line_ending(second))
+
+
+def _merge_letters(base: str, first: str, second: str) -> str:
+    """What either side removed goes, and what either added comes. At one place, the letters of `first` come first."""
+    letters = LETTER.findall(base)
+    changes: list[Hunk] = []
+    for side in (first, second):
+        new = LETTER.findall(side)
+        changes += paired(*differing(letters, new), new)
+    merged: list[str] = []
+    done = 0
+    for change in sorted(changes, key=lambda change: (change.start, change.end)):
+        merged += letters[done : change.start] + change.lines
+        done = max(done, change.end)
+    return "".join(merged + letters[done:])
 
 
 def _obvious(base: str, loser: str, winner: str) -> Merged | None:

@@ -239,23 +239,23 @@ class Editing:
         await pending.landed(change)
         return landed
 
-    async def _repair(self, path: Path, first: Misplaced) -> None:
+    async def _repair(self, path: Path, damage: Misplaced) -> None:
         """An edit fell on other text than it was made for. Bring that text back, although a repair may fall so too."""
-        damage = [first]
+
+        def mended(text: str) -> str:
+            if same(text, damage.spoiled):
+                return damage.intact
+            return merge_keeping_both(damage.spoiled, damage.intact, text)
+
         for attempt in range(MOST_RETRIES):
-            intact = damage[-1].intact
-            spoiled = damage[-1].spoiled
             now = (await self._workspace.view(path)).held or ""
-            mended = intact if same(now, spoiled) else merge_keeping_both(spoiled, intact, now)
             try:
-                await self._editor.edit(path, now, mended, create=False)
-            except Misplaced as misplaced:
-                damage.append(misplaced)
+                await self._editor.edit(path, now, mended(now), create=False)
+            except Misplaced as again:
+                damage = Misplaced(mended(again.intact), again.spoiled)
             except Outdated:
                 await asyncio.sleep(BACK_OFF * attempt)
             else:
-                damage.pop()
-            if not damage:
                 return
         raise MiniError(f"An edit fell on the wrong lines of {self._workspace.name(path)}. Ask the user to undo it.")
 
