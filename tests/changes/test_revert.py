@@ -6,7 +6,7 @@ import subprocess
 import pytest
 from pygls.exceptions import JsonRpcException
 
-from tests.rig.api import Call, Reply, bash, edit, write
+from tests.rig.api import Call, Reply, bash, edit, read, write
 from tests.rig.editor import PROFILES
 
 FREE = {"permissions": {"allow": ["Bash"]}, "sandbox": False}
@@ -332,3 +332,85 @@ async def test_keys_that_overtake_an_edit_count_as_typed_before_it(start, api, o
     [line] = [line for line in typed.splitlines(True) if "total" in line]
     assert [hunk["removed"] for hunk in file["hunks"]] == [line]
     assert ((await editor.command("revert"))["left"], editor.text("f")) == ([], typed)
+
+
+@pytest.mark.parametrize(
+    ("old", "new", "key", "at"),
+    [("one", "one\nadded", "!", 4), ("\n", "added\n", "!\n", 5), ("}\n", "added\n", "!\n}", 5)],
+    ids=["after a last line with no newline", "over a blank line", "over a bracket"],
+)
+async def test_a_hunk_that_is_typed_in_stays_under_review_though_its_old_line_is_there(start, api, old, new, key, at):
+    editor = await start({"f": old})
+    api.script(read("f"), write("f", new))
+    await editor.run()
+    editor.type("f", key, at)
+    typed = editor.text("f")
+
+    assert (await editor.command("revert"))["left"] == ["f:1, which you changed too"]
+    assert (editor.text("f"), [file["path"] for file in await editor.request("mini/changes")]) == (typed, ["f"])
+
+
+MOVE, DELETE = Call("move", {"path": "a", "to": "b"}), Call("delete", {"path": "b"})
+
+
+@pytest.mark.parametrize(
+    "tasks",
+    [
+        [[DELETE], [MOVE]],
+        [[edit("a", "one", "1")], [DELETE], [MOVE]],
+        [[edit("b", "two", "2")], [DELETE], [MOVE]],
+        [[edit("a", "one", "1")], [DELETE, MOVE]],
+        [[edit("a", "one", "1"), edit("b", "two", "2")], [DELETE, MOVE], [edit("b", "1", "uno")]],
+    ],
+)
+async def test_tasks_revert_in_turn_where_a_file_took_a_deleted_ones_name(start, api, root, tasks):
+    def files():
+        return {path.name: editor.text(path.name) for path in root.iterdir()}
+
+    editor = await start({"a": "one\n", "b": "two\n"}, extensions=("save", "ask", "reload", "confirm"))
+    editor.answer, states = "yes", []
+    for calls in tasks:
+        states.append(files())
+        api.script(*calls, "Done.")
+        await editor.run()
+    assert list(files()) == ["b"]
+
+    for state in reversed(states):
+        assert ((await editor.command("revert"))["left"], files()) == ([], state)
+    assert await editor.request("mini/changes") == []
+
+
+@pytest.mark.parametrize(
+    ("encoding", "line", "new"),
+    [
+        ("latin-1", b"it\x92s", b"it\x92s so"),
+        ("cp1251", b"\xf1\xeb\xee\xe2\xee", b"word"),
+        ("cp850", b"\x82t\x82", b"x"),
+    ],
+)
+async def test_a_closed_file_that_the_editor_decoded_another_way_waits_to_be_opened(
+    start, api, cli, root, encoding, line, new
+):
+    data = b"\xe0 bas\n\n" + line + b"\n"
+    editor = await start({"f": data}, extensions=("save", "ask", "reload", "confirm"))
+    editor.shown, editor.stored = lambda disk: disk.decode(encoding), lambda text: text.encode(encoding)
+    editor.open("f")
+    api.script(edit("f", line.decode(encoding), new.decode(encoding)))
+    await editor.run()
+    editor.close("f")
+
+    assert "Left f: it is not UTF-8, and mini edited it as the editor decoded it. Open it" in cli("revert").stdout
+    assert (root / "f").read_bytes() == data.replace(line, new)
+    editor.open("f")
+    assert (await editor.command("revert"))["text"] == "Reverted f."
+    assert (root / "f").read_bytes() == data
+
+
+async def test_a_legacy_file_that_an_edit_left_as_ascii_gets_its_own_bytes_back(start, api, cli, root):
+    editor = await start({"f": b"caf\xe9\n"}, extensions=("save", "confirm"))
+    editor.shown, editor.stored = lambda disk: disk.decode("cp1252"), lambda text: text.encode("cp1252")
+    editor.open("f")
+    api.script(edit("f", "café", "coffee"))
+    await editor.run()
+    editor.close("f")
+    assert (cli("revert").returncode, (root / "f").read_bytes()) == (0, b"caf\xe9\n")

@@ -404,3 +404,21 @@ async def test_a_file_that_the_editor_decodes_another_way_has_no_unsaved_text(st
     editor.reload("f")
     assert (await editor.command("revert"))["text"] == "Reverted f."
     assert (root / "f").read_bytes() == data
+
+
+async def test_no_revert_runs_beside_another_servers_command(start, api, cli, root):
+    """That server would take the revert for its command's work."""
+    editor = await start({"f": "old\n"}, **FREE)
+    other = await start()
+    api.script(edit("f", "old", "new"), bash(f"touch ../started; {WAIT}"))
+    task = asyncio.ensure_future(editor.run())
+    await until((root.parent / "started").exists)
+
+    refused = await asyncio.to_thread(cli, "revert")
+    assert (refused.returncode != 0, "Another mini is running a command" in refused.stderr) == (True, True)
+    with pytest.raises(JsonRpcException, match="Another mini is running a command"):
+        await other.command("revert", {"uri": other.uri("f")})
+
+    (root.parent / "go").touch()
+    await task
+    assert ((await editor.command("revert"))["text"], (root / "f").read_text()) == ("Reverted f.", "old\n")

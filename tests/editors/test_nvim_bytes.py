@@ -155,3 +155,27 @@ def test_a_new_file_does_not_take_the_encoding_of_a_deleted_one(neovim, api, roo
     api.script(write("a.txt", "é €\n"))
     nvim.run()
     assert (root / "a.txt").read_bytes() == "é €\n".encode()
+
+
+def test_a_file_that_neovim_misreads_takes_only_ascii(neovim, api, root):
+    data = "こんにちは、世界。\none two\n".encode("shift_jis")
+    nvim = neovim({"a.txt": data})
+    api.script(edit("a.txt", "one", "é"), edit("a.txt", "two", "2"))
+    nvim.run()
+    assert api.result(0).startswith("a.txt was not changed: the editor has it open in the wrong encoding")
+    assert (root / "a.txt").read_bytes() == data.replace(b"two", b"2")
+    nvim.command("Mini revert")
+    until(lambda: (root / "a.txt").read_bytes() == data)
+
+
+@pytest.mark.parametrize("command", [r"printf 'x\0y\n' >> a.txt", "truncate -s -2 a.txt"])
+def test_a_revert_reloads_a_buffer_whose_file_was_not_text(neovim, api, root, command):
+    nvim = neovim({"a.txt": "head\nс Арбата\n"}, permissions={"allow": ["Bash"]})
+    api.script(bash(command))
+    nvim.run()
+    nvim.command("checktime")
+    nvim.command("Mini revert")
+    nvim.has("a.txt", ["head", "с Арбата"])
+    api.script(read("a.txt"))
+    nvim.run()
+    assert api.result() == "head\nс Арбата\n"

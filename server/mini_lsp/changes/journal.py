@@ -69,13 +69,10 @@ class Journal:
             for scope in scopes:
                 for file in changes.files:
                     self._fold(scope, file, changes.source, EntryStart(task_id, on_branch, heads[file.name]))
-                for move in changes.moves:
-                    self._move(scope, move, EntryStart(task_id, on_branch, heads[move.to]))
+            for move in changes.moves:
+                self._move(scopes, move, changes.source, EntryStart(task_id, on_branch, heads[move.to]))
             if task and changes.source in ("tool", "command"):
                 self.tasks.note_deleted(task.id, changes.files)
-            for move in changes.moves:  # earlier tasks' changes go with the file
-                renamed = "UPDATE OR IGNORE entries SET name = ? WHERE name = ? AND task NOT IN (?, ?)"
-                self.store.run(renamed, os.fsencode(move.to), os.fsencode(move.name), task_id, REVIEW)
 
     def record_ahead(self, task: TaskId, changes: ChangeSet, instead_of: Receipt | None = None) -> Receipt:
         """Records a change that is about to be made, so that no crash can leave it made but unrecorded."""
@@ -239,12 +236,24 @@ class Journal:
             entry = _begun(entry, start)
         self.store.put(scope, file.name, entry)
 
-    def _move(self, scope: str, move: Move, start: EntryStart) -> None:
-        if self._readable(scope, move.to):  # mini had deleted what was there, so now it has rewritten it
-            moved = look(self.root / move.to, {})
-            self._fold(scope, FileChange(move.name, moved, None), "tool", start)
-            self._fold(scope, FileChange(move.to, None, moved), "tool", start)
-            return
+    def _move(self, scopes: Sequence[str], move: Move, source: Source, start: EntryStart) -> None:
+        """A file that takes the name of one that mini changed or deleted counts as written there.
+
+        As a move, earlier tasks' entries for both files would share that name, and a revert could not part them.
+        """
+        is_name_used = source != "revert" and bool(self._scopes_with(move.to))
+        for scope in scopes:
+            if is_name_used or self._readable(scope, move.to):
+                moved = look(self.root / move.to, {})
+                self._fold(scope, FileChange(move.name, moved, None), "tool", start)
+                self._fold(scope, FileChange(move.to, None, moved), "tool", start)
+            else:
+                self._rename(scope, move, start)
+        if not is_name_used:  # earlier tasks' changes go with the file
+            renamed = "UPDATE OR IGNORE entries SET name = ? WHERE name = ? AND task NOT IN (?, ?)"
+            self.store.run(renamed, os.fsencode(move.to), os.fsencode(move.name), start.task, REVIEW)
+
+    def _rename(self, scope: str, move: Move, start: EntryStart) -> None:
         entry = self._readable(scope, move.name) or _begun(ONLY_MOVED, start)
         origin = entry.origin
         if origin is None and entry.before is not None:  # a file that mini made has no name to go back to

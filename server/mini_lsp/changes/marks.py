@@ -210,7 +210,8 @@ def _after_typing(mark: Mark, written: list[str], current: list[str]) -> list[Ma
     `written` has the lines that stood in it before, and `current` those that do now.
     """
     removed = _bare(mark.removed)
-    are_old_lines_back = bool(removed) and _find(removed, current) is not None
+    are_old_lines_telling = not _only_layout(removed) and _find(removed, written) is None
+    are_old_lines_back = are_old_lines_telling and _find(removed, current) is not None
     are_new_lines_gone = set(written).difference(removed).isdisjoint(current)
     if are_old_lines_back and are_new_lines_gone:
         return []

@@ -19,7 +19,7 @@ from mini_lsp.changes.recorder import CommandRecorder
 from mini_lsp.changes.sets import ChangeSet, FileChange, Move, Source
 from mini_lsp.changes.stale import StaleBuffers
 from mini_lsp.changes.tasks import TaskId
-from mini_lsp.changes.versions import Version, look, status_of, write
+from mini_lsp.changes.versions import Version, look, same_content, status_of, write
 from mini_lsp.text.diff import Change
 from mini_lsp.workspace.disk import load
 from mini_lsp.workspace.editing import Editing
@@ -107,7 +107,11 @@ class ProjectChanges:
         buffer = self.workspace.editor.buffers.get(path)
         if entry and entry.marks and not entry.by_command and buffer and buffer.clean and not buffer.disk.utf8:
             unsaved = {path: buffer.clean, **unsaved}  # an edit is recorded as the editor decoded the file
-        return look(path, unsaved, entry.after if entry else None)
+        left = entry.after if entry else None
+        now = look(path, unsaved, left)
+        if now and left and not buffer and same_content(now, relabelled := replace(now, encoding=left.encoding)):
+            return relabelled  # ASCII is no sign that the file was converted
+        return now
 
     def announce(self) -> None:
         self.workspace.editor.emit(events.Changes())

@@ -93,6 +93,11 @@ class CommandRecorder:
             changes = ChangeSet("command", gaps=(unrecorded("the server stopped and its snapshot is gone"),))
         self._journal.finish(task, changes)
 
+    def is_command_elsewhere(self) -> bool:
+        """Blocks. Once dead servers' commands are recovered, whether another server runs one."""
+        snapshots = {work["snapshot"] for _, work in self._journal.tasks.unfinished() if "snapshot" in work}
+        return bool(snapshots - {self._file.name})
+
     def discard_others(self) -> None:
         """Blocks. Deletes the snapshots of servers that died, once nothing is to be recovered from them."""
         needed = {work.get("snapshot") for _, work in self._journal.tasks.unfinished()}

@@ -9,7 +9,7 @@ from mini_lsp.base.events import Ask, Question
 from mini_lsp.base.messages import Json
 from mini_lsp.changes.asking import reasons_to_ask
 from mini_lsp.changes.coverage import last_change_in
-from mini_lsp.changes.entries import caught_up
+from mini_lsp.changes.entries import Entry, caught_up
 from mini_lsp.changes.marks import written
 from mini_lsp.changes.plan import RevertStep, folders_of, plan, plan_hunks, stranded
 from mini_lsp.changes.project import ProjectChanges
@@ -18,7 +18,7 @@ from mini_lsp.changes.sets import Gap
 from mini_lsp.changes.store import REVIEW
 from mini_lsp.changes.tasks import PastTask
 from mini_lsp.changes.undoing import RevertRunner
-from mini_lsp.changes.versions import identical, look
+from mini_lsp.changes.versions import Version, identical, look
 from mini_lsp.text.diff import unified
 
 NAMES_SHOWN = 20
@@ -56,7 +56,6 @@ class Revert:
         """Whether the journal's entry of some file could not be read."""
 
     async def last_task(self) -> Reverted:
-        await self._project.recover()
         await self._catch_up()
         task, steps = await self._choose()
         runner = RevertRunner(self._project, task.key)
@@ -106,6 +105,10 @@ class Revert:
         return self._result
 
     async def _catch_up(self) -> None:
+        await self._project.recover()
+        if await asyncio.to_thread(self._project.recorder.is_command_elsewhere):
+            # That server would take the revert for its command's work.
+            raise MiniError("Another mini is running a command in this project. Wait for it, or cancel it.")
         await self._project.ready()
         await self._project.stale_buffers.catch_up()
 
@@ -151,7 +154,10 @@ class Revert:
             if (entry := self._journal.entry(scope, name)) is None:
                 return None
             path = self._root / name
-            step = plan(name, entry, self._project.look(name, entry, unsaved))
+            now = self._project.look(name, entry, unsaved)
+            if path not in self._project.workspace.editor.buffers and _needs_the_editor(entry, now):
+                raise MiniError("it is not UTF-8, and mini edited it as the editor decoded it. Open it there")
+            step = plan(name, entry, now)
             seems_undone = path in unsaved and not step.changes and not step.left
             if seems_undone and entry.by_command and entry.present and identical(look(path, {}), entry.present):
                 step.left.append(f"{name}: the file on disk has the change, though your unsaved text does not")
@@ -207,6 +213,13 @@ class Revert:
         files = [step.name for step in done if not step.entry.is_only_a_folder]
         self._result.reverted = files or [step.name for step in done]
         self._result.left += [place for step in steps for place in step.left]
+
+
+def _needs_the_editor(entry: Entry, now: Version | None) -> bool:
+    """Whether its hunks have characters whose bytes only the editor knows."""
+    if entry.by_command or entry.deleted or now is None or now.encoding.startswith("utf") or now.text.isascii():
+        return False
+    return not all(mark.removed.isascii() and written(entry.text, mark).isascii() for mark in entry.marks or ())
 
 
 def _is_not_there(step: RevertStep) -> bool:

@@ -123,8 +123,9 @@ class StaleBuffers:
 
     async def reload(self, path: Path) -> None:
         """Call it after the file has changed on disk. The editor reloads it, if it can and nothing is unsaved."""
-        if path in self._editor.buffers and os.path.exists(path):
-            if self.editor_reloads and not self._is_unsaved(path):
+        buffer = self._editor.buffers.get(path)
+        if buffer and os.path.exists(path):
+            if self.editor_reloads and buffer.clean in (None, buffer.text):  # with None, only the editor knows
                 await self._editor.request("reload", {"uris": [self._editor.uri(path)]})
             await self._workspace.view(path)
 

@@ -43,7 +43,7 @@ READ_NOTHING = -1
 def same_content(a: Version | None, b: Version | None) -> bool:
     if a is None or b is None:
         return a is b
-    if {a.kind, b.kind} == {"text", "bytes"}:
+    if {a.kind, b.kind} <= {"text", "bytes"} and (a.kind, a.encoding) != (b.kind, b.encoding):
         with suppress(MiniError):
             return a.to_bytes() == b.to_bytes()
     return (a.kind, a.text, a.data, a.encoding) == (b.kind, b.text, b.data, b.encoding)

@@ -114,6 +114,7 @@ class Documents:
             return
         if buffer.verified:
             buffer.clean = buffer.text  # which makes it stale, so that the file reads as gone
+            buffer.typed_at = 0  # the last change was the delete's own empty edit
             return
         del self._editor.buffers[path]
         if to:

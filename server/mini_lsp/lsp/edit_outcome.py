@@ -7,14 +7,13 @@ again, so it is raised only where the trail shows what happened.
 import asyncio
 from dataclasses import dataclass
 
-from mini_lsp.base.errors import MiniError
 from mini_lsp.base.offload import compute
 from mini_lsp.lsp.documents import Trail
 from mini_lsp.lsp.quirks import Quirks
 from mini_lsp.text.lines import Encoding, same, to_lf
 from mini_lsp.text.merge import merge
 from mini_lsp.workspace.buffer import TextEdit, edited
-from mini_lsp.workspace.editor import Misplaced, Outdated
+from mini_lsp.workspace.editor import Misplaced, Outdated, Unconfirmed
 
 DEBOUNCE = 0.3
 """Neovim reports the first part of an edit at once, and the rest 150 ms later."""
@@ -47,7 +46,7 @@ class SentEdit:
                 break
         if self._may_be_skipped() and not self._left_a_trace():
             raise Outdated
-        raise MiniError("The editor does not show the text that this edit should give. Read the file again.")
+        raise Unconfirmed
 
     def _landed(self, texts: list[str]) -> str | None:
         """None while the trail does not show the edit."""

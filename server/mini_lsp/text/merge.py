@@ -57,8 +57,8 @@ def merge_keeping_both(base: str, first: str, second: str) -> str:
     for region in _regions(hunks(lines, split_lines(first)), _line_hunks(lines, second)):
         new = region.with_hunks(lines, region.winning or region.losing)
         if region.is_conflict(lines):
-            sides = ([], region.losing, region.winning)
-            new = split_lines(_merge_letters(*("".join(region.with_hunks(lines, side)) for side in sides)))
+            original = "".join(lines[region.start : region.end])
+            new = split_lines(_merge_letters(original, "".join(region.with_hunks(lines, region.losing)), "".join(new)))
         merged.append(Hunk(region.start, region.end, new))
     return join_lines(patch(lines, merged), line_ending(second))
 

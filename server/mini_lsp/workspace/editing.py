@@ -16,7 +16,7 @@ from mini_lsp.text.diff import Change
 from mini_lsp.text.lines import same
 from mini_lsp.text.merge import merge_keeping_both
 from mini_lsp.text.splices import splices
-from mini_lsp.workspace.editor import Misplaced, NotApplied, Outdated
+from mini_lsp.workspace.editor import Misplaced, NotApplied, Outdated, Unconfirmed
 from mini_lsp.workspace.files import File, Workspace
 from mini_lsp.workspace.refusals import refusal_of_file, refusal_of_text
 
@@ -253,7 +253,7 @@ class Editing:
                 await self._editor.edit(path, now, mended(now), create=False)
             except Misplaced as again:
                 damage = Misplaced(mended(again.intact), again.spoiled)
-            except Outdated:
+            except (Outdated, Unconfirmed):  # unlike an edit, a repair may be sent again
                 await asyncio.sleep(BACK_OFF * attempt)
             else:
                 return

@@ -40,6 +40,13 @@ class Misplaced(Outdated):
         self.intact, self.spoiled = intact, spoiled
 
 
+class Unconfirmed(MiniError):
+    """The editor may or may not have made the edit."""
+
+    def __init__(self) -> None:
+        super().__init__("The editor does not show the text that this edit should give. Read the file again.")
+
+
 class Editor(ABC):
     """Paths are real paths."""
 

@@ -1,6 +1,7 @@
 """What an editor could not store faithfully. It is refused before the edit, since no editor reports it."""
 
 import os
+import re
 import stat
 from contextlib import suppress
 from pathlib import Path
@@ -10,7 +11,10 @@ from mini_lsp.workspace.buffer import mixes_endings
 from mini_lsp.workspace.editor import Editor
 from mini_lsp.workspace.files import File
 
+ASCII_END = "\x7f"
 LATIN_1_END = "\xff"
+MISREAD = re.compile("[\x80-\x9f]")
+"""Control characters that no text has. They come from reading another encoding as Latin-1, as Neovim does."""
 
 
 def refusal_of_file(editor: Editor, path: Path, file: File) -> str | None:
@@ -33,6 +37,8 @@ def refusal_of_text(editor: Editor, path: Path, file: File, new: str) -> str | N
     may_lack_characters = not file.encoding.startswith("utf") and "confirm" not in editor.features
     if may_lack_characters and (foreign := _foreign(old, new)):
         return f"it is not UTF-8, and its encoding may lack {foreign!r}. Use an escape, or ask the user to convert it"
+    if not file.utf8 and MISREAD.search(old) and (unknown := _added_above(ASCII_END, old, new)):
+        return f"the editor has it open in the wrong encoding, so {unknown!r} may be stored wrongly. Use an escape"
     if not editor.keeps_mixed_endings and (mixes_endings(new) or _has_lone_return(new)):
         return "the new text mixes CRLF and LF line endings, or has a lone CR, and this editor would rewrite them all"
     if not editor.sets_line_endings and "\n" in new and line_ending(new) != line_ending(old):
@@ -53,6 +59,8 @@ def _is_read_only(path: Path) -> bool:
 
 def _foreign(old: str, new: str) -> str:
     """LSP does not name a buffer's encoding, so the text that it has is the only evidence of what it can hold."""
-    known = set(old)
-    last_safe = LATIN_1_END if max(known, default="") <= LATIN_1_END else "\x7f"
-    return "".join(sorted(character for character in set(new) - known if character > last_safe)[:10])
+    return _added_above(LATIN_1_END if max(old, default="") <= LATIN_1_END else ASCII_END, old, new)
+
+
+def _added_above(last_safe: str, old: str, new: str) -> str:
+    return "".join(sorted(character for character in set(new) - set(old) if character > last_safe)[:10])
