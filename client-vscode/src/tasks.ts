@@ -58,7 +58,7 @@ export function taskCommands(servers: Servers, panel: Panel) {
   return {
     run: task("mini.run", "mini: Run a Task", "What should mini do?"),
     chat: task("mini.chat", "mini: Chat", "This conversation has no tools."),
-    ask: task("mini.run", "mini: Ask About the Code", "mini reads, and changes nothing.", (request) => ({
+    ask: task("mini.run", "mini: Ask About the Code", "Only reads, unless a task runs.", (request) => ({
       ...request,
       mode: "plan",
     })),

@@ -1,10 +1,12 @@
-"""A task's settings and rules are its own: only `mini.set` changes them, and nothing of them outlives it."""
+"""A task's settings and rules are its own: only the user changes them, and nothing of them outlives it."""
+
+import asyncio
 
 import pytest
 from pygls.exceptions import JsonRpcException
 
 from tests.rig import put
-from tests.rig.api import Call, Reply, edit, read
+from tests.rig.api import Call, Reply, edit, read, write
 
 
 async def test_a_question_during_a_task_leaves_it_its_mode(start, api):
@@ -17,6 +19,79 @@ async def test_a_question_during_a_task_leaves_it_its_mode(start, api):
     assert (outcome["status"], outcome["changed"], editor.text("f")) == ("done", ["f"], "new")
     assert api.told(1).endswith("change nothing for it, and go on with the task.\nWhy?")
     assert {event["mode"] for event in editor.seen("state")} == {"edit"}
+    assert editor.notices == (
+        "The running task goes on in its own mode, and may change files. To stop that, cancel it or switch to `plan`."
+    )
+
+
+async def test_a_question_during_a_plan_needs_no_notice(start, api):
+    editor = await start({"f": "old"}, mode="plan")
+    api.script(Reply(editor.soon(lambda: editor.run("Why?", mode="plan", wait=False)), read("f")))
+    await editor.run()
+    assert editor.notices == ""
+
+
+@pytest.mark.parametrize(
+    ("name", "text"),
+    [
+        ("project/mini.toml", 'permissions = {deny = ["Read(a)"], ask = ["Read(b)"]}'),
+        (
+            "home/.config/mini-lsp/config.toml",
+            'mode = "auto"\npermissions = {deny = ["Read(a)"], ask = ["Read(b)"], allow = ["Edit"]}',
+        ),
+        ("project/.claude/settings.local.json", '{"permissions": {"deny": ["Read(a)"], "ask": ["Read(b)"]}}'),
+    ],
+    ids=["project", "user", "Claude Code"],
+)
+async def test_a_steering_message_brings_the_restrictions_that_the_files_have_now(start, api, root, home, name, text):
+    put(home, {".config/mini-lsp/config.toml": 'mode = "ask"\npermissions.deny = ["Read(c)"]'})
+    editor = await start(dict.fromkeys("abc", "private"))
+
+    async def restrict_and_steer():
+        put(root.parent, {name: text})
+        await editor.run("Go on", wait=False)
+
+    api.script(Reply(editor.soon(restrict_and_steer), read("a"), read("b"), read("c"), write("new", "text")))
+    await editor.run()
+
+    assert "Read(a) denies this" in api.result(0)
+    assert "Read(c) denies this" in api.result(2)
+    assert [each["title"] for each in editor.questions] == ["Read this? Your rule Read(b) asks.", "Make this change?"]
+
+
+@pytest.mark.parametrize(
+    ("configured", "chosen", "after"),
+    [
+        ("edit", ["ask", "plan"], "ask"),
+        ("edit", ["auto", "ask", "plan", "plan"], "ask"),
+        ("plan", ["ask", "plan"], "ask"),
+        ("ask", ["plan"], "ask"),
+        ("plan", [], "edit"),
+    ],
+)
+async def test_accepting_a_plan_returns_to_the_mode_from_before(start, configured, chosen, after):
+    editor = await start(mode=configured)
+    for mode in chosen:
+        await editor.command("set", {"mode": mode})
+    await editor.run()
+    await editor.command("accept")
+    assert (await editor.request("mini/state"))["mode"] == after
+
+
+@pytest.mark.parametrize("name", ["mini.toml", ".claude/settings.json"])
+async def test_set_reaches_a_running_task_while_a_settings_file_is_broken(start, api, root, name):
+    editor = await start()
+
+    async def break_and_choose():
+        put(root, {name: "{"})
+        await asyncio.gather(editor.command("set", {"mode": "plan"}), return_exceptions=True)
+
+    api.script(Reply(editor.soon(break_and_choose), write("new", "text")))
+    await editor.run()
+
+    assert api.result().startswith("Plan mode only reads.")
+    assert name in editor.notices
+    assert (await editor.request("mini/state"))["mode"] == "plan"
 
 
 async def test_a_steering_message_can_restrict_the_task_but_not_widen_it(start, api):

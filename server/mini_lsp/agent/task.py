@@ -49,7 +49,7 @@ class Task:
     project: Project
     conversation: Conversation
     settings: Settings
-    """An immutable value. Only `mini.set`, or a rule in a steering message, puts another in its place."""
+    """An immutable value. Only `mini.set`, or a steering message, puts another in its place."""
     builder: ContextBuilder
     scene: Scene
     instructions: Instructions

@@ -22,6 +22,8 @@ class Configuration:
         """`options` are the front end's."""
         self._root, self._options, self._rulebook = root, options, rulebook
         self._chosen: Json = {}
+        self._mode_before_plan: str | None = None
+        """The last one chosen that is not `plan`."""
         self._declined: set[str] = set()
 
     def layers(self, *above: Source) -> Layers:
@@ -42,15 +44,24 @@ class Configuration:
         """For a task that brings none of its own."""
         return self.layers().settings
 
+    @property
+    def chosen(self) -> Settings:
+        """The defaults and what `mini.set` chose, which no broken file can spoil."""
+        return Layers().add("mini.set", self._chosen).settings
+
     def choose(self, values: Json) -> None:
-        """They hold until the server ends."""
-        self.layers(("mini.set", values))
+        """They hold until the server ends. They are checked alone: a broken file must not keep them from a task."""
+        self._rulebook.policy(Layers().add("mini.set", values).settings)
         self._chosen = merge(self._chosen, values)
+        if values.get("mode", "plan") != "plan":
+            self._mode_before_plan = values["mode"]
 
     def leave_plan_mode(self) -> None:
-        """For the configured mode, unless that is `plan` too."""
+        """For the mode that was chosen before, else the configured one, unless that is `plan` too."""
         if self._chosen.get("mode") == "plan":
             del self._chosen["mode"]
+        if self._mode_before_plan:
+            self.choose({"mode": self._mode_before_plan})
         if self.settings.mode == "plan":
             self.choose({"mode": "edit"})
 

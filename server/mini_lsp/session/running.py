@@ -45,7 +45,7 @@ class Running:
         return self._layers.settings if self._layers else DEFAULTS
 
     def configure(self, configuration: Configuration) -> None:
-        """Reads the settings, once. What changes on disk afterwards is for later tasks."""
+        """Reads the settings, once. What changes on disk afterwards reaches it only through `override`."""
         self._layers = configuration.layers(*self._own_settings)
 
     def override(self, source: Source) -> None:

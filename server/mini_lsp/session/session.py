@@ -35,7 +35,6 @@ from mini_lsp.session.lifecycle import Lifecycle
 from mini_lsp.session.pending import PendingChanges
 from mini_lsp.session.preview import Preview, PreviewPart
 from mini_lsp.session.questions import Questions
-from mini_lsp.session.running import DEFAULTS
 from mini_lsp.session.scenes import Scenes
 from mini_lsp.session.tasks import TaskTable
 from mini_lsp.session.toolbox import Toolbox
@@ -123,6 +122,10 @@ class Session:
         self.configuration.choose(values)
         self._tasks.override(values)
         self._announce()
+        try:
+            self.configuration.layers()
+        except MiniError as error:
+            self._warn(f"That is set, but no new task can start. {error}")
 
     # Conversations
 
@@ -220,7 +223,7 @@ class Session:
         try:
             return self.configuration.settings
         except MiniError:  # the next task reports it
-            return DEFAULTS
+            return self.configuration.chosen
 
     def _stop_unused_servers(self, settings: Settings) -> None:
         if len(self._tasks.running) == 1:

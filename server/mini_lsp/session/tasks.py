@@ -19,6 +19,9 @@ from mini_lsp.settings import flatten
 from mini_lsp.workspace.editor import TIMEOUT
 
 RESTRICTIONS = ("permissions.deny", "permissions.ask")
+KEEPS_MODE = (
+    "The running task goes on in its own mode, and may change files. To stop that, cancel it or switch to `plan`."
+)
 
 logger = logging.getLogger(__name__)
 
@@ -95,16 +98,18 @@ class TaskTable:
         return with_skill(request, await lifecycle.scenes.scene(lifecycle.project.rulebook.policy(settings)))
 
     def _steer(self, running: Running, request: Request, kind: Kind) -> None:
-        """The task keeps its settings, but takes on the message's rules that deny or ask."""
+        """The task keeps its settings, but takes on the rules that deny or ask, of the message and of the files."""
         if running.kind != kind or not running.requests:
             raise MiniError("mini is busy with something else. Wait for it, or cancel it.")
+        rules = self._lifecycle.configuration.layers(("the request", request.settings)).settings.permissions
+        running.override(("the request", {"permissions": {"deny": rules.deny, "ask": rules.ask}}))
         running.requests.append(request)
         running.inbox.append(request)
         given = dict(flatten(request.settings))
-        if restrictions := {key: value for key, value in given.items() if key in RESTRICTIONS}:
-            running.override(("the request", restrictions))
         if given.get("mode") == "plan":  # the model is told that the message is only a question
             del given["mode"]
+            if running.settings.mode != "plan":
+                running.emit(Notice(KEEPS_MODE))
         in_force = dict(flatten(running.settings.model_dump()))
         if unused := [key for key, value in given.items() if key not in RESTRICTIONS and value != in_force.get(key)]:
             running.emit(Notice(f"The running task keeps its own {', '.join(unused)}. `mini.set` changes that."))
