@@ -22,7 +22,9 @@ class Call:
         self._tool = task.tools.get(use.name)
         self._declared: Action | Output | None = None
         self.changes = task.changes.for_call()
-        self.answers: dict[Verdict, Answer] = {}
+        self.agreed: set[Verdict] = set()
+        """The questions about it to which the user said yes."""
+        self.refusal: Answer | None = None
         self.title: str | None = None
         """Set while the user sees it running."""
 

@@ -2,7 +2,7 @@
 
 import logging
 from collections.abc import AsyncIterator, Sequence
-from contextlib import suppress
+from contextlib import asynccontextmanager, suppress
 from dataclasses import replace
 from typing import Literal
 
@@ -24,17 +24,24 @@ logger = logging.getLogger(__name__)
 async def through_gate(task: Task, call: Call, action: Action, later: Sequence[Call]) -> Output:
     """A question also covers those of the `later` calls that would raise the same one."""
     try:
-        verdict = await judge(task, call, action)
-        if verdict.kind == "deny":
-            return Output(verdict.text, ok=False)
-        notes = nested_instructions(task, action.effects.reads + action.effects.writes)
-        if notes and action.effects.writes:
-            return Output(HEED, ok=False, notes=notes)
-        if verdict.kind == "ask":
-            await _require_consent(task, call, action, later)
-        call.changes.permit(action.effects.writes)
-        output = await action.run()
-        return replace(output, text=shorten(output.text, OUTPUT_LIMIT), notes=notes | output.notes)
+        while True:  # the user may change the rules during any wait here, and the call is then judged again
+            policy = task.policy
+            verdict = await judge(task, call, action)
+            if verdict.kind == "deny":
+                return Output(verdict.text, ok=False)
+            if call.refusal:
+                return Output(f"The user did not allow this. {call.refusal.reason}".strip(), ok=False)
+            notes = nested_instructions(task, action.effects.reads + action.effects.writes)
+            if notes and action.effects.writes:
+                return Output(HEED, ok=False, notes=notes)
+            if not verdict.questions <= call.agreed:
+                async with task.asking:
+                    if task.policy == policy:  # an answer to one read may settle the next
+                        await _ask(task, call, action, verdict, later)
+                continue
+            async with _turn(task, call, action):
+                if task.policy == policy:
+                    return await _run(call, action, notes)
     except Exception as error:
         return failure(error)
 
@@ -47,16 +54,21 @@ async def judge(task: Task, call: Call, action: Action) -> Verdict:
     return verdict
 
 
-async def _require_consent(task: Task, call: Call, action: Action, later: Sequence[Call]) -> None:
-    async with task.asking:  # an answer to one read may settle the next
-        verdict = await judge(task, call, action)
-        if verdict.kind == "ask" and verdict not in call.answers:
-            await _ask(task, call, action, verdict, later)
-    if verdict.kind == "ask" and call.answers[verdict].option == "no":
-        raise MiniError(f"The user did not allow this. {call.answers[verdict].reason}".strip())
-    verdict = await judge(task, call, action)  # the user may have set a rule while the question was open
-    if verdict.kind == "deny":
-        raise MiniError(verdict.text)
+@asynccontextmanager
+async def _turn(task: Task, call: Call, action: Action) -> AsyncIterator[None]:
+    """A command waits for other tasks' commands, and for the disk to catch up (invariant 5)."""
+    if action.effects.command is None:
+        yield
+        return
+    async with call.changes.command_turn:
+        await call.changes.before_command(task.settings.question_timeout)
+        yield
+
+
+async def _run(call: Call, action: Action, notes: dict[str, str]) -> Output:
+    call.changes.permit(action.effects.writes)
+    output = await action.run()
+    return replace(output, text=shorten(output.text, OUTPUT_LIMIT), notes=notes | output.notes)
 
 
 async def _ask(task: Task, call: Call, action: Action, verdict: Verdict, later: Sequence[Call]) -> None:
@@ -76,7 +88,10 @@ async def _ask(task: Task, call: Call, action: Action, verdict: Verdict, later: 
     answer = await task.ask(Question(verdict.text, "\n".join(details), _format(action), tuple(options), rules))
 
     for each, its_verdict in verdicts.items():
-        each.answers[its_verdict] = answer
+        if answer.option == "no":
+            each.refusal = answer
+        else:
+            each.agreed |= its_verdict.questions
     grants = task.project.rulebook.grants
     if answer.option == "always":
         grants.remember(always)

@@ -1,6 +1,6 @@
 """What a tool declares about a call, and what the rules say to it."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Literal
 
@@ -35,3 +35,5 @@ class Verdict:
     """The narrow rules that "always" would add; none where that answer is not on offer."""
     until_exit: tuple[str, ...] = ()
     """The rules that a plain yes adds until the server ends, such as reading one folder."""
+    questions: frozenset["Verdict"] = field(default=frozenset(), compare=False)
+    """For a whole call, each part that asks. A yes that settles one of them by a rule still covers the others."""

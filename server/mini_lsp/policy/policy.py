@@ -129,4 +129,5 @@ def _combined(verdicts: list[Verdict]) -> Verdict:
         "\n".join(dict.fromkeys(question.detail for question in questions if question.detail)),
         always,
         tuple(rule for question in questions for rule in question.until_exit),
+        frozenset(questions),
     )

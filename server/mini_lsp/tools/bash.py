@@ -10,6 +10,7 @@ from mini_lsp.execution.new_protected import NewProtectedFiles
 from mini_lsp.execution.process import Process
 from mini_lsp.execution.sandbox import Launch
 from mini_lsp.policy.effects import Effects
+from mini_lsp.policy.policy import Policy
 from mini_lsp.tools import Action, Arguments, Output, Scope, Tool
 
 LONGEST = 3600
@@ -43,31 +44,29 @@ async def declare(args: Bash, scope: Scope) -> Action:
         raise MiniError(f"A command cannot hold a NUL or over {COMMAND_LIMIT:,} bytes. Use write for long text.")
 
     async def run() -> Output:
-        async with scope.changes.command_turn:
-            await scope.changes.before_command(scope.settings.question_timeout)
-            return await (_start_job(args, scope) if args.background else _run_to_end(args, scope))
+        policy = scope.policy  # before any wait, so it is the one that the gate judged by
+        return await (_start_job if args.background else _run_to_end)(args, scope, policy)
 
     return Action(f"$ {args.command}", Effects(command=args.command, outside=args.outside), run)
 
 
-async def _prepare(args: Bash, scope: Scope) -> tuple[Launch, NewProtectedFiles]:
-    policy = scope.policy
+async def _prepare(args: Bash, scope: Scope, policy: Policy) -> tuple[Launch, NewProtectedFiles]:
     launch = await asyncio.to_thread(scope.sandbox.launch, args.command, policy, outside=args.outside)
     return launch, NewProtectedFiles(scope.workspace, policy.survey, launch, scope.ask, scope.emit)
 
 
-async def _start_job(args: Bash, scope: Scope) -> Output:
-    launch, protected = await _prepare(args, scope)
+async def _start_job(args: Bash, scope: Scope, policy: Policy) -> Output:
+    launch, protected = await _prepare(args, scope, policy)
     if not launch.only_reads:
         await scope.changes.cannot_follow(JOBS)
     number = scope.jobs.add(await Process.start(launch.argv, launch.env, scope.workspace.root, None), protected)
     return Output(await scope.jobs.report(number, FIRST_LOOK) + launch.closed_note(ok=False))
 
 
-async def _run_to_end(args: Bash, scope: Scope) -> Output:
+async def _run_to_end(args: Bash, scope: Scope, policy: Policy) -> Output:
     workspace, limit = scope.workspace, min(args.timeout, LONGEST)
     unsaved = ", ".join(map(workspace.name, await workspace.unsaved()))
-    launch, protected = await _prepare(args, scope)
+    launch, protected = await _prepare(args, scope, policy)
     recording = scope.changes.command(args.command, snapshots=scope.settings.snapshots)
     async with nullcontext() if launch.only_reads else recording:
         process = await Process.start(launch.argv, launch.env, workspace.root, scope.show)

@@ -1,0 +1,85 @@
+"""Rights that change while a call waits, a job runs, or a link moves."""
+
+import asyncio
+
+import pytest
+
+from tests.rig import needs
+from tests.rig.api import Reply, bash, edit
+from tests.rig.editor import until
+
+SANDBOXED, UNCONFINED = "Run this command in the sandbox?", "Run this command unconfined, with no sandbox?"
+
+
+def titles(editor):
+    return [question["title"] for question in editor.questions]
+
+
+def link(path, target):
+    path.unlink(missing_ok=True)
+    path.symlink_to(target)
+
+
+@needs("bwrap")
+@pytest.mark.parametrize(
+    ("change", "questions", "runs"),
+    [
+        ({"sandbox": False}, [SANDBOXED, UNCONFINED], False),
+        ({"permissions": {"ask": ["Bash"]}}, [SANDBOXED, f"{SANDBOXED} Your rule Bash asks."], False),
+        ({"mode": "plan"}, [SANDBOXED], False),
+        ({"effort": "low"}, [SANDBOXED], True),
+    ],
+)
+async def test_a_yes_holds_only_for_the_question_that_was_asked(start, api, root, change, questions, runs):
+    editor = await start()
+
+    async def answer(_):
+        if len(editor.questions) > 1:
+            return "no"
+        await editor.command("set", change)
+        return "yes"
+
+    editor.answer = answer
+    api.script(bash("touch ran"))
+    await editor.run()
+
+    assert (titles(editor), (root / "ran").exists()) == (questions, runs)
+
+
+@needs("bwrap")
+async def test_a_no_holds_for_each_of_its_calls_whatever_is_allowed_meanwhile(start, api, root):
+    editor = await start()
+
+    async def answer(_):
+        await editor.command("set", {"mode": "auto"})
+        return "no"
+
+    editor.answer = answer
+    api.script(Reply(bash("touch a"), bash("touch b")))
+    await editor.run()
+
+    assert (titles(editor), list(root.iterdir())) == ([SANDBOXED], [])
+
+
+@needs("bwrap")
+@pytest.mark.parametrize(
+    ("change", "result"),
+    [
+        ({"mode": "plan"}, "Plan mode only reads."),
+        ({"permissions": {"deny": ["Bash(touch *)"]}}, "The user's rule Bash(touch *) denies this."),
+        ({"sandbox": False}, "The user did not allow this."),
+        ({"effort": "low"}, "(no output)"),
+    ],
+)
+async def test_a_command_is_judged_again_after_it_has_waited_for_a_save(start, api, root, change, result):
+    editor = await start({"f": "a\n"}, "helix", extensions=("ask",), mode="auto")
+    api.script(edit("f", "a", "b"), bash("touch ran"))
+    running = asyncio.create_task(editor.run())
+
+    await until(lambda: "to run the command: f" in editor.notices)
+    await editor.command("set", change)
+    editor.save("f")
+    await running
+
+    assert api.result().startswith(result)
+    assert (root / "ran").exists() == (result == "(no output)")
