@@ -51,7 +51,14 @@ def test_command_patterns(root, rule, line, matches):
         ("build/", "project/a/build", False, False),
         ("src/**/", "project/src/a", False, True),
         ("*.p[ye]", "project/.hidden/.a.py", True, True),
-        ("{a,b}", "project/a", False, False),
+        ("{a,b}", "project/a", False, True),
+        ("{a,b}", "project/{a,b}", True, True),
+        ("**/*.{pem,txt}", "project/a/b.txt", False, True),
+        ("**/*.{pem,txt}", "project/a/b.py", False, False),
+        ("./{a/b,c{1,2}}/**", "project/c2/d", False, True),
+        ("{~/notes,./notes}/**", "home/notes/a", False, True),
+        ("{,a}", "project/b/c", False, False),
+        (r"\{a,b\}", "project/a", False, False),
         ("*.log ", "project/a.log", True, True),
         ("*a" * 40 + "*b", "project/" + "a" * 200, False, False),
         ("**/a/" * 20 + "b", "project/" + "a/" * 60 + "c", False, False),
@@ -65,11 +72,16 @@ def test_path_patterns(root, pattern, path, allows, restricts):
     assert found == [allows, restricts]
 
 
-@pytest.mark.parametrize("name", ["a.py", "app/[id]/*.ts", "a (1).txt", "what? ", "#a", "!a"])
+@pytest.mark.parametrize("name", ["a.py", "app/[id]/*.ts", "a (1).txt", "what? ", "#a", "!a", "{a,b}"])
 def test_the_rule_for_a_file_matches_that_file_alone(root, name):
     parsed = rules.parse([rules.for_path("Edit", root / name, root)], root, wide=False)
     assert parsed.for_path("edit", str(root / name))
     assert not any(parsed.for_path("edit", str(root / other)) for other in (f"x/{name}", "app/i/a.ts", "whats "))
+
+
+def test_braces_with_too_many_alternatives_are_refused(root):
+    with pytest.raises(MiniError, match="is not a rule: its braces give more than 200 alternatives"):
+        rules.parse(["Read({1..999})"], root, wide=True)
 
 
 @pytest.mark.parametrize(

@@ -6,6 +6,8 @@
 import re
 from functools import lru_cache
 
+ALTERNATIVES = 200
+
 
 @lru_cache(maxsize=4096)
 def to_regex(*patterns: str, ignore_case: bool = False) -> re.Pattern[str]:
@@ -17,8 +19,20 @@ def to_regex(*patterns: str, ignore_case: bool = False) -> re.Pattern[str]:
     return re.compile("|".join(expressions) or "(?!)")
 
 
+def expand_braces(pattern: str) -> list[str]:
+    """Raises ValueError for too many."""
+    if "{" not in pattern:
+        return [pattern]
+    import bracex
+
+    try:
+        return bracex.expand(pattern, keep_escapes=True, limit=ALTERNATIVES)
+    except (bracex.ExpansionLimitException, RecursionError):
+        raise ValueError(f"its braces give more than {ALTERNATIVES} alternatives") from None
+
+
 def escape(path: str) -> str:
-    return re.sub(r"[\\*?\[\]]| $", r"\\\g<0>", path)
+    return re.sub(r"[\\*?\[\]{}]| $", r"\\\g<0>", path)
 
 
 def literal(pattern: str) -> str | None:

@@ -12,7 +12,7 @@ from pathlib import Path
 
 from mini_lsp.base.errors import MiniError
 from mini_lsp.base.paths import inside, real
-from mini_lsp.base.wildcards import escape, literal, to_regex, without_trailing_spaces
+from mini_lsp.base.wildcards import escape, expand_braces, literal, to_regex, without_trailing_spaces
 from mini_lsp.policy.paths import is_secret
 from mini_lsp.policy.shell.syntax import Word
 
@@ -97,8 +97,8 @@ class Rules:
 
 
 def parse(texts: Iterable[str], root: Path, *, wide: bool) -> Rules:
-    """`wide` is for rules that deny or ask: they match in any letter case, and a relative path at any depth."""
-    rules = [_rule(text, root, wide) for text in texts]
+    """`wide` is for rules that deny or ask: they ignore case, expand braces, and match a relative path at any depth."""
+    rules = [rule for text in texts for rule in _rules(text, root, wide)]
     return Rules(
         tuple(rule for rule in rules if isinstance(rule, ToolRule)),
         tuple(rule for rule in rules if isinstance(rule, CommandRule)),
@@ -113,7 +113,7 @@ def for_path(tool: str, path: Path, root: Path, *, folder: bool = False) -> str:
     return f"{tool}({escaped.removesuffix('/.').removesuffix('/')}/**)" if folder else f"{tool}({escaped})"
 
 
-def _rule(text: str, root: Path, wide: bool) -> ToolRule | CommandRule | PathRule:
+def _rules(text: str, root: Path, wide: bool) -> Sequence[ToolRule | CommandRule | PathRule]:
     match = re.fullmatch(r"\s*([\w*.-]+)(?:\((.+)\))?\s*", text, re.DOTALL)
     if not match or (match[2] and not match[2].strip()):
         raise MiniError(
@@ -121,12 +121,12 @@ def _rule(text: str, root: Path, wide: bool) -> ToolRule | CommandRule | PathRul
         )
     tool, inner = match[1].lower(), match[2]
     if inner is None or (inner == "*" and tool not in _PATH_TOOLS) or tool == "webfetch":
-        return ToolRule(text, "task" if tool == "agent" else tool)
+        return [ToolRule(text, "task" if tool == "agent" else tool)]
     try:
         if tool in COMMAND_TOOLS:
-            return CommandRule(text, tool, _GAP.join(shlex.split(re.sub(r":\*$", " *", inner))))
+            return [CommandRule(text, tool, _GAP.join(shlex.split(re.sub(r":\*$", " *", inner))))]
         if tool in _PATH_TOOLS:
-            return _path_rule(text, _PATH_TOOLS[tool], inner, root, wide)
+            return [_path_rule(text, _PATH_TOOLS[tool], pattern, root, wide) for pattern in _patterns(inner, wide)]
     except ValueError as error:
         raise MiniError(f"`{text}` is not a rule: {error}.") from None
     raise MiniError(
@@ -135,9 +135,15 @@ def _rule(text: str, root: Path, wide: bool) -> ToolRule | CommandRule | PathRul
     )
 
 
-def _path_rule(text: str, tool: str, pattern: str, root: Path, wide: bool) -> PathRule:
-    if pattern.startswith("!"):
+def _patterns(written: str, wide: bool) -> list[str]:
+    """A file's name may have braces too, so the pattern as written always counts."""
+    if written.startswith("!"):
         raise ValueError("a pattern cannot be negated")
+    alternatives = expand_braces(written) if wide else []
+    return [written, *(each for each in alternatives if each.strip() and each != written)]
+
+
+def _path_rule(text: str, tool: str, pattern: str, root: Path, wide: bool) -> PathRule:
     base, rest = _split_base(pattern, root, wide)
     rest = without_trailing_spaces(rest)
     if re.search(r"\\$|\[[^\]/]*(/|$)", re.sub(r"\\.", "", rest)):

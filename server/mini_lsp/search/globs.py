@@ -5,9 +5,8 @@ from dataclasses import dataclass
 from functools import cached_property
 
 from mini_lsp.base.errors import MiniError
-from mini_lsp.base.wildcards import literal, to_regex
+from mini_lsp.base.wildcards import ALTERNATIVES, expand_braces, literal, to_regex
 
-ALTERNATIVES = 200
 LENGTH_LIMIT = 2_000
 _NOT_PLAIN = re.compile(r"[*?]|\\.?|\[.*\]", re.DOTALL)
 
@@ -100,9 +99,7 @@ def parse(pattern: str) -> Glob:
 
 
 def _expand_braces(pattern: str) -> list[str]:
-    import bracex
-
     try:
-        return bracex.expand(pattern, keep_escapes=True, limit=ALTERNATIVES) or [""]
-    except (bracex.ExpansionLimitException, RecursionError):
+        return expand_braces(pattern) or [""]
+    except ValueError:
         raise MiniError(f"The glob's braces give more than {ALTERNATIVES} alternatives. Use wildcards.") from None
