@@ -5,7 +5,7 @@ import asyncio
 import pytest
 
 from tests.rig import needs
-from tests.rig.api import Reply, bash, edit
+from tests.rig.api import Reply, bash, edit, read
 from tests.rig.editor import until
 
 SANDBOXED, UNCONFINED = "Run this command in the sandbox?", "Run this command unconfined, with no sandbox?"
@@ -83,3 +83,34 @@ async def test_a_command_is_judged_again_after_it_has_waited_for_a_save(start, a
 
     assert api.result().startswith(result)
     assert (root / "ran").exists() == (result == "(no output)")
+
+
+@pytest.mark.parametrize("at_first", ["v1", None])
+async def test_a_rule_follows_its_link_to_where_it_leads_now(start, api, root, at_first):
+    editor = await start({"v1/f": "one", "v2/f": "two"}, permissions={"deny": ["Read(./current/**)"]})
+    if at_first:
+        link(root / "current", at_first)
+    api.script(read("v2/f"), Reply(lambda: link(root / "current", "v2"), read("v2/f")))
+    await editor.run()
+    assert api.result(0) == "two"
+    assert "denies this" in api.result(1)
+
+    await editor.command("new")
+    api.script(read("v1/f"), read("v2/f"))
+    await editor.run()
+    assert api.result(0) == "one"
+    assert "denies this" in api.result(1)
+
+
+@needs("bwrap")
+async def test_the_model_cannot_lift_a_rule_by_removing_its_link(start, api, root):
+    editor = await start({"v1/f": "private"}, mode="auto", permissions={"deny": ["Read(./current/**)"]})
+    link(root / "current", "v1")
+    api.script(bash("rm current"), read("v1/f"), "Done.", bash("cp v1/f copy"))
+
+    await editor.run()
+    await editor.run()
+
+    assert not (root / "current").is_symlink()
+    assert "denies this" in api.result(1)
+    assert "No such file" in api.result(2)

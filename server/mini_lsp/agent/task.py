@@ -78,7 +78,7 @@ class Task:
             for skill in self.scene.skills.values()
             if skill.name in self.settings.skills.active or skill_note(skill.name) in self.conversation.notes
         ]
-        return self.project.rulebook.policy(self.settings, active)
+        return self.project.rulebook.policy(self.settings, active, self.conversation.rule_links)
 
     @cached_property
     def errors(self) -> NewErrors:

@@ -21,6 +21,8 @@ class Conversation:
         self.seen = SeenFiles()
         self.guesses: dict[Path, str] = {}
         """The guessed encodings that the user and the model have been told of."""
+        self.rule_links: set[tuple[Path, Path]] = set()
+        """Where the paths of deny and ask rules have led, so that a command cannot lift one by removing a link."""
         self.messages: list[Message] = []
         self.notes: dict[str, str] = {}
         """What the model was told that is still in force, such as the mode or a folder's instructions, by key."""

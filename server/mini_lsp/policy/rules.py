@@ -5,7 +5,7 @@ import os
 import posixpath
 import re
 import shlex
-from collections.abc import Iterable, Sequence
+from collections.abc import Collection, Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from itertools import takewhile
 from pathlib import Path
@@ -25,6 +25,9 @@ _PATH_TOOLS = {
 }
 _GAP = "\0"
 """Joins words for matching. No word can hold it, so a quoted space never passes for the gap between two."""
+
+Link = tuple[Path, Path]
+"""The base of a path rule, and another place to which it leads."""
 
 
 @dataclass(frozen=True)
@@ -96,9 +99,12 @@ class Rules:
         return next((rule for rule in rules if any(rule.matches(path, folder=folder) for path in paths)), None)
 
 
-def parse(texts: Iterable[str], root: Path, *, wide: bool) -> Rules:
-    """`wide` is for rules that deny or ask: they ignore case, expand braces, and match a relative path at any depth."""
-    rules = [rule for text in texts for rule in _rules(text, root, wide)]
+def parse(texts: Iterable[str], root: Path, *, wide: bool, links: Collection[Link] = ()) -> Rules:
+    """`wide` is for rules that deny or ask: they ignore case, expand braces, and match a relative path at any depth.
+
+    A rule whose base is among `links` also holds where that leads.
+    """
+    rules = [rule for text in texts for rule in _rules(text, root, wide, links)]
     return Rules(
         tuple(rule for rule in rules if isinstance(rule, ToolRule)),
         tuple(rule for rule in rules if isinstance(rule, CommandRule)),
@@ -113,7 +119,7 @@ def for_path(tool: str, path: Path, root: Path, *, folder: bool = False) -> str:
     return f"{tool}({escaped.removesuffix('/.').removesuffix('/')}/**)" if folder else f"{tool}({escaped})"
 
 
-def _rules(text: str, root: Path, wide: bool) -> Sequence[ToolRule | CommandRule | PathRule]:
+def _rules(text: str, root: Path, wide: bool, links: Collection[Link]) -> Sequence[ToolRule | CommandRule | PathRule]:
     match = re.fullmatch(r"\s*([\w*.-]+)(?:\((.+)\))?\s*", text, re.DOTALL)
     if not match or (match[2] and not match[2].strip()):
         raise MiniError(
@@ -126,7 +132,7 @@ def _rules(text: str, root: Path, wide: bool) -> Sequence[ToolRule | CommandRule
         if tool in COMMAND_TOOLS:
             return [CommandRule(text, tool, _GAP.join(shlex.split(re.sub(r":\*$", " *", inner))))]
         if tool in _PATH_TOOLS:
-            return [_path_rule(text, _PATH_TOOLS[tool], pattern, root, wide) for pattern in _patterns(inner, wide)]
+            return list(_path_rules(text, _PATH_TOOLS[tool], inner, root, wide, links))
     except ValueError as error:
         raise MiniError(f"`{text}` is not a rule: {error}.") from None
     raise MiniError(
@@ -143,8 +149,16 @@ def _patterns(written: str, wide: bool) -> list[str]:
     return [written, *(each for each in alternatives if each.strip() and each != written)]
 
 
-def _path_rule(text: str, tool: str, pattern: str, root: Path, wide: bool) -> PathRule:
-    base, rest = _split_base(pattern, root, wide)
+def _path_rules(
+    text: str, tool: str, written: str, root: Path, wide: bool, links: Collection[Link]
+) -> Iterator[PathRule]:
+    for pattern in _patterns(written, wide):
+        base, rest = _split_base(pattern, root, wide)
+        for place in base, *(target for link, target in links if link == base):
+            yield _path_rule(text, tool, place, rest, root, wide)
+
+
+def _path_rule(text: str, tool: str, base: Path, rest: str, root: Path, wide: bool) -> PathRule:
     rest = without_trailing_spaces(rest)
     if re.search(r"\\$|\[[^\]/]*(/|$)", re.sub(r"\\.", "", rest)):
         raise ValueError("it has an unclosed [ or ends in a backslash")
@@ -155,7 +169,7 @@ def _path_rule(text: str, tool: str, pattern: str, root: Path, wide: bool) -> Pa
     elif not wide and f"/{rest}".endswith("/**/"):  # only the folders there, so the files beside them are not allowed
         rest += "*/"
     # A link inside ROOT is the project's doing, and must not widen what a rule allows.
-    bases = {base} if inside(base, root) and not wide else {base, real(base)}
+    bases = {base} if wide or inside(base, root) else {base, real(base)}
     globs = [posixpath.join(escape(each.as_posix()), rest, "**") for each in sorted(bases)]
     return PathRule(text, tool, base, to_regex(*globs, ignore_case=wide), folders_only=rest.endswith(("/", "/**")))
 
