@@ -4,8 +4,8 @@ import asyncio
 
 import pytest
 
-from tests.rig import needs
-from tests.rig.api import Reply, bash, edit, read
+from tests.rig import needs, put
+from tests.rig.api import Call, Reply, bash, edit, read
 from tests.rig.editor import until
 
 SANDBOXED, UNCONFINED = "Run this command in the sandbox?", "Run this command unconfined, with no sandbox?"
@@ -114,3 +114,52 @@ async def test_the_model_cannot_lift_a_rule_by_removing_its_link(start, api, roo
     assert not (root / "current").is_symlink()
     assert "denies this" in api.result(1)
     assert "No such file" in api.result(2)
+
+
+PRINTING = bash("until [ -e go ]; do sleep 0.05; done; sh -c 'cat ./.env ./p'; touch done; sleep 60", background=True)
+
+
+async def check_and_stop(editor, api, root):
+    """The results of both, in a new conversation, once the job has printed."""
+    put(root, {"go": ""})
+    await until((root / "done").exists)
+    await editor.command("new")
+    api.script(Call("job", {"id": 1, "wait": 0.2}), Call("job", {"id": 1, "stop": True}))
+    await editor.run()
+    return api.result(0), api.result(1)
+
+
+@needs("bwrap")
+@pytest.mark.parametrize(
+    ("its_own", "later", "rule"),
+    [
+        ({}, {"deny": ["Read(p)"]}, "Read(p)"),
+        ({}, {"ask": ["Read(p)"]}, "Read(p)"),
+        ({"allow": ["Read(.env)"]}, {}, "Read(.env)"),
+    ],
+)
+async def test_a_job_that_sees_more_than_the_rules_now_allow_gives_no_output(start, api, root, its_own, later, rule):
+    editor = await start({"p": "private", ".env": "private"}, mode="auto")
+    api.script(PRINTING)
+    await editor.run(permissions=its_own)
+    await editor.command("set", {"permissions": later})
+
+    checked, stopped = await check_and_stop(editor, api, root)
+
+    assert checked == (
+        f"Job 1 is running.\n[Its output is withheld: the rule {rule} has changed since it started, so it may have "
+        "read what you may not. Stop it, and start it again.]"
+    )
+    assert stopped.startswith("Job 1 ended") and "private" not in stopped
+
+
+@needs("bwrap")
+async def test_a_job_goes_on_giving_output_where_no_more_is_hidden_than_at_its_start(start, api, root):
+    editor = await start({"p": "served"}, mode="auto", permissions={"deny": ["Read(./q)", "Read(*.{a,b})"]})
+    api.script(PRINTING)
+    await editor.run(permissions={"deny": ["Read(r)"]})
+    await editor.command("set", {"mode": "plan", "permissions": {"deny": ["Edit(p)"], "allow": ["Read(~/notes/**)"]}})
+
+    checked, _ = await check_and_stop(editor, api, root)
+
+    assert checked.endswith("served")

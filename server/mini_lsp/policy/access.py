@@ -89,8 +89,16 @@ class Access:
     def history_basis(self) -> object:
         """Equal for two that judge the files in git history alike."""
         lists = (self.allow, self.ask, self.deny, self.written)
-        reading = [[rule for rule in each.paths if rule.tool in ("read", "history")] for each in lists]
-        return reading, list(secret_targets(str(self.root)))
+        return [each.about_reading() for each in lists], list(secret_targets(str(self.root)))
+
+    def hides_more_than(self, earlier: "Access") -> PathRule | None:
+        """A rule by which it may: one that restricts reading and is new, or one that allowed it and is gone."""
+        pairs = (
+            (self.deny, earlier.deny.paths),
+            (self.ask, earlier.ask.paths + earlier.deny.paths),
+            (earlier.allow, self.allow.paths),
+        )
+        return next((rule for these, others in pairs for rule in these.about_reading() if rule not in others), None)
 
     def _offer(self, tool: str, target: Path) -> tuple[str, ...]:
         is_own = any(inside(target, folder) for folder in own_folders())

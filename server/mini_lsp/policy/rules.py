@@ -98,6 +98,9 @@ class Rules:
         rules = (rule for rule in self.paths if rule.tool == tool)
         return next((rule for rule in rules if any(rule.matches(path, folder=folder) for path in paths)), None)
 
+    def about_reading(self) -> list[PathRule]:
+        return [rule for rule in self.paths if rule.tool in ("read", "history")]
+
 
 def parse(texts: Iterable[str], root: Path, *, wide: bool, links: Collection[Link] = ()) -> Rules:
     """`wide` is for rules that deny or ask: they ignore case, expand braces, and match a relative path at any depth.

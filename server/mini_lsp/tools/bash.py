@@ -59,8 +59,9 @@ async def _start_job(args: Bash, scope: Scope, policy: Policy) -> Output:
     launch, protected = await _prepare(args, scope, policy)
     if not launch.only_reads:
         await scope.changes.cannot_follow(JOBS)
-    number = scope.jobs.add(await Process.start(launch.argv, launch.env, scope.workspace.root, None), protected)
-    return Output(await scope.jobs.report(number, FIRST_LOOK) + launch.closed_note(ok=False))
+    process = await Process.start(launch.argv, launch.env, scope.workspace.root, None)
+    number = scope.jobs.add(process, protected, policy.access)
+    return Output(await scope.jobs.report(number, FIRST_LOOK, scope.current_policy) + launch.closed_note(ok=False))
 
 
 async def _run_to_end(args: Bash, scope: Scope, policy: Policy) -> Output:

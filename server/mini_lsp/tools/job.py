@@ -13,11 +13,11 @@ class Job(Arguments):
 
 async def declare(args: Job, scope: Scope) -> Action:
     async def check() -> Output:
-        return Output(await scope.jobs.report(args.id, min(args.wait, LONGEST_WAIT)))
+        return Output(await scope.jobs.report(args.id, min(args.wait, LONGEST_WAIT), scope.current_policy))
 
     async def stop() -> Output:
         scope.jobs.process(args.id).kill()
-        return Output(await scope.jobs.report(args.id, TIME_TO_STOP))
+        return Output(await scope.jobs.report(args.id, TIME_TO_STOP, scope.current_policy))
 
     if args.stop:
         return Action(f"Stop job {args.id}", Effects(), stop, in_order=True)
