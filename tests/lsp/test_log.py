@@ -6,7 +6,7 @@ import pytest
 from pygls.exceptions import JsonRpcException
 
 from mini_lsp import __version__
-from tests.rig.api import KEY, edit, read
+from tests.rig.api import KEY, Fail, edit, read
 
 LINE = re.compile(r"\d{4}-\d\d-\d\d \d\d:\d\d:\d\d,\d{3} ([A-Z]+) ([\w.]+): (.*)")
 
@@ -82,3 +82,16 @@ def test_a_wrong_level_in_the_variable_is_named_and_stops_nothing(cli, env):
     assert logged(result.stderr, "WARNING", "") == [
         "MINI_LSP_LOG must be one of debug, info, warning, error. Using warning."
     ]
+
+
+def test_the_sdks_own_variable_puts_no_request_in_the_log(cli, env):
+    env["ANTHROPIC_LOG"] = "debug"
+    result = cli("run", "A private prompt", "--json")
+    assert (result.returncode, result.stderr) == (0, "")
+
+
+@pytest.mark.parametrize("status", [400, 401, 404, 500])
+def test_an_error_of_the_api_that_echoes_the_key_is_shown_without_it(cli, api, status):
+    api.script(Fail(status, f"Bad key {KEY}"))
+    shown = cli("run", "Hi").stderr
+    assert ("Bad key [mini's credential]" in shown, KEY in shown) == (True, False)

@@ -58,13 +58,12 @@ class Connection:
         except anthropic.APITimeoutError:
             raise Retryable(f"{self._client.base_url.host} went silent") from None
         except anthropic.APIConnectionError as error:
-            raise Retryable(
-                f"the connection to {self._client.base_url.host} failed ({error.__cause__ or error})"
-            ) from None
+            cause = credentials.scrub(str(error.__cause__ or error))
+            raise Retryable(f"the connection to {self._client.base_url.host} failed ({cause})") from None
         except anthropic.AnthropicError as error:
-            raise NoCredentials(f"Cannot sign in to the API: {error}") from None
+            raise NoCredentials(credentials.scrub(f"Cannot sign in to the API: {error}")) from None
         except (ValueError, KeyError, TypeError) as error:
-            raise Retryable(f"the reply was malformed ({error!r})") from None
+            raise Retryable(credentials.scrub(f"the reply was malformed ({error!r})")) from None
 
     async def limits(self, model: str) -> tuple[int | None, int | None]:
         """The model's window and its longest reply, where the server tells."""

@@ -3,6 +3,7 @@
 from typing import Any
 
 from mini_lsp.base.errors import MiniError
+from mini_lsp.policy.credentials import scrub
 from mini_lsp.text.display import shorten
 
 RETRYABLE_TYPES = ("overloaded_error", "api_error", "rate_limit_error", "timeout_error", None)
@@ -38,7 +39,7 @@ class NoCredentials(MiniError):
 
 def classify(error: Any, model: str) -> MiniError:
     """`error` is the SDK's APIStatusError. An error inside a stream has status 200."""
-    status, message = error.status_code, " ".join(shorten(error.api_message or error.message, 600).split())
+    status, message = error.status_code, " ".join(shorten(scrub(error.api_message or error.message), 600).split())
     lower = message.lower()
     if status == 413 or error.type == "exceed_context_size_error" or "prompt is too long" in lower:
         return Overflow(message)
