@@ -6,7 +6,7 @@ import json
 import pytest
 
 from tests.rig import put
-from tests.rig.api import edit
+from tests.rig.api import edit, read, write
 from tests.rig.editor import frame
 from tests.rig.forked import Forked
 
@@ -17,6 +17,7 @@ class Wire:
     def __init__(self, process, root):
         self.process, self.root = process, root
         self.notifications = []
+        self.requests = []
         self.answers = {}
         """For each method that the server may call, the fields of the answer."""
 
@@ -32,6 +33,7 @@ class Wire:
         async with asyncio.timeout(20):
             while "method" in (message := await self.receive()):
                 if "id" in message:
+                    self.requests.append(message)
                     self.send(id=message["id"], **self.answers.get(message["method"], {"result": None}))
                 else:
                     self.notifications.append(message)
@@ -44,10 +46,17 @@ class Wire:
         answer = await self.request("workspace/executeCommand", params={"command": "mini.run", "arguments": [argument]})
         return answer["result"]
 
-    def open(self, name, text):
-        document = {"uri": (self.root / name).as_uri(), "languageId": "text", "version": 1, "text": text}
-        self.send(method="textDocument/didOpen", params={"textDocument": document})
-        return {"uri": document["uri"]}
+    def open(self, name, text, fields=None):
+        document = {"uri": (self.root / name).as_uri()}
+        fields = {"languageId": "text", "version": 1} if fields is None else fields
+        self.send(method="textDocument/didOpen", params={"textDocument": {**document, "text": text, **fields}})
+        return document
+
+    def change(self, document, *changes):
+        self.send(method="textDocument/didChange", params={"textDocument": document, "contentChanges": changes})
+
+    def shown(self):
+        return [each["params"]["message"] for each in self.notifications if each["method"] == "window/showMessage"]
 
 
 @pytest.fixture
@@ -187,3 +196,109 @@ async def test_an_odd_answer_to_an_edit_is_not_waited_out(wire, api, root, answe
     api.script(edit("f", "a", "b"))
     await wire.run("Go")
     assert api.result().endswith(told)
+
+
+async def refusing_edits(wire, **workspace_edit):
+    workspace = {"workspaceEdit": {"documentChanges": True, **workspace_edit}}
+    await wire.initialize(capabilities={"workspace": workspace, "experimental": {"mini": {"confirm": True}}})
+    wire.answers["workspace/applyEdit"] = {"result": {"applied": False}}
+
+
+def first_edit(wire):
+    sent = next(each for each in wire.requests if each["method"] == "workspace/applyEdit")
+    return sent["params"]["edit"]["documentChanges"][0]
+
+
+@pytest.mark.parametrize(
+    ("opened", "changed", "version"),
+    [
+        ({"version": 1}, {"version": 2}, 2),
+        ({"languageId": None, "version": None}, {"version": 2}, 2),
+        ({"languageId": "text", "version": 1}, {"version": None}, None),
+        ({}, {}, None),
+    ],
+    ids=json.dumps,
+)
+async def test_a_document_needs_no_language_and_no_version(wire, api, root, opened, changed, version):
+    put(root, {"f": "disk\n"})
+    await refusing_edits(wire)
+    document = wire.open("f", "text\n", opened)
+    wire.change(document | changed, {"range": FIRST_LINE, "text": "new "})
+    api.script(read("f"), edit("f", "new", "newer"))
+
+    await wire.run("Go")
+
+    assert api.result(0) == "new text\n"
+    assert first_edit(wire)["textDocument"] == {**document, "version": version}
+
+
+@pytest.mark.parametrize(
+    "change",
+    [{"range": FIRST_LINE, "text": None}, {"text": 7}, {"range": {"start": {}}, "text": "x"}, None],
+    ids=["null text", "number", "range", "null"],
+)
+async def test_after_an_unreadable_change_the_disk_is_read_and_no_edit_is_sent(wire, api, root, change):
+    put(root, {"f": "disk\n"})
+    await wire.initialize()
+    document = wire.open("f", "disk and more\n") | {"version": 2}
+    for each in (change, change, {"range": FIRST_LINE, "text": "later"}):
+        wire.change(document, {"range": FIRST_LINE, "text": "x"}, each)
+    api.script(read("f"), edit("f", "disk", "new"))
+
+    await wire.run("Go")
+
+    assert api.result(0) == "disk\n"
+    assert api.result(1).endswith("The user has to close and reopen it.")
+    assert "workspace/applyEdit" not in [each["method"] for each in wire.requests]
+    assert sum("close and reopen" in message for message in wire.shown()) == 1
+
+
+@pytest.mark.parametrize("by", ["opening", "a change"])
+async def test_a_documents_whole_text_makes_up_for_an_unreadable_message(wire, api, root, by):
+    put(root, {"f": "disk\n"})
+    await wire.initialize()
+    document = wire.open("f", None)
+    if by == "opening":
+        wire.open("f", "whole\n")
+    else:
+        wire.change(document | {"version": 2}, {"text": "whole\n"})
+    wire.answers["workspace/applyEdit"] = {"result": {"applied": False}}
+    api.script(read("f"), edit("f", "whole", "new"))
+
+    await wire.run("Go")
+
+    assert api.result(0) == "whole\n"
+    assert "workspace/applyEdit" in [each["method"] for each in wire.requests]
+
+
+@pytest.mark.parametrize("others", [[], [{"name": "no address"}]])
+async def test_a_workspace_folder_needs_no_name(wire, root, home, others):
+    put(root, {"here": ""})
+    await wire.initialize(rootUri=home.as_uri(), workspaceFolders=[{"uri": root.as_uri()}, *others])
+    assert (await wire.request("mini/files", params={"query": ""}))["result"] == ["here"]
+
+
+async def test_an_unknown_value_in_a_list_costs_no_other(wire, api):
+    await refusing_edits(wire, resourceOperations=["copy", "create"])
+    api.script(write("new", "text"))
+    await wire.run("Go")
+    assert first_edit(wire).get("kind") == "create"
+
+
+@pytest.mark.parametrize("context", [{}, [], None, {"diagnostics": None}, {"diagnostics": [{"message": "No range"}]}])
+async def test_a_code_action_needs_no_diagnostics(wire, context):
+    await wire.initialize()
+    params = {"textDocument": wire.open("f", "# mini: do\n"), "range": FIRST_LINE, "context": context}
+    (action,) = (await wire.request("textDocument/codeAction", params=params))["result"]
+    assert action["title"] == "mini: do"
+
+
+async def test_a_notification_that_mini_has_no_use_for_may_have_any_form(wire):
+    await wire.initialize()
+    wire.send(method="$/setTrace", params={"value": "loud"})
+    wire.send(method="workspace/didChangeConfiguration", params={})
+    wire.send(method="workspace/didChangeWatchedFiles", params={"changes": 7})
+    wire.send(method="workspace/didChangeWorkspaceFolders")
+    await wire.request("textDocument/codeLens", params={"textDocument": wire.open("f", "")})
+    await wire.request("shutdown")
+    assert wire.shown() == []

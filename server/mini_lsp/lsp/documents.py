@@ -9,10 +9,11 @@ from pathlib import Path
 
 from lsprotocol import types
 
+from mini_lsp.base.events import Notice
 from mini_lsp.base.paths import real
 from mini_lsp.lsp.edits import from_lsp_range
 from mini_lsp.workspace.buffer import Buffer, TextEdit
-from mini_lsp.workspace.editor import Editor, path_of
+from mini_lsp.workspace.editor import Editor, NotApplied, path_of
 
 TRAIL_LINES = 2_000_000
 """Above this many lines times changes, a notification leaves only its last text on the trail."""
@@ -48,12 +49,17 @@ class Documents:
         self._editor = editor
         self._open: dict[str, Buffer] = {}
         self._trails: dict[Path, Trail] = {}
+        self._lost: dict[str, Path] = {}
+        """By URI, the open files whose text is not known."""
 
     def get(self, uri: str) -> Buffer | None:
         return self._open.get(uri)
 
     @contextmanager
     def trail(self, path: Path) -> Iterator[Trail]:
+        """For an edit that is about to be sent. Raises if there is no telling where it would land."""
+        if path in self._lost.values():
+            raise NotApplied(f"mini has lost track of {path.name} in the editor. The user has to close and reopen it.")
         self._trails[path] = Trail()
         try:
             yield self._trails[path]
@@ -63,6 +69,7 @@ class Documents:
     def did_open(self, document: types.TextDocumentItem) -> None:
         if (path := path_of(document.uri)) is None:
             return
+        self._lost.pop(document.uri, None)
         buffer = Buffer(real(path), document.uri, document.text, document.version)
         self._open[buffer.uri] = buffer
         self._editor.buffers[buffer.path] = buffer
@@ -72,6 +79,12 @@ class Documents:
     def did_change(
         self, document: types.VersionedTextDocumentIdentifier, changes: Sequence[types.TextDocumentContentChangeEvent]
     ) -> None:
+        if (
+            document.uri in self._lost
+            and changes
+            and not isinstance(changes[0], types.TextDocumentContentChangePartial)
+        ):
+            self.did_open(types.TextDocumentItem(document.uri, "", document.version, changes[0].text))
         # VS Code can report a change after it has closed the document.
         if (buffer := self._open.get(document.uri)) is None:
             return
@@ -99,7 +112,19 @@ class Documents:
             for listener in self._editor.on_save:
                 listener(buffer.path, buffer.clean or "")
 
+    def lose(self, uri: str) -> None:
+        """A message with its text could not be read, so the disk stands in until the whole text comes again."""
+        if uri in self._lost or (path := path_of(uri)) is None:
+            return
+        self.did_close(uri)
+        self._lost[uri] = real(path)
+        text = (
+            f"mini could not read the editor's text of {path.name}, and cannot edit it until you close and reopen it."
+        )
+        self._editor.emit(Notice(text, "warning"))
+
     def did_close(self, uri: str) -> None:
+        self._lost.pop(uri, None)
         if (closed := self._open.pop(uri, None)) is None:
             return
         self._editor.buffers.pop(closed.path, None)

@@ -116,6 +116,8 @@ def _add_life_cycle(server: MiniServer) -> None:
 
 
 def _add_document_sync(server: MiniServer) -> None:
+    server.protocol.on_unreadable_text = lambda uri: server.editor.documents.lose(uri)
+
     @server.feature(types.TEXT_DOCUMENT_DID_OPEN)
     def did_open(params: types.DidOpenTextDocumentParams) -> None:
         server.editor.documents.did_open(params.text_document)

@@ -2,9 +2,10 @@
 
 import json
 import logging
-from collections.abc import Callable, Generator
+from collections.abc import Callable, Generator, Sequence
+from contextlib import suppress
 from types import NoneType
-from typing import Any, Literal, get_args
+from typing import Any, Literal, get_args, get_origin
 
 import attrs
 import cattrs
@@ -25,10 +26,13 @@ logger = logging.getLogger(__name__)
 
 PartialChange = types.TextDocumentContentChangePartial
 WholeChange = types.TextDocumentContentChangeWholeDocument
+CARRY_TEXT = (types.TEXT_DOCUMENT_DID_OPEN, types.TEXT_DOCUMENT_DID_CHANGE)
 
 
 class Protocol(LanguageServerProtocol):
     stage: Literal["starting", "running", "shut down"] = "starting"
+    on_unreadable_text: Callable[[str], None]
+    """Gets the URI of a document whose text or change could not be parsed."""
 
     # pygls's document store breaks lines at form feeds, takes 9 ms a key in 50,000 lines, and leaves a future behind
     # for each notification. Where pygls has no handler of its own, it calls the server's directly.
@@ -75,10 +79,27 @@ class Protocol(LanguageServerProtocol):
         elif "id" in message:
             self._receive_request(message)
         elif self.stage != "starting" or message["method"] == types.EXIT:
-            super().handle_message(self._parse({"params": None, **message}))
+            self._receive_notification(message)
+
+    def _receive_notification(self, message: Json) -> None:
+        """pygls would show an error for an odd one that nothing here uses, and forget one that it cannot parse."""
+        if message["method"] not in self.fm.features and message["method"] != types.CANCEL_REQUEST:
+            return
+        try:
+            notification = self._parse({"params": None, **message})
+        except exceptions.JsonRpcException:
+            match message:
+                case {"method": method, "params": {"textDocument": {"uri": str(uri)}}} if method in CARRY_TEXT:
+                    return self.on_unreadable_text(uri)
+            raise
+        super().handle_message(notification)
 
     def _receive_request(self, message: Json) -> None:
         """pygls would run one that is too early, and not answer one that is too late or that it cannot parse."""
+        match message:
+            case {"method": types.TEXT_DOCUMENT_CODE_ACTION, "params": dict(params)}:
+                context = params["context"] if isinstance(params.get("context"), dict) else {}
+                params["context"] = {**context, "diagnostics": context.get("diagnostics") or []}
         try:
             self._check_stage(message["method"])
             request = self._parse({"params": None, **message})
@@ -144,6 +165,21 @@ def create_converter() -> cattrs.Converter:
 
         return structure
 
+    def skip_invalid_items(sequence: Any) -> Callable[[Any, Any], Any]:
+        """lsprotocol would refuse a whole list for one item, though LSP says to ignore unknown values."""
+        (kind,) = get_args(sequence)
+
+        def structure(values: Any, _: Any) -> list[Any]:
+            if not isinstance(values, list):
+                raise TypeError
+            items = []
+            for value in values:
+                with suppress(Exception):
+                    items.append(converter.structure(value, kind))
+            return items
+
+        return structure
+
     def structure_change(change: Json, _: Any) -> PartialChange | WholeChange:
         """lsprotocol would refuse a whole text that comes with `range: null`."""
         if change.get("range") is None:
@@ -152,7 +188,30 @@ def create_converter() -> cattrs.Converter:
 
     converter.register_structure_hook_factory(_is_optional, drop_if_invalid)
     converter.register_structure_hook(PartialChange | WholeChange, structure_change)
+    converter.register_structure_hook_factory(_is_list_of_independent_items, skip_invalid_items)
+    converter.register_structure_hook(str, _text)
+
+    # lsprotocol would insist on a name, a language and a version, which mini can do without.
+    converter.register_structure_hook(types.WorkspaceFolder, lambda data, kind: kind(_text(data["uri"]), ""))
+    converter.register_structure_hook(
+        types.TextDocumentItem, lambda data, kind: kind(_text(data["uri"]), "", _version(data), _text(data["text"]))
+    )
+    converter.register_structure_hook(
+        types.VersionedTextDocumentIdentifier, lambda data, kind: kind(_version(data), _text(data["uri"]))
+    )
     return converter
+
+
+def _text(value: object, kind: Any = str) -> Any:
+    """cattrs would make the word "None" of a null. `kind` may be an enum of strings."""
+    if not isinstance(value, str):
+        raise TypeError
+    return kind(value)
+
+
+def _version(document: Json) -> int | None:
+    version = document.get("version")
+    return int(version) if isinstance(version, int | float) else None
 
 
 def _keep_json(message: Json, kind: Any) -> Any:
@@ -161,3 +220,8 @@ def _keep_json(message: Json, kind: Any) -> Any:
 
 def _is_optional(kind: Any) -> bool:
     return len(get_args(kind)) == 2 and NoneType in get_args(kind)
+
+
+def _is_list_of_independent_items(kind: Any) -> bool:
+    """Each change of a text builds on the one before."""
+    return get_origin(kind) is Sequence and get_args(kind) != (PartialChange | WholeChange,)
