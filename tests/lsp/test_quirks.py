@@ -6,8 +6,8 @@ from pathlib import Path
 import pytest
 from lsprotocol import types
 
+from mini_lsp.lsp.converter import create_converter
 from mini_lsp.lsp.quirks import Quirks, quirks_of
-from mini_lsp.lsp.wire import create_converter
 from tests.rig.api import Reply, edit
 from tests.rig.editor import PROFILES, until
 

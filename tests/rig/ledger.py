@@ -81,9 +81,14 @@ class Ledger:
         self.redone |= set(words(earlier)) - set(text)
         return True
 
-    def check(self, texts, *, may_lack):
-        """`texts` are by name. `may_lack` allows for a file that the user agreed to delete, and was told stays so."""
+    def check(self, texts, *, may_lack, may_copy):
+        """`texts` are by name. `may_lack` allows for a file that the user agreed to delete, and was told stays so.
+
+        `may_copy` allows for a file that took that one's name. Once typed in, it stays, and its source comes back too.
+        """
         found, expected = sorted(filter(None, map(self._placed, texts.values()))), sorted(filter(None, self.files))
+        if may_copy:
+            found = [text for text in found if not any(set(text) < set(other) for other in found)]
         assert found == [file for file in expected if file in found or not may_lack], "lost, doubled or displaced"
         for key in self.placeless:
             assert "".join(texts.values()).count(key) in (1, 0 if may_lack else 1), "a key was lost or doubled"

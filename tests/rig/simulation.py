@@ -189,6 +189,17 @@ class User:
                 self.left += (await self.editor.command("revert"))["left"]
 
 
+def has_reused_a_name(editor):
+    """Whether a file was moved to where one had been deleted."""
+    deleted = set()
+    for step in (step for sent in editor.edits for step in sent.get("documentChanges", ())):
+        if step.get("kind") == "delete":
+            deleted.add(step["uri"])
+        elif step.get("newUri") in deleted:
+            return True
+    return False
+
+
 def check_results(api, ledger, editor, model):
     """An edit that was reported as made was made. With a client that confirms, one that was refused was not."""
     blocks = [block for request in api.requests for message in request["messages"] for block in message["content"]]
@@ -265,7 +276,8 @@ async def one_run(seed, editor, api, env, counts):
     try:
         assert api.refused == []
         assert all(count == 1 for count in Counter(ran.read_text().split()).values()), ran.read_text()
-        ledger.check(texts, may_lack=editor.answer == "yes" and any(p.startswith(tuple(MADE)) for p in user.left))
+        may_lack = editor.answer == "yes" and any(place.startswith(tuple(MADE)) for place in user.left)
+        ledger.check(texts, may_lack=may_lack, may_copy=may_lack and has_reused_a_name(editor))
         check_results(api, ledger, editor, model)
         await check_reverts(user, texts)
     except AssertionError as error:

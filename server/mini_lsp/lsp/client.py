@@ -13,8 +13,8 @@ from mini_lsp import __version__
 from mini_lsp.base.events import Event
 from mini_lsp.base.messages import Json, Usage
 from mini_lsp.lsp.commands import Command
+from mini_lsp.lsp.converter import create_converter
 from mini_lsp.lsp.edits import from_lsp_range
-from mini_lsp.lsp.wire import create_converter
 from mini_lsp.workspace.buffer import TextEdit, edited
 from mini_lsp.workspace.editor import path_of
 

@@ -65,7 +65,7 @@ class LspEditor(Editor):
 
     async def ready(self, path: Path) -> None:
         """A stale edit usually costs nothing. Where it raises a prompt, or lands all the same, wait for a pause."""
-        if self._abilities.checks_versions and not self._quirks.prompts_after_stale_edits:
+        if self._is_version_checked(path, create=False) and not self._quirks.prompts_after_stale_edits:
             return
         while buffer := self.buffers.get(path):
             pause = buffer.typed_at + TYPING_PAUSE - time.monotonic()

@@ -20,6 +20,7 @@ from mini_lsp.lsp import actions, commands, wire
 from mini_lsp.lsp.abilities import abilities_of
 from mini_lsp.lsp.as_json import encode_entry
 from mini_lsp.lsp.background import Background
+from mini_lsp.lsp.converter import create_converter
 from mini_lsp.lsp.dispatch import run_command, run_query
 from mini_lsp.lsp.editor import LspEditor
 from mini_lsp.lsp.lazy_session import LazySession
@@ -35,7 +36,7 @@ class MiniServer(LanguageServer):
     """This and `editor` exist from `initialize` on. The protocol lets no other message through before it."""
 
     def __init__(self) -> None:
-        super().__init__("mini-lsp", __version__, protocol_cls=wire.Protocol, converter_factory=wire.create_converter)
+        super().__init__("mini-lsp", __version__, protocol_cls=wire.Protocol, converter_factory=create_converter)
         self.background = Background()
         self.has_started = asyncio.Event()
         self.must_exit = asyncio.Event()
