@@ -3,7 +3,7 @@
 import { extname } from "node:path";
 import { setTimeout } from "node:timers/promises";
 import { type Diagnostic, Disposable, languages, type TextDocument, Uri, workspace } from "vscode";
-import { changesSent, until } from "./buffers";
+import { changesSent, opened, until } from "./buffers";
 import { TYPESCRIPT_SOURCE, typescriptDiagnostics } from "./typescript";
 
 interface Report {
@@ -22,7 +22,8 @@ const answers = new WeakMap<TextDocument, { version: number; diagnostics: Diagno
 export function watchDiagnostics(): Disposable {
   const reported = (uris: readonly Uri[]) => {
     for (const uri of uris.filter(({ scheme }) => scheme === "file")) {
-      checkedKinds.add(kind(uri));
+      // Extensions clear the list of any file that closes, whether they check it or not.
+      if (opened(uri) || languages.getDiagnostics(uri).length) checkedKinds.add(kind(uri));
       fresh.add(uri.toString());
     }
   };

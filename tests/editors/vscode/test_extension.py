@@ -243,6 +243,17 @@ def test_the_model_uses_the_editors_typescript_server(vscode, api, root):
     assert "Cannot find name 'missing'" in diagnostics and "not assignable" in diagnostics
 
 
+def test_a_file_that_closes_does_not_make_edits_of_its_kind_wait_for_diagnostics(vscode, api, root):
+    window = vscode({"notes.txt": "one\n", "lib.ts": "export const n = 1;\n"})
+    window.open(root / "lib.ts")
+    window.open(root / "notes.txt")
+    moves = [Call("move", {"path": "notes.txt", "to": "moved.txt"}), Call("diagnostics", {"path": "lib.ts"})]
+    api.script(*moves, Reply(1.0, edit("moved.txt", "one", "1")), Call("diagnostics", {"path": "moved.txt"}), "Moved.")
+    window.run("Move it")
+    window.expect_answer("Moved.")
+    assert api.result() == "No language server reports on this file."
+
+
 def test_a_missing_key_is_set_and_a_plan_survives_a_crash(vscode, api, root, env, home):
     del env["ANTHROPIC_API_KEY"]
     put(home, {"bin/mini-lsp": f'#!/bin/sh\necho $$ > {home}/pid\nexec {SERVER} "$@"\n'})
