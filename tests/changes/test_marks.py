@@ -111,3 +111,17 @@ def test_whatever_both_do_no_line_of_the_users_is_lost_or_doubled(seed):
 def test_typing_beside_a_hunk_or_a_change_of_line_endings_does_not_touch_it(written, now, expected):
     marks = follow(add((), "a\nb\n", written), written, now)
     assert (undo(now, marks), any(mark.touched for mark in marks)) == (expected, False)
+
+
+@pytest.mark.parametrize(
+    ("written", "now", "stays"),
+    [
+        ("first()\nnew()\n", "first(typed)\nold()\n", True),
+        ("new()\nlast()\n", "old()\nlast(typed)\n", True),
+        ("first()\nnew()\n", "mine()\nold()\n", False),
+        ("new()\n\n", "old()\nmine()\n", False),
+    ],
+)
+def test_a_half_undone_hunk_stays_while_a_typed_in_line_of_it_does(written, now, stays):
+    marks = follow(add((), "a\nold()\nz\n", f"a\n{written}z\n"), f"a\n{written}z\n", f"a\n{now}z\n")
+    assert [(mark.start, mark.end, mark.touched) for mark in marks] == [(1, 3, True)] * stays

@@ -209,11 +209,7 @@ def _after_typing(mark: Mark, written: list[str], current: list[str]) -> list[Ma
 
     `written` has the lines that stood in it before, and `current` those that do now.
     """
-    removed = _bare(mark.removed)
-    are_old_lines_telling = not _only_layout(removed) and _find(removed, written) is None
-    are_old_lines_back = are_old_lines_telling and _find(removed, current) is not None
-    are_new_lines_gone = set(written).difference(removed).isdisjoint(current)
-    if are_old_lines_back and are_new_lines_gone:
+    if _is_undone_amid_typing(_bare(mark.removed), written, current):
         return []
     if mark.earlier and _signature(mark.removed, "".join(line + "\n" for line in current)) in mark.earlier:
         return [mark]  # an undo has led back to an earlier edit of mini's
@@ -222,6 +218,23 @@ def _after_typing(mark: Mark, written: list[str], current: list[str]) -> list[Ma
     if mark.dormant:
         return []
     return [replace(mark, touched=True)]
+
+
+def _is_undone_amid_typing(removed: list[str], written: list[str], current: list[str]) -> bool:
+    """Whether the old lines are back, and those around them are not mini's, with or without keys typed into them."""
+    at = _find(removed, current)
+    if at is None or _only_layout(removed) or _find(removed, written) is not None:
+        return False  # a blank line, or one that had never gone, is no sign of an undo
+    if not set(written).difference(removed).isdisjoint(current):
+        return False
+    above, below = current[:at], current[at + len(removed) :]
+    in_same_place = [*zip(written, above, strict=False), *zip(written[::-1], below[::-1], strict=False)]
+    return not any(_has_grown_into(line, now) for line, now in in_same_place)
+
+
+def _has_grown_into(line: str, now: str) -> bool:
+    letters = iter(now)
+    return not _only_layout([line]) and all(letter in letters for letter in line)
 
 
 def _moved(mark: Mark, written: list[str], pasted: list[Hunk]) -> Mark | None:
