@@ -380,6 +380,31 @@ async def test_tasks_revert_in_turn_where_a_file_took_a_deleted_ones_name(start,
     assert await editor.request("mini/changes") == []
 
 
+async def test_a_file_that_takes_a_deleted_ones_name_brings_its_unsaved_text_along_and_back(start, api, root):
+    editor = await start({"a": "one\n", "b": "two\n"}, extensions=("save", "ask", "reload", "confirm"))
+    editor.answer = "yes"
+    editor.type("a", "mine\n", 0)
+    api.script(DELETE, edit("a", "one", "1"), MOVE)
+    await editor.run()
+    assert (await editor.command("revert"))["left"] == []
+    assert (editor.text("a"), editor.text("b")) == ("mine\none\n", "two\n")
+
+
+async def test_a_typed_in_file_does_not_go_home_in_place_of_the_deleted_one(start, api, root):
+    editor = await start({"a": "one\n", "c": "three\n"}, extensions=("save", "ask", "reload", "confirm"))
+    editor.answer = "yes"
+    api.script(Call("move", {"path": "c", "to": "b"}), DELETE, MOVE)
+    await editor.run()
+    editor.type("b", "!", 0)
+    assert (await editor.command("revert"))["text"] == "Reverted a. Left b:1, which you changed too."
+    assert {path.name: editor.text(path.name) for path in root.iterdir()} == {"a": "one\n", "b": "!one\n"}
+
+    (file,) = await editor.request("mini/changes")
+    await editor.command("revert", {"uri": file["uri"], "hunk": file["hunks"][0]["id"]})
+    await editor.command("revert", {"uri": file["uri"]})
+    assert {path.name: editor.text(path.name) for path in root.iterdir()} == {"a": "one\n", "c": "three\n"}
+
+
 @pytest.mark.parametrize(
     ("encoding", "line", "new"),
     [

@@ -190,12 +190,12 @@ class User:
 
 
 def has_reused_a_name(editor):
-    """Whether a file was moved to where one had been deleted."""
+    """Whether a file was moved to, or made, where one had been deleted."""
     deleted = set()
     for step in (step for sent in editor.edits for step in sent.get("documentChanges", ())):
         if step.get("kind") == "delete":
             deleted.add(step["uri"])
-        elif step.get("newUri") in deleted:
+        elif step.get("newUri", step.get("uri")) in deleted:
             return True
     return False
 
@@ -218,7 +218,9 @@ async def check_reverts(user, texts):
     review = {file["path"]: file["hunks"] for file in await user.editor.request("mini/changes")}
     for name, text in texts.items():
         for number, line in enumerate(lines := text.split("\n")):
-            if set(words(line)) - user.ledger.redone:
+            # A deleted file whose name another took comes back with its typed-in lines as they were.
+            is_back = name in MADE and has_reused_a_name(user.editor) and letters(text, TYPED, TYPED_LINE)
+            if set(words(line)) - user.ledger.redone and not is_back:
                 hunks = [hunk for hunk in review.get(name, ()) if 0 <= number - hunk["line"] < hunk["count"]]
                 assert hunks, f"{name}:{number + 1} is neither reverted nor under review"
                 assert user.left, f"{name}:{number + 1} stays, and no revert said so"

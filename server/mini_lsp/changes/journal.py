@@ -244,7 +244,8 @@ class Journal:
         is_name_used = source != "revert" and bool(self._scopes_with(move.to))
         for scope in scopes:
             if is_name_used or self._readable(scope, move.to):
-                moved = look(self.root / move.to, {})
+                path = self.root / move.to
+                moved = look(path, {} if move.unsaved is None else {path: move.unsaved})
                 self._fold(scope, FileChange(move.name, moved, None), "tool", start)
                 self._fold(scope, FileChange(move.to, None, moved), "tool", start)
             else:

@@ -86,6 +86,8 @@ def plan(name: str, entry: Entry, now: Version | None, needed: Sequence[set[str]
         step.is_stuck = True
         return step
     step.wanted = wanted
+    if staying and entry.remade:
+        step.home = None  # it is not the file that came from there
     step.left = [f"{name}:{mark.start + 1}, {staying[mark.id]}" for mark in current.marks or () if mark.id in staying]
     return step
 

@@ -66,20 +66,24 @@ class ProjectChanges:
     async def move(self, task: TaskId | None, move: Move, source: Source) -> None:
         """The journal learns first that it may happen, and afterwards whether it did."""
         root = self.workspace.root
-        moved = ChangeSet(source, moves=(move,))
         if await self.workspace.is_in_conflict(root / move.name):
             raise NotApplied(f"{move.name} has unsaved text, and has changed on disk too. The user has to save it.")
+
+        async def moved() -> ChangeSet:
+            to = root / move.to
+            await self.editing.move(root / move.name, to)
+            return ChangeSet(source, moves=(replace(move, unsaved=(await self.unsaved(to)).get(to)),))
+
         if task is None:
-            await self.editing.move(root / move.name, root / move.to)
-            await asyncio.to_thread(self.journal.record, None, moved)
+            await asyncio.to_thread(self.journal.record, None, await moved())
             return
         await asyncio.to_thread(self.journal.tasks.begin, task, asdict(move))
         try:
-            await self.editing.move(root / move.name, root / move.to)
+            changes = await moved()
         except NotApplied:
             await asyncio.to_thread(self.journal.finish, task, ChangeSet(source))
             raise
-        await asyncio.to_thread(self.journal.finish, task, moved)
+        await asyncio.to_thread(self.journal.finish, task, changes)
 
     async def delete(self, path: Path, version: Version) -> None:
         """`version` is the file as it was agreed to go.

@@ -27,6 +27,8 @@ class FileChange:
 class Move:
     name: str
     to: str
+    unsaved: str | None = None
+    """The text that its buffer took along, where the file lacks that."""
 
 
 @dataclass(frozen=True)
