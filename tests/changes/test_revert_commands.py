@@ -370,6 +370,35 @@ async def test_an_auto_save_is_not_taken_for_the_commands_work(start, api, root,
     assert (editor.text("f"), await editor.request("mini/changes")) == ("ab" + TEXT, [])
 
 
+@pytest.mark.parametrize("first", ["whole", "stalls", "overtaken"])
+async def test_no_save_of_a_run_is_the_commands_work_though_only_the_last_is_told(start, api, root, first):
+    editor = await start({"f": TEXT}, "nvim", initialize={"clientInfo": {"name": "Neovim"}}, **FREE)
+    editor.open("f")
+    api.script(bash(WAIT))
+    await editor.run(wait=False)
+    await editor.until("output")
+    editor.lag = 60 if first == "overtaken" else 0
+    editor.type("f", "a", 0)
+    editor.write("f")
+    if first == "stalls":
+        put(root, {"f": ""})
+    await asyncio.sleep(0.5)
+    put(root, {"f": "a" + TEXT} if first == "stalls" else {})
+    editor.type("f", "b", 1)
+    assert editor.store("f")
+    (root.parent / "go").touch()
+    assert (await editor.until("end"))[0]["changed"] == []
+    assert (editor.text("f"), await editor.request("mini/changes"), editor.notices) == ("ab" + TEXT, [], "")
+
+
+async def test_a_command_that_puts_a_files_text_back_is_not_taken_for_a_save(start, api, root):
+    editor = await start({"f": TEXT}, "nvim", initialize={"clientInfo": {"name": "Neovim"}}, **FREE)
+    editor.type("f", "a", 0)
+    editor.store("f")
+    api.script(bash("cp f ../kept; echo other > f; sleep 0.5; cp ../kept f; sleep 0.5"))
+    assert ((await editor.run())["changed"], editor.edits, editor.notices) == ([], [], "")
+
+
 async def test_typing_in_a_reformatted_block_costs_the_command_only_that_line(start, api):
     editor = await start({"f": "a=1\nb=2\nc=3\n"}, **FREE)
     editor.answer = "yes"

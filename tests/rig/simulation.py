@@ -12,6 +12,7 @@ import random
 import re
 import sys
 import tempfile
+import time
 import traceback
 from collections import Counter
 from pathlib import Path
@@ -102,6 +103,7 @@ class User:
     def __init__(self, seed, editor, ledger, restart, counts):
         self.random, self.editor, self.restart, self.counts = random.Random(f"user {seed}"), editor, restart, counts
         self.ledger, self.pending, self.left, self.log = ledger, [], [], []
+        self.edited_at = 0
 
     def type(self):
         if buffers := [buffer for buffer in self.editor.buffers.values() if buffer.path.exists()]:
@@ -121,7 +123,7 @@ class User:
 
     def meet_edit(self):
         """An edit of a file that the editor never reports is taken on trust, so only others are dropped."""
-        chance = self.random.random()
+        chance, self.edited_at = self.random.random(), time.monotonic()
         is_reported = any(path.as_uri() in str(self.editor.edits[-1]) for path in self.editor.buffers)
         if chance < 0.25:
             self.type()
@@ -154,6 +156,8 @@ class User:
             case "open" if (editor.root / name).exists():
                 editor.open(name)
                 await editor.request("mini/state")  # nobody types within a round trip of opening a file
+            case "undo" if editor.profile == "plain" and time.monotonic() - self.edited_at < TIME_TO_REPAIR:
+                return  # with no versions, an undo that does the work of a repair in flight cannot be told from it
             case "undo" if buffer and buffer.undo and self.ledger.undone(buffer.text, buffer.undo[-1]):
                 editor.undo(name)
             case "save":

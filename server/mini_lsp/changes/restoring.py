@@ -13,7 +13,7 @@ from mini_lsp.changes import versions
 from mini_lsp.changes.project import ProjectChanges
 from mini_lsp.changes.versions import Version, is_text, look, same_content
 from mini_lsp.text.decoding import is_utf8
-from mini_lsp.text.lines import line_ending, same
+from mini_lsp.text.lines import line_ending, same, to_lf
 from mini_lsp.workspace.buffer import Buffer
 
 Target = Callable[[Version], Version | None]
@@ -87,7 +87,8 @@ class FileRestorer:
             if not self._disk_can_tell(buffer, expected.text):
                 return False
         found = await asyncio.to_thread(look, path, {}, expected)
-        if expected and buffer and buffer.is_being_typed_in() and not (found and same(found.text, expected.text)):
+        has_other_text = expected is not None and (found is None or to_lf(found.text) != to_lf(expected.text))
+        if has_other_text and buffer and buffer.is_being_typed_in():
             return False  # auto save is writing the next key
         return not versions.identical(found, expected)
 

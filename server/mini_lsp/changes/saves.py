@@ -1,6 +1,7 @@
 """What happens to open files on disk while a command runs, to tell the user's saves from the command's writes."""
 
 import asyncio
+import time
 from collections import defaultdict
 from contextlib import suppress
 from dataclasses import replace
@@ -10,7 +11,7 @@ from mini_lsp.base.errors import MiniError
 from mini_lsp.base.folders import Stamp
 from mini_lsp.changes.attribution import DiskText, FileHistory
 from mini_lsp.changes.snapshot import Difference
-from mini_lsp.changes.versions import Version, decoded, lstat
+from mini_lsp.changes.versions import Version, decoded, is_text, lstat
 from mini_lsp.text.lines import same
 from mini_lsp.workspace.buffer import Buffer
 from mini_lsp.workspace.disk import load, stamp_of
@@ -19,6 +20,8 @@ from mini_lsp.workspace.files import Workspace
 POLL = 0.1
 GRACE = 0.3
 """Seconds. An editor tells of a save a little after it has written the file."""
+STILL_IN_DOUBT = 3
+"""Of the latest texts on disk, so many may hold keys that the editor has yet to report."""
 
 
 class SaveTracker:
@@ -31,6 +34,8 @@ class SaveTracker:
         self._saved: set[Path] = set()
         self._saved_last: set[Path] = set()
         self._buffers_at_start = dict(self._editor.buffers)
+        self._clean_at_start = {path: buffer.clean for path, buffer in self._editor.buffers.items()}
+        self._started = time.monotonic()
         self._last_polled = {path: stamp_of(path) for path in self._editor.buffers}
         self._last_read = dict(self._last_polled)
         self._editor.on_save.append(self._on_save)
@@ -45,9 +50,9 @@ class SaveTracker:
         for difference, buffer in typed_in:
             if buffer.path in self._saved and buffer.saved_at == stamp_of(buffer.path):
                 self._saved_last.add(buffer.path)
-            elif not self._editor.reports_every_save and buffer is self._buffers_at_start.get(buffer.path):
-                with suppress(MiniError):
-                    await self._notice_untold_save(buffer, await asyncio.to_thread(decoded, difference.before))
+            elif self._may_save_untold(buffer):
+                await self._notice_untold_save(buffer, await asyncio.to_thread(decoded, difference.after))
+            self._notice_untold_texts(buffer)
 
     def stop(self) -> dict[str, FileHistory]:
         """Returns the history of each file that was saved, by name."""
@@ -57,14 +62,37 @@ class SaveTracker:
             self._workspace.name(path): FileHistory(self._texts[path], path in self._saved_last) for path in self._saved
         }
 
-    async def _notice_untold_save(self, buffer: Buffer, before: Version | None) -> None:
-        """It was a save if the file has a new text, and that is one which the user typed."""
-        text = (await asyncio.to_thread(load, buffer.path)).text
-        if text is None or before is None or same(text, before.text):
+    def _may_save_untold(self, buffer: Buffer) -> bool:
+        """Such an editor reloads a file as a new buffer, so whatever this one has held was typed."""
+        return not self._editor.reports_every_save and buffer is self._buffers_at_start.get(buffer.path)
+
+    def _was_typed(self, buffer: Buffer, text: str) -> bool:
+        """A command that puts the file's first text back, as `git stash pop` does, has made no save."""
+        return not same(text, self._clean_at_start[buffer.path] or "") and self._has_held(buffer, text)
+
+    def _has_held(self, buffer: Buffer, text: str) -> bool:
+        return text == buffer.clean or buffer.last_had(text, self._started) is not None
+
+    async def _notice_untold_save(self, buffer: Buffer, after: Version | None) -> None:
+        """`after` is the file as the command's end found it, which may have been in the middle of a save."""
+        texts = [after.text] if after and is_text(after) else []
+        with suppress(MiniError):
+            texts.append((await asyncio.to_thread(load, buffer.path)).text or "")
+        for text in texts:
+            if text and self._was_typed(buffer, text):
+                self._on_save(buffer.path, text)
+                self._saved_last.add(buffer.path)
+
+    def _notice_untold_texts(self, buffer: Buffer) -> None:
+        """Of saves in quick succession, only the last may be told."""
+        if not self._may_save_untold(buffer):
             return
-        if _has_held(buffer, text):
-            self._on_save(buffer.path, text)
-            self._saved_last.add(buffer.path)
+        texts = self._texts.get(buffer.path, [])
+        untold = [number for number, each in enumerate(texts) if each.status]
+        for number in untold[-STILL_IN_DOUBT:]:
+            if self._was_typed(buffer, texts[number].text):
+                texts[number] = DiskText(texts[number].text, None, reached_buffer=True)
+                self._saved.add(buffer.path)
 
     def _on_save(self, path: Path, text: str) -> None:
         self._saved.add(path)
@@ -76,8 +104,9 @@ class SaveTracker:
             await asyncio.sleep(POLL)
             for path, buffer in list(self._editor.buffers.items()):
                 await self._read_if_written(path)
+                self._notice_untold_texts(buffer)
                 texts = self._texts.get(path)
-                if texts and not texts[-1].reached_buffer and _has_held(buffer, texts[-1].text):
+                if texts and not texts[-1].reached_buffer and self._has_held(buffer, texts[-1].text):
                     texts[-1] = replace(texts[-1], reached_buffer=True)
 
     async def _read_if_written(self, path: Path) -> None:
@@ -93,16 +122,12 @@ class SaveTracker:
         with suppress(MiniError):
             disk = await asyncio.to_thread(load, path)
             status = lstat(path)
-            if disk.text is not None and disk.stamp == stamp and status:
+            if disk.text and disk.stamp == stamp and status:  # an empty file may be a save that has stalled
                 self._texts[path].insert(place, DiskText(disk.text, status, reached_buffer=False))
 
     def _size_known_to_editor(self, path: Path) -> int | None:
         buffer = self._editor.buffers.get(path)
         return _size_in(buffer.disk.stamp) if buffer else None
-
-
-def _has_held(buffer: Buffer, text: str) -> bool:
-    return text == buffer.clean or buffer.last_had(text) is not None
 
 
 def _size_in(stamp: Stamp | None) -> int | None:

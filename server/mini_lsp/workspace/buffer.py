@@ -6,6 +6,7 @@ from collections import deque
 from contextlib import suppress
 from dataclasses import dataclass
 from functools import cached_property
+from itertools import takewhile
 from pathlib import Path
 
 from mini_lsp.base.errors import MiniError
@@ -78,12 +79,12 @@ class EditableText:
     def replace_all(self, text: str) -> None:
         self._replace(0, len(self.lines), text)
 
-    def last_had(self, text: str) -> float | None:
-        """The last moment at which it was `text`, if that is recent."""
+    def last_had(self, text: str, since: float = 0) -> float | None:
+        """The last moment at which it was `text`, if that is recent and not before `since`."""
         if same(text, self.text):
             return time.monotonic()
         lines, size = self.lines[:], len(self.text)
-        for step in reversed(self._steps):
+        for step in takewhile(lambda step: step.time >= since, reversed(self._steps)):
             span = slice(step.start, step.start + step.count)
             size += sum(map(len, step.removed)) - sum(map(len, lines[span]))
             lines[span] = step.removed
@@ -91,13 +92,10 @@ class EditableText:
                 return step.time
         return None
 
-    def forget(self, until: float) -> None:
-        while self._steps and self._steps[0].time < until:
-            self._steps.popleft()
-
     def _replace(self, start: int, end: int, text: str) -> None:
         lines, now = split_lines(text), time.monotonic()
-        self.forget(now - RECENT)
+        while self._steps and self._steps[0].time < now - RECENT:
+            self._steps.popleft()
         self._steps.append(LinesChanged(now, start, len(lines), self.lines[start:end]))
         self.lines[start:end] = lines
         self.__dict__.pop("text", None)
@@ -127,6 +125,8 @@ class Buffer(EditableText):
         """VS Code shows such a file with one kind of line ending."""
         self.saved_at: Stamp | None = None
         self.typed_at = 0.0
+        self._matched_at = 0.0
+        """When it last had the file's text. An older text on disk would be someone else's doing."""
         with suppress(MiniError):
             disk = load(path)
             self.compare(disk)
@@ -165,7 +165,7 @@ class Buffer(EditableText):
                 self._take_as_clean(self.text, time.monotonic())
 
     def _was_saved_as(self, text: str) -> bool:
-        if (until := self.last_had(text)) is None:
+        if (until := self.last_had(text, self._matched_at)) is None:
             return False
         self._take_as_clean(self.text if same(text, self.text) else text, until)
         return True
@@ -175,7 +175,7 @@ class Buffer(EditableText):
 
     def _take_as_clean(self, text: str, until: float) -> None:
         self.clean, self.clean_until = text, until
-        self.forget(until)  # an older text on disk would be someone else's doing
+        self._matched_at = until
 
     def _note(self, disk: Disk) -> None:
         self.disk = Disk(None, disk.stamp, disk.encoding)
