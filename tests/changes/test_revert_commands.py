@@ -391,6 +391,20 @@ async def test_no_save_of_a_run_is_the_commands_work_though_only_the_last_is_tol
     assert (editor.text("f"), await editor.request("mini/changes"), editor.notices) == ("ab" + TEXT, [], "")
 
 
+async def test_a_first_key_that_is_saved_as_a_command_ends_is_not_the_commands_work(start, api, root):
+    editor = await start({"f": TEXT}, "nvim", ("events", "reload"), {"clientInfo": {"name": "Neovim"}}, **FREE)
+    buffer = editor.open("f")
+    editor.on("mini/reload", lambda params: editor.flush(buffer))
+    api.script(bash(WAIT))
+    await editor.run(wait=False)
+    await editor.until("output")
+    editor.lag = 60
+    editor.type("f", "a", 0)
+    editor.write("f")
+    (root.parent / "go").touch()
+    assert (await editor.until("end"))[0]["changed"] == []
+
+
 async def test_a_command_that_puts_a_files_text_back_is_not_taken_for_a_save(start, api, root):
     editor = await start({"f": TEXT}, "nvim", initialize={"clientInfo": {"name": "Neovim"}}, **FREE)
     editor.type("f", "a", 0)

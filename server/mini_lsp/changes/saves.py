@@ -44,6 +44,8 @@ class SaveTracker:
     async def wait_for(self, differences: list[Difference]) -> None:
         """These files have changed, perhaps by a save that the editor has not told of yet, or never will."""
         buffers = {self._workspace.name(path): buffer for path, buffer in self._editor.buffers.items()}
+        if any(each.name in buffers for each in differences):
+            await self._let_editor_catch_up()
         typed_in = [(each, buffer) for each in differences if (buffer := buffers.get(each.name)) and buffer.typed_at]
         if any(buffer.saved_at != stamp_of(buffer.path) for _, buffer in typed_in):
             await asyncio.sleep(GRACE)
@@ -61,6 +63,12 @@ class SaveTracker:
         return {
             self._workspace.name(path): FileHistory(self._texts[path], path in self._saved_last) for path in self._saved
         }
+
+    async def _let_editor_catch_up(self) -> None:
+        """Neovim's plugin reports an autocommand's save, and the keys in it, before it answers any request."""
+        if not self._editor.reports_every_save and "reload" in self._editor.features:
+            with suppress(MiniError):
+                await self._editor.request("reload", {"uris": []})
 
     def _may_save_untold(self, buffer: Buffer) -> bool:
         """Such an editor reloads a file as a new buffer, so whatever this one has held was typed."""
