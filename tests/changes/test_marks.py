@@ -125,3 +125,14 @@ def test_typing_beside_a_hunk_or_a_change_of_line_endings_does_not_touch_it(writ
 def test_a_half_undone_hunk_stays_while_a_typed_in_line_of_it_does(written, now, stays):
     marks = follow(add((), "a\nold()\nz\n", f"a\n{written}z\n"), f"a\n{written}z\n", f"a\n{now}z\n")
     assert [(mark.start, mark.end, mark.touched) for mark in marks] == [(1, 3, True)] * stays
+
+
+@pytest.mark.parametrize("removed", ["old()\n", ""])
+@pytest.mark.parametrize(
+    ("text", "typed", "line"),
+    [("a\n\n{}z\n", "a!\n\nnew(typed)\n\nz\n", 2), ("a\n{}\nz\n", "a\n\nnew(typed)\n\nz!\n", 2)],
+)
+def test_a_typed_in_hunk_keeps_its_line_where_new_blank_lines_mislead_the_diff(text, typed, line, removed):
+    ours = text.format("new()\n")
+    (mark,) = follow(add((), text.format(removed), ours), ours, typed)
+    assert (mark.start, mark.end, mark.removed, mark.touched) == (line, line + 1, removed, True)

@@ -119,8 +119,11 @@ def follow(marks: Marks, old_text: str, new_text: str) -> Marks:
         elif group.marks:
             mark = group.as_one_mark(_lines(old_text))
             current = new_bare[mark.start : mark.end]
-            if current != _bare(mark.removed):
-                result += _after_typing(mark, old_bare[group.start : group.end], current)
+            written = old_bare[group.start : group.end]
+            if not current and (beside := _beyond_blank_lines(mark, written, pasted)):
+                result.append(beside)
+            elif current != _bare(mark.removed):
+                result += _after_typing(mark, written, current)
     return _in_form_of(result, old_text, new_text)
 
 
@@ -235,6 +238,20 @@ def _is_undone_amid_typing(removed: list[str], written: list[str], current: list
 def _has_grown_into(line: str, now: str) -> bool:
     letters = iter(now)
     return not _only_layout([line]) and all(letter in letters for letter in line)
+
+
+def _beyond_blank_lines(mark: Mark, written: list[str], pasted: list[Hunk]) -> Mark | None:
+    """A line that the user typed in and set off by a blank one can seem deleted, and added beyond that. Finds it."""
+    for hunk in pasted:
+        is_above = hunk.at < mark.start
+        gap = mark.start - _new_end(hunk) if is_above else hunk.at - mark.start
+        at = len(hunk.lines) - len(written) if is_above else 0
+        if mark.dormant or not written or gap > WIDEST_JOIN or len(hunk.lines) < len(written):
+            continue
+        if all(map(_has_grown_into, written, hunk.lines[at:])):
+            pasted.remove(hunk)
+            return replace(mark, start=hunk.at + at, end=hunk.at + at + len(written), touched=True)
+    return None
 
 
 def _moved(mark: Mark, written: list[str], pasted: list[Hunk]) -> Mark | None:
