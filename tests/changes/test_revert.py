@@ -439,3 +439,22 @@ async def test_a_legacy_file_that_an_edit_left_as_ascii_gets_its_own_bytes_back(
     await editor.run()
     editor.close("f")
     assert (cli("revert").returncode, (root / "f").read_bytes()) == (0, b"caf\xe9\n")
+
+
+async def test_a_key_that_is_saved_just_after_a_file_has_moved_home_is_no_failed_revert(start, api):
+    editor = await start({"a": "one\n"}, "nvim", ("save", "reload", "confirm"))
+    api.script(edit("a", "one", "1"), MOVE)
+    await editor.run()
+
+    async def amid_typing(params):
+        answer = await editor.on_edit(params)
+        if "oldUri" in str(params):
+            await editor.request("mini/state")
+            editor.lag = 60
+            editor.type("a", "y", 0)
+            editor.write("a")
+        return answer
+
+    editor.on("workspace/applyEdit", amid_typing)
+    editor.type("b", "x\n", 0)
+    assert ((await editor.command("revert"))["left"], editor.text("a")) == ([], "yx\none\n")

@@ -110,7 +110,10 @@ class LspEditor(Editor):
         if not self._confirms and not to.parent.is_dir():
             # LSP does not say who makes missing folders. Every editor does so for a create, but Helix not for a rename.
             await self._apply_changes([types.CreateFile(uri=self.uri(to)), types.DeleteFile(uri=self.uri(to))])
+        old = self.buffers.get(path)
         await self._apply_changes([rename])
+        if old and (new := self.buffers.get(to)):
+            new.typed_at = max(new.typed_at, old.typed_at)  # the user types on under the new name
         if not os.path.lexists(path):
             logger.debug("The move of %s landed", path)
             self.documents.moved(path, to)
