@@ -7,7 +7,7 @@ import pytest
 import regex
 
 from mini_lsp.base.errors import MiniError
-from mini_lsp.base.folders import Folders
+from mini_lsp.base.folders import Folders, settled
 from mini_lsp.search import globs
 from mini_lsp.search.pattern import Pattern
 from mini_lsp.search.search import SMALL_FILES, WHOLE_BYTES, Search
@@ -99,6 +99,17 @@ def test_a_file_that_may_not_be_read_leaves_no_trace_unless_it_is_named(root, fi
     assert find("canary", only=".env", **options) == find("absent", only=".env", **options)
     assert names(root, ".env", **options)[0].startswith("No files match")
     assert find("K=", path=".env", **options) == [".env", "1:K=canary"]
+
+
+async def test_a_file_is_read_again_though_its_size_and_time_are_as_before(root):
+    put(root, {"f": "old\n"})
+    status = os.stat(root / "f")
+    await until(lambda: settled(status))
+    assert lines(root, "old") == ["f", "1:old"]
+    put(root, {"f": "new\n"})
+    os.utime(root / "f", ns=(status.st_atime_ns, status.st_mtime_ns))
+    await until(lambda: settled(os.stat(root / "f")))
+    assert lines(root, "new") == ["f", "1:new"]
 
 
 def test_a_huge_line_shows_its_match(root, find):

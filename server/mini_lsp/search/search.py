@@ -8,12 +8,13 @@ import time
 from collections.abc import Callable, Generator, Iterator, Mapping
 from contextlib import closing
 from dataclasses import dataclass, field
-from functools import cached_property
+from functools import cached_property, lru_cache
 from itertools import chain
 from pathlib import Path
 from typing import NamedTuple, TypeVar
 
 from mini_lsp.base.errors import MiniError
+from mini_lsp.base.folders import Stamp, settled, stamp
 from mini_lsp.search import ripgrep
 from mini_lsp.search.globs import Glob
 from mini_lsp.search.pattern import Pattern
@@ -29,6 +30,8 @@ SLOW_FILES = 3
 """A pattern that times out in this many files is given up."""
 SMALL_FILES, SMALL_BYTES = 1_000, 6_000_000
 """A tree within both takes less time to read than ripgrep takes to start."""
+KEPT_BYTES = 16_000
+"""A file up to this size costs more to open than to search, so it is kept for the next search."""
 
 T = TypeVar("T")
 _Text = tuple[str, int, str]
@@ -153,7 +156,7 @@ class Search:
                 self._skip(name, "not a regular file")
                 return
             is_large = status.st_size > WHOLE_BYTES
-            for first, data in _blocks(path) if is_large else [(1, _read(path))]:
+            for first, data in _blocks(path) if is_large else [(1, _read(path, status))]:
                 if is_large and b"\0" in data:
                     self._skip(name, "binary or UTF-16, and large", binary=b"\0\0" in data)
                     return
@@ -200,7 +203,17 @@ def _size(path: str) -> int:
         return 0
 
 
-def _read(path: str) -> bytes:
+def _read(path: str, status: os.stat_result) -> bytes:
+    is_worth_keeping = status.st_size <= KEPT_BYTES and settled(status)
+    return _read_once(path, stamp(status)) if is_worth_keeping else _read_now(path)
+
+
+@lru_cache(SMALL_FILES)
+def _read_once(path: str, _: Stamp) -> bytes:
+    return _read_now(path)
+
+
+def _read_now(path: str) -> bytes:
     with open(path, "rb", buffering=0) as file:
         return file.read()
 
