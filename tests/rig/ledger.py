@@ -81,13 +81,18 @@ class Ledger:
         self.redone |= set(words(earlier)) - set(text)
         return True
 
-    def check(self, texts, *, may_lack, may_copy):
+    def check(self, texts, *, may_lack, is_name_reused):
         """`texts` are by name. `may_lack` allows for a file that the user agreed to delete, and was told stays so.
 
-        `may_copy` allows for a file that took that one's name. Once typed in, it stays, and its source comes back too.
+        Where another file took a deleted one's name, a revert leaves what was typed there beside the text that comes
+        back. If that file had been moved there, its source comes back too.
         """
         found, expected = sorted(filter(None, map(self._placed, texts.values()))), sorted(filter(None, self.files))
-        if may_copy:
+        if is_name_reused:
+            parts = ["".join(letter for letter in text if letter in file) for text in found for file in expected]
+            assert sum(map(len, parts)) == sum(map(len, found)), "an undone key is back"
+            found = sorted(filter(None, parts))
+        if is_name_reused and may_lack:
             found = [text for text in found if not any(set(text) < set(other) for other in found)]
         assert found == [file for file in expected if file in found or not may_lack], "lost, doubled or displaced"
         for key in self.placeless:

@@ -283,7 +283,7 @@ async def one_run(seed, editor, api, env, counts):
         assert api.refused == []
         assert all(count == 1 for count in Counter(ran.read_text().split()).values()), ran.read_text()
         may_lack = editor.answer == "yes" and any(place.startswith(tuple(MADE)) for place in user.left)
-        ledger.check(texts, may_lack=may_lack, may_copy=may_lack and has_reused_a_name(editor))
+        ledger.check(texts, may_lack=may_lack, is_name_reused=has_reused_a_name(editor))
         check_results(api, ledger, editor, model)
         await check_reverts(user, texts)
     except AssertionError as error:
