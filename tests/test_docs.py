@@ -24,7 +24,7 @@ def test_every_setting_is_documented_and_the_schema_is_current():
 
 
 def test_every_command_query_and_event_is_served_and_documented():
-    served = {*commands.Command, *commands.QUERIES}
+    served = {*commands.CommandName, *commands.QUERIES}
     assert served | {kind.type for kind in events.Event.__subclasses__()} <= quoted("protocol.md")
 
 

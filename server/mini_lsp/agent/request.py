@@ -16,25 +16,25 @@ class Lenient(BaseModel):
     model_config = ConfigDict(extra="allow", defer_build=True)
 
 
-class Position(Lenient):
+class RequestPosition(Lenient):
     line: NonNegativeInt
     character: NonNegativeInt
 
 
-class Range(Lenient):
-    start: Position
-    end: Position
+class RequestRange(Lenient):
+    start: RequestPosition
+    end: RequestPosition
 
 
 class Diagnostic(Lenient):
-    range: Range
+    range: RequestRange
     message: str
 
 
 class Request(Lenient):
     prompt: str = ""
     uri: str | None = None
-    range: Range | None = None
+    range: RequestRange | None = None
     diagnostics: list[Diagnostic] = []
     comment: str | None = None
     name: str | None = None

@@ -242,11 +242,13 @@ def _has_grown_into(line: str, now: str) -> bool:
 
 def _beyond_blank_lines(mark: Mark, written: list[str], pasted: list[Hunk]) -> Mark | None:
     """A line that the user typed in and set off by a blank one can seem deleted, and added beyond that. Finds it."""
+    if mark.dormant or not written:
+        return None
     for hunk in pasted:
         is_above = hunk.at < mark.start
         gap = mark.start - _new_end(hunk) if is_above else hunk.at - mark.start
         at = len(hunk.lines) - len(written) if is_above else 0
-        if mark.dormant or not written or gap > WIDEST_JOIN or len(hunk.lines) < len(written):
+        if gap > WIDEST_JOIN or len(hunk.lines) < len(written):
             continue
         if all(map(_has_grown_into, written, hunk.lines[at:])):
             pasted.remove(hunk)

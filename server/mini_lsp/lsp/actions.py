@@ -8,7 +8,7 @@ from lsprotocol import types
 
 from mini_lsp.base.events import Question
 from mini_lsp.base.messages import Json
-from mini_lsp.lsp.commands import Command
+from mini_lsp.lsp.commands import CommandName
 from mini_lsp.lsp.screen import Screen
 from mini_lsp.text.display import one_line
 from mini_lsp.workspace.buffer import Buffer
@@ -38,14 +38,14 @@ def offers(
     if session and session.questions.open:
         commands += _answers(session.questions.open)
     if session and session.is_busy:
-        commands.append(_command("cancel", Command.CANCEL))
+        commands.append(_command("cancel", CommandName.CANCEL))
     elif buffer:
         diagnostics = [each for each in params.context.diagnostics if each.source != "mini"]
         commands += _tasks(buffer, params.range, diagnostics)
         if session and not screen.is_drawn_by_client and session.changes.may_revert:
-            commands.append(_command("revert the last task", Command.REVERT))
+            commands.append(_command("revert the last task", CommandName.REVERT))
     if not screen.is_drawn_by_client and screen.transcript.entries:
-        commands.append(_command("show the transcript", Command.TRANSCRIPT))
+        commands.append(_command("show the transcript", CommandName.TRANSCRIPT))
     return commands
 
 
@@ -101,11 +101,11 @@ def _answers(question: Question) -> list[types.Command]:
     commands = []
     for option, label in question.options:
         if option == "yes":
-            commands.append(_command(f"{label}: {subject}", Command.APPROVE))
+            commands.append(_command(f"{label}: {subject}", CommandName.APPROVE))
         elif option == "always":
-            commands.append(_command(label, Command.APPROVE, option))
+            commands.append(_command(label, CommandName.APPROVE, option))
         else:
-            commands.append(_command(label, Command.DENY))
+            commands.append(_command(label, CommandName.DENY))
     return commands
 
 
@@ -114,8 +114,8 @@ def _run(title: str, prompt: str, request: Json, *, read_only: bool = False) -> 
     argument = {"prompt": prompt, **request, "wait": False}
     if read_only:
         argument["mode"] = "plan"
-    return _command(title, Command.RUN, argument)
+    return _command(title, CommandName.RUN, argument)
 
 
-def _command(title: str, name: Command, *arguments: object) -> types.Command:
+def _command(title: str, name: CommandName, *arguments: object) -> types.Command:
     return types.Command(title=f"mini: {title}", command=name.value, arguments=list(arguments))

@@ -12,7 +12,7 @@ from pygls.lsp.client import LanguageClient
 from mini_lsp import __version__
 from mini_lsp.base.events import Event
 from mini_lsp.base.messages import Json, Usage
-from mini_lsp.lsp.commands import Command
+from mini_lsp.lsp.commands import CommandName
 from mini_lsp.lsp.converter import create_converter
 from mini_lsp.lsp.edits import from_lsp_range
 from mini_lsp.workspace.buffer import TextEdit, edited
@@ -42,7 +42,7 @@ class DemoClient(LanguageClient):
                 )
             )
             self.initialized(types.InitializedParams())
-            command = types.ExecuteCommandParams(command=Command.RUN.value, arguments=[task])
+            command = types.ExecuteCommandParams(command=CommandName.RUN.value, arguments=[task])
             outcome = await self.workspace_execute_command_async(command)
             await self.shutdown_async(None)
             return outcome

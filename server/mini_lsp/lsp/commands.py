@@ -24,7 +24,7 @@ if TYPE_CHECKING:
 Handler = Callable[["Session", Any], Awaitable[Any]]
 
 
-class Command(StrEnum):
+class CommandName(StrEnum):
     RUN = "mini.run"
     CHAT = "mini.chat"
     SKILL = "mini.skill"
@@ -182,26 +182,26 @@ def _review_fields(review: FileReview, root: Path, editor: Editor) -> Json:
     return {"uri": editor.uri(root / review.name), "path": review.name, "kind": review.kind, "hunks": hunks}
 
 
-TASKS: dict[Command, Callable[[Session, Any], Awaitable[End]]] = {
-    Command.RUN: run,
-    Command.CHAT: chat,
-    Command.SKILL: skill,
-    Command.ACCEPT: accept,
+TASKS: dict[CommandName, Callable[[Session, Any], Awaitable[End]]] = {
+    CommandName.RUN: run,
+    CommandName.CHAT: chat,
+    CommandName.SKILL: skill,
+    CommandName.ACCEPT: accept,
 }
 """These always answer with an outcome, even where they raise."""
 
-COMMANDS: dict[Command, Handler] = {
-    Command.CANCEL: cancel,
-    Command.SET: choose,
-    Command.REVERT: revert,
-    Command.KEEP: keep,
-    Command.NEW: new,
-    Command.RESUME: resume,
-    Command.FORGET: forget,
-    Command.COMPACT: compact,
-    Command.CONTEXT: context,
-    Command.APPROVE: approve,
-    Command.DENY: deny,
+COMMANDS: dict[CommandName, Handler] = {
+    CommandName.CANCEL: cancel,
+    CommandName.SET: choose,
+    CommandName.REVERT: revert,
+    CommandName.KEEP: keep,
+    CommandName.NEW: new,
+    CommandName.RESUME: resume,
+    CommandName.FORGET: forget,
+    CommandName.COMPACT: compact,
+    CommandName.CONTEXT: context,
+    CommandName.APPROVE: approve,
+    CommandName.DENY: deny,
 }
 
 QUERIES: dict[str, Handler] = {

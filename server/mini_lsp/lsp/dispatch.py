@@ -10,18 +10,18 @@ from mini_lsp.base.errors import MiniError
 from mini_lsp.base.events import End, Notice
 from mini_lsp.base.messages import Json
 from mini_lsp.lsp import commands
-from mini_lsp.lsp.commands import Command
+from mini_lsp.lsp.commands import CommandName
 from mini_lsp.lsp.lazy_session import LazySession
 from mini_lsp.lsp.screen import Screen
 
 logger = logging.getLogger(__name__)
 
 
-async def run_command(session: LazySession, screen: Screen, name: Command, argument: Any) -> Any:
+async def run_command(session: LazySession, screen: Screen, name: CommandName, argument: Any) -> Any:
     logger.info("Command %s", name)
     if place := commands.place_of(argument):
         screen.place = place
-    if name == Command.TRANSCRIPT:
+    if name == CommandName.TRANSCRIPT:
         return await screen.show_transcript()
     if name in commands.TASKS:
         return await _run_task(session, screen, name, argument)
@@ -43,7 +43,7 @@ async def run_query(session: LazySession, query: commands.Handler, params: Any) 
         raise _request_failed(error) from None
 
 
-async def _run_task(session: LazySession, screen: Screen, name: Command, argument: Any) -> Json:
+async def _run_task(session: LazySession, screen: Screen, name: CommandName, argument: Any) -> Json:
     try:
         outcome = await commands.TASKS[name](await session.open(), argument)
     except MiniError as error:
@@ -52,10 +52,10 @@ async def _run_task(session: LazySession, screen: Screen, name: Command, argumen
     return outcome.as_json()
 
 
-async def _show_result(screen: Screen, name: Command, result: Any) -> None:
-    if name == Command.CONTEXT:
+async def _show_result(screen: Screen, name: CommandName, result: Any) -> None:
+    if name == CommandName.CONTEXT:
         await screen.show(result["text"], "context")
-    elif name == Command.REVERT:
+    elif name == CommandName.REVERT:
         screen.emit(Notice(result["text"], "warning" if result["left"] else "info"))
 
 

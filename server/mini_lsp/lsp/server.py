@@ -66,7 +66,7 @@ def create_server() -> MiniServer:
     _add_life_cycle(server)
     _add_document_sync(server)
     _add_code_actions(server)
-    for name in commands.Command:
+    for name in commands.CommandName:
         _add_command(server, name)
     for method, query in commands.QUERIES.items():
         _add_query(server, method, query)
@@ -156,7 +156,7 @@ def _add_code_actions(server: MiniServer) -> None:
         return actions.lenses(buffer) if buffer else []
 
 
-def _add_command(server: MiniServer, name: commands.Command) -> None:
+def _add_command(server: MiniServer, name: commands.CommandName) -> None:
     @server.command(name.value)
     async def command(*arguments: Any) -> Any:
         return await run_command(server.session, server.editor.screen, name, arguments[0] if arguments else None)

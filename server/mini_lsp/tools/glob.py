@@ -11,11 +11,11 @@ LIMIT = 12_000
 """Bytes of names."""
 
 
-class Glob(Arguments):
+class GlobArguments(Arguments):
     pattern: str
 
 
-async def declare(arguments: Glob, scope: Scope) -> Action:
+async def declare(arguments: GlobArguments, scope: Scope) -> Action:
     workspace, glob = scope.workspace, globs.parse(arguments.pattern)
     top = workspace.resolve(glob.base or ".")
 
@@ -43,6 +43,6 @@ def report(search: Search, show: Callable[[str], str]) -> str:
 TOOL = Tool(
     "glob",
     "List files, e.g. src/**/*.py; a pattern without / matches at any depth. Skips gitignored folders unless named.",
-    Glob,
+    GlobArguments,
     declare,
 )
