@@ -350,61 +350,6 @@ async def test_a_hunk_that_is_typed_in_stays_under_review_though_its_old_line_is
     assert (editor.text("f"), [file["path"] for file in await editor.request("mini/changes")]) == (typed, ["f"])
 
 
-MOVE, DELETE = Call("move", {"path": "a", "to": "b"}), Call("delete", {"path": "b"})
-
-
-@pytest.mark.parametrize(
-    "tasks",
-    [
-        [[DELETE], [MOVE]],
-        [[edit("a", "one", "1")], [DELETE], [MOVE]],
-        [[edit("b", "two", "2")], [DELETE], [MOVE]],
-        [[edit("a", "one", "1")], [DELETE, MOVE]],
-        [[edit("a", "one", "1"), edit("b", "two", "2")], [DELETE, MOVE], [edit("b", "1", "uno")]],
-    ],
-)
-async def test_tasks_revert_in_turn_where_a_file_took_a_deleted_ones_name(start, api, root, tasks):
-    def files():
-        return {path.name: editor.text(path.name) for path in root.iterdir()}
-
-    editor = await start({"a": "one\n", "b": "two\n"}, extensions=("save", "ask", "reload", "confirm"))
-    editor.answer, states = "yes", []
-    for calls in tasks:
-        states.append(files())
-        api.script(*calls, "Done.")
-        await editor.run()
-    assert list(files()) == ["b"]
-
-    for state in reversed(states):
-        assert ((await editor.command("revert"))["left"], files()) == ([], state)
-    assert await editor.request("mini/changes") == []
-
-
-async def test_a_file_that_takes_a_deleted_ones_name_brings_its_unsaved_text_along_and_back(start, api, root):
-    editor = await start({"a": "one\n", "b": "two\n"}, extensions=("save", "ask", "reload", "confirm"))
-    editor.answer = "yes"
-    editor.type("a", "mine\n", 0)
-    api.script(DELETE, edit("a", "one", "1"), MOVE)
-    await editor.run()
-    assert (await editor.command("revert"))["left"] == []
-    assert (editor.text("a"), editor.text("b")) == ("mine\none\n", "two\n")
-
-
-async def test_a_typed_in_file_does_not_go_home_in_place_of_the_deleted_one(start, api, root):
-    editor = await start({"a": "one\n", "c": "three\n"}, extensions=("save", "ask", "reload", "confirm"))
-    editor.answer = "yes"
-    api.script(Call("move", {"path": "c", "to": "b"}), DELETE, MOVE)
-    await editor.run()
-    editor.type("b", "!", 0)
-    assert (await editor.command("revert"))["text"] == "Reverted a. Left b:1, which you changed too."
-    assert {path.name: editor.text(path.name) for path in root.iterdir()} == {"a": "one\n", "b": "!one\n"}
-
-    (file,) = await editor.request("mini/changes")
-    await editor.command("revert", {"uri": file["uri"], "hunk": file["hunks"][0]["id"]})
-    await editor.command("revert", {"uri": file["uri"]})
-    assert {path.name: editor.text(path.name) for path in root.iterdir()} == {"a": "one\n", "c": "three\n"}
-
-
 @pytest.mark.parametrize(
     ("encoding", "line", "new"),
     [
@@ -443,7 +388,7 @@ async def test_a_legacy_file_that_an_edit_left_as_ascii_gets_its_own_bytes_back(
 
 async def test_a_key_that_is_saved_just_after_a_file_has_moved_home_is_no_failed_revert(start, api):
     editor = await start({"a": "one\n"}, "nvim", ("save", "reload", "confirm"))
-    api.script(edit("a", "one", "1"), MOVE)
+    api.script(edit("a", "one", "1"), Call("move", {"path": "a", "to": "b"}))
     await editor.run()
 
     async def amid_typing(params):

@@ -37,7 +37,7 @@ def reasons_to_ask(journal: Journal, steps: list[RevertStep], *, whole_task: boo
         is_at_same_commit = bool(entry.head) and commit is None
         if entry.branch not in ("", on_branch) and not is_at_same_commit:
             reasons[step.name] = f"changed on {entry.branch}"
-        elif commit and commits.has_part_of(commit, entry):
+        elif commit and commits.has_part_of(commits.about(journal.git, entry, commit), entry):
             reasons[step.name] = "committed since"
         elif step.wanted is None and (source := missing_source(entry.task)):
             reasons[step.name] = f"may be the only copy of {source}"

@@ -40,6 +40,14 @@ def later(git: Git, heads: Mapping[str, str]) -> dict[str, LaterCommit]:
     return result
 
 
+def about(git: Git, entry: Entry, commit: LaterCommit) -> LaterCommit:
+    """The commit as it bears on the entry. Git knows a deleted file by its home, where any change is its delete."""
+    if entry.present is not None or entry.home is None or commit.differs:
+        return commit
+    at_home = later(git, {entry.home: entry.head}).get(entry.home, commit)
+    return replace(at_home, content=None)
+
+
 def uncommitted(entry: Entry, commit: LaterCommit, now: Version | None) -> Entry | None:
     """What is left of the entry. The commit may be on another branch, with mini's change stashed meanwhile."""
     if not commit.differs:

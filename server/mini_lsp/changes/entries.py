@@ -22,6 +22,8 @@ class Entry:
     """mini deleted the file and made another of that name."""
     origin: str | None = None
     """Where it was moved from."""
+    displaced_from: str | None = None
+    """The name of a file that is gone, where another was moved to that. The entry is then under a made-up name."""
     doubt: str = ""
     """Why it may be someone else's work."""
     by_command: bool = False
@@ -46,6 +48,11 @@ class Entry:
     def present(self) -> Version | None:
         """What mini left at the path."""
         return None if self.deleted else self.after
+
+    @property
+    def home(self) -> str | None:
+        """The name that it goes back to, if that is not the entry's."""
+        return self.origin or self.displaced_from
 
     def without(self, marks: Sequence[Mark] | None = None) -> Version | None:
         """The file with these marks taken back, by default all, and with the mode and encoding that it had.
@@ -148,7 +155,7 @@ def _changed_to(entry: Entry, after: Version | None) -> Entry:
     if after is None:
         return replace(entry, deleted=True)
     if is_text(after):
-        # Where another file takes a deleted one's name, the hunks that the user typed in come back as they were left.
+        # Where a deleted file is made anew, the hunks that the user typed in come back as they were left.
         marks = tuple(entry.untouched) if entry.deleted else entry.marks
         return _with_text(entry, after, marking.add(marks, entry.text, after.text))
     return replace(entry, before=entry.without(entry.untouched), after=after, marks=None, shelved=(), deleted=False)

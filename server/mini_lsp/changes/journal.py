@@ -8,16 +8,16 @@ from pathlib import Path
 from typing import Any
 
 from mini_lsp.base.storage import Warn, journal_path
-from mini_lsp.changes import commits
+from mini_lsp.changes import commits, moves
 from mini_lsp.changes import marks as marking
 from mini_lsp.changes.blobs import Damaged
 from mini_lsp.changes.entries import ONLY_MOVED, Entry, folded, unshelved
 from mini_lsp.changes.git import Git
 from mini_lsp.changes.marks import Mark
-from mini_lsp.changes.sets import ChangeSet, FileChange, Move, Source
+from mini_lsp.changes.sets import ChangeSet, FileChange, Source
 from mini_lsp.changes.store import REVIEW, Store
 from mini_lsp.changes.tasks import TaskId, Tasks
-from mini_lsp.changes.versions import Version, is_text, look
+from mini_lsp.changes.versions import Version, is_text
 from mini_lsp.workspace.disk import branch
 
 Current = Callable[[str, Entry], Version | None]
@@ -70,7 +70,8 @@ class Journal:
                 for file in changes.files:
                     self._fold(scope, file, changes.source, EntryStart(task_id, on_branch, heads[file.name]))
             for move in changes.moves:
-                self._move(scopes, move, changes.source, EntryStart(task_id, on_branch, heads[move.to]))
+                only_moved = _begun(ONLY_MOVED, EntryStart(task_id, on_branch, heads[move.to]))
+                moves.follow(self.store, scopes, move, only_moved)
             if task and changes.source in ("tool", "command"):
                 self.tasks.note_deleted(task.id, changes.files)
 
@@ -108,8 +109,8 @@ class Journal:
     def drop_marks(self, name: str, marks: Sequence[Mark], text: str) -> None:
         """The user has kept or reverted these marks in `text`, so they leave the review and every task."""
         with self.store.transaction():
-            for scope in self._scopes_with(name):
-                entry = self._readable(scope, name)
+            for scope in self.store.scopes_with(name):
+                entry = self.store.readable(scope, name)
                 if entry and entry.marks is not None:
                     entry = unshelved(entry, Version("text", text))
                     entry = replace(entry, marks=marking.outside(entry.marks or (), entry.text, marks, text))
@@ -118,7 +119,7 @@ class Journal:
     def drop_file(self, name: str) -> None:
         """The user has kept the whole file."""
         with self.store.transaction():
-            for scope in self._scopes_with(name):
+            for scope in self.store.scopes_with(name):
                 self._put_reviewed(scope, name, None)
 
     def drop_all(self) -> None:
@@ -135,9 +136,9 @@ class Journal:
             return
         with self.store.transaction():
             for name, commit in later.items():
-                entry = self._readable(REVIEW, name)
-                if entry and commit.differs:
-                    entry = commits.uncommitted(entry, commit, now(name, entry))
+                entry = self.store.readable(REVIEW, name)
+                if entry and (its_own := commits.about(self.git, entry, commit)).differs:
+                    entry = commits.uncommitted(entry, its_own, now(name, entry))
                 if entry:
                     entry = replace(entry, head=commit.head)
                 self.store.put(REVIEW, name, entry)
@@ -179,9 +180,6 @@ class Journal:
         """Differs once another process has written the journal, or has made a commit."""
         return self.store.read("PRAGMA data_version"), self.git.heads()
 
-    def _scopes_with(self, name: str) -> list[str]:
-        return [scope for (scope,) in self.store.run("SELECT task FROM entries WHERE name = ?", os.fsencode(name))]
-
     def _put_reviewed(self, scope: str, name: str, entry: Entry | None) -> None:
         """The task still counts as one to revert, so that the task before is not taken for it."""
         self.store.put(scope, name, entry)
@@ -200,12 +198,6 @@ class Journal:
 
     def _rows(self, columns: str, scope: str, name: bytes) -> list[Any]:
         return self.store.run(f"SELECT {columns} FROM entries WHERE task = ? AND name = ?", scope, name)
-
-    def _readable(self, scope: str, name: str) -> Entry | None:
-        try:
-            return self.store.get(scope, name)
-        except Damaged:
-            return None
 
     def _heads(self, names: list[str], earlier: Mapping[str, str]) -> dict[str, str]:
         """The commit that each file's change began on. `earlier` has those that may no longer be checked out."""
@@ -226,7 +218,7 @@ class Journal:
                     self.note_written(task.conversation, file.name, file.after)
 
     def _fold(self, scope: str, file: FileChange, source: Source, start: EntryStart) -> None:
-        earlier = self._readable(scope, file.name)
+        earlier = self.store.readable(scope, file.name)
         if earlier is None and source == "formatter":
             return  # nothing of mini's is left in the file
         if earlier is None and file.ignored and scope == REVIEW:
@@ -235,34 +227,6 @@ class Journal:
         if earlier is None or earlier.is_void:
             entry = _begun(entry, start)
         self.store.put(scope, file.name, entry)
-
-    def _move(self, scopes: Sequence[str], move: Move, source: Source, start: EntryStart) -> None:
-        """A file that takes the name of one that mini changed or deleted counts as written there.
-
-        As a move, earlier tasks' entries for both files would share that name, and a revert could not part them.
-        """
-        is_name_used = source != "revert" and bool(self._scopes_with(move.to))
-        for scope in scopes:
-            if is_name_used or self._readable(scope, move.to):
-                path = self.root / move.to
-                moved = look(path, {} if move.unsaved is None else {path: move.unsaved})
-                self._fold(scope, FileChange(move.name, moved, None), "tool", start)
-                self._fold(scope, FileChange(move.to, None, moved), "tool", start)
-            else:
-                self._rename(scope, move, start)
-        if not is_name_used:  # earlier tasks' changes go with the file
-            renamed = "UPDATE OR IGNORE entries SET name = ? WHERE name = ? AND task NOT IN (?, ?)"
-            self.store.run(renamed, os.fsencode(move.to), os.fsencode(move.name), start.task, REVIEW)
-
-    def _rename(self, scope: str, move: Move, start: EntryStart) -> None:
-        entry = self._readable(scope, move.name) or _begun(ONLY_MOVED, start)
-        origin = entry.origin
-        if origin is None and entry.before is not None:  # a file that mini made has no name to go back to
-            origin = move.name
-        if origin == move.to:
-            origin = None
-        self.store.put(scope, move.to, replace(entry, origin=origin))
-        self.store.put(scope, move.name, None)
 
 
 def _begun(entry: Entry, start: EntryStart) -> Entry:

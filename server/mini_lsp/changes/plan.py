@@ -43,6 +43,11 @@ class RevertStep:
             return False
         return self.wanted is None or (self.now.kind == "folder") != (self.wanted.kind == "folder")
 
+    @property
+    def is_away(self) -> bool:
+        """Whether it is of a deleted file that comes back under another name than its entry has."""
+        return self.now is None and self.wanted is not None and self.home is not None
+
     def replan(self, now: Version) -> Version | None:
         """The user has typed on. Returns the version that is wanted now."""
         if self.agreed is None:
@@ -66,7 +71,7 @@ def plan(name: str, entry: Entry, now: Version | None, needed: Sequence[set[str]
     """For all of the entry that can go back."""
     current = caught_up(entry, now)
     step = RevertStep(name, entry, now, wanted=now, needed=needed)
-    step.home = current.origin if current.origin != name else None
+    step.home = current.home if current.home != name else None
     if is_overtaken(entry, now):
         if now is None:
             why = "which is gone"
@@ -86,7 +91,7 @@ def plan(name: str, entry: Entry, now: Version | None, needed: Sequence[set[str]
         step.is_stuck = True
         return step
     step.wanted = wanted
-    if staying and entry.remade:
+    if staying and entry.remade and now:
         step.home = None  # it is not the file that came from there
     step.left = [f"{name}:{mark.start + 1}, {staying[mark.id]}" for mark in current.marks or () if mark.id in staying]
     return step

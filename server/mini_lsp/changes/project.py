@@ -70,9 +70,12 @@ class ProjectChanges:
             raise NotApplied(f"{move.name} has unsaved text, and has changed on disk too. The user has to save it.")
 
         async def moved() -> ChangeSet:
-            to = root / move.to
-            await self.editing.move(root / move.name, to)
-            return ChangeSet(source, moves=(replace(move, unsaved=(await self.unsaved(to)).get(to)),))
+            has_leftover_buffer = root / move.to in self.workspace.editor.buffers
+            await self.editing.move(root / move.name, root / move.to)
+            if has_leftover_buffer:  # which may still show the deleted file of that name
+                with suppress(MiniError):
+                    await self.stale_buffers.reload(root / move.to)
+            return ChangeSet(source, moves=(move,))
 
         if task is None:
             await asyncio.to_thread(self.journal.record, None, await moved())

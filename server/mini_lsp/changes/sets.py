@@ -27,8 +27,8 @@ class FileChange:
 class Move:
     name: str
     to: str
-    unsaved: str | None = None
-    """The text that its buffer took along, where the file lacks that."""
+    is_deleted: bool = False
+    """Only its entries move, since the file is about to come back under the new name."""
 
 
 @dataclass(frozen=True)

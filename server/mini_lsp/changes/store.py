@@ -13,7 +13,7 @@ from typing import Any
 from mini_lsp.base.errors import MiniError
 from mini_lsp.base.messages import Json
 from mini_lsp.base.storage import Warn, write_private
-from mini_lsp.changes.blobs import Blobs, pack, unpack
+from mini_lsp.changes.blobs import Blobs, Damaged, pack, unpack
 from mini_lsp.changes.entries import Entry
 from mini_lsp.changes.marks import Mark, Marks
 from mini_lsp.changes.versions import Version
@@ -103,6 +103,21 @@ class Store:
         body["marks"] = None if body["marks"] is None else tuple(Mark(*mark) for mark in body["marks"])
         body["shelved"] = tuple(Mark(*mark) for mark in body.get("shelved", ()))
         return Entry(**body)
+
+    def readable(self, task: str, name: str) -> Entry | None:
+        """A damaged entry counts as none."""
+        try:
+            return self.get(task, name)
+        except Damaged:
+            return None
+
+    def scopes_with(self, name: str) -> list[str]:
+        """The tasks that have an entry of this name, and REVIEW if it has one."""
+        return [scope for (scope,) in self.run("SELECT task FROM entries WHERE name = ?", os.fsencode(name))]
+
+    def rename(self, name: str, to: str) -> None:
+        """In every scope. No entry may have the new name."""
+        self.run("UPDATE entries SET name = ? WHERE name = ?", os.fsencode(to), os.fsencode(name))
 
     def put(self, task: str, name: str, entry: Entry | None) -> None:
         """An entry that says nothing is dropped, unless the review has hunks in it that may come back."""

@@ -10,6 +10,7 @@ from dataclasses import replace
 from pathlib import Path
 
 from mini_lsp.base.errors import MiniError
+from mini_lsp.changes import moves
 from mini_lsp.changes.plan import RevertStep, folders_of
 from mini_lsp.changes.project import ProjectChanges
 from mini_lsp.changes.restoring import FileRestorer
@@ -45,10 +46,12 @@ class RevertRunner:
         that something cannot come back, so that a file which a command made may be its only copy.
         """
         self._loads_files = sum(step.changes and not step.entry.ignored for step in steps) <= MOST_LOADED
-        free, blocked = _free_and_blocked(steps)
         deepest_first = steps[::-1]
         try:
+            await self._set_aside(steps)
+            free, blocked = _free_and_blocked(steps)
             await self._change_files(free)
+            await self._bring_home(free)
             await self._remove_files(steps, is_source_lost=is_source_lost or any(step.is_stuck for step in steps))
             await self.remove_empty_folders(deepest_first)
             await self._move_home(free)
@@ -56,6 +59,7 @@ class RevertRunner:
             await self._change_files(blocked)
             await self._move_home(blocked)
             await self.remove_empty_folders(deepest_first)
+            await self._bring_home(blocked)
             await self._change_folders(deepest_first)  # last, since a mode may lock a folder
             await self._restorer.save([self._root / name for name in self._done])
             await self._project.workspace.saving.after_task()
@@ -105,7 +109,7 @@ class RevertRunner:
 
     async def _change_files(self, steps: list[RevertStep]) -> None:
         for step in steps:
-            if step.changes and step.wanted and not (step.removes or is_folder(step.wanted)):
+            if step.changes and step.wanted and not (step.removes or step.is_away or is_folder(step.wanted)):
                 await self._attempt(step, self._change)
 
     async def _remove_files(self, steps: list[RevertStep], *, is_source_lost: bool) -> None:
@@ -121,7 +125,7 @@ class RevertRunner:
         for step in steps:
             if step.removes and is_folder(step.now):
                 step.left.append(f"{step.name}/, which is not empty")
-            elif step.changes and is_folder(step.wanted) and not step.removes:
+            elif step.changes and is_folder(step.wanted) and not (step.removes or step.is_away):
                 await self._attempt(step, self._change)
 
     async def remove_empty_folders(self, steps: list[RevertStep]) -> None:
@@ -206,6 +210,34 @@ class RevertRunner:
             if change.before and step.marks:
                 self._journal.drop_marks(change.name, step.marks, change.before.text)
 
+    async def _set_aside(self, steps: list[RevertStep]) -> None:
+        """A file may move home to the name of a deleted one's entry. That is freed now, while its step can follow."""
+        for step in steps:
+            if step.is_away and not step.entry.displaced_from:
+                step.name = await asyncio.to_thread(moves.set_aside, self._journal.store, step.name)
+
+    async def _bring_home(self, steps: list[RevertStep]) -> None:
+        for step in steps:
+            if step.is_away:
+                await self._attempt(step, self._restore_at_home)
+
+    async def _restore_at_home(self, step: RevertStep) -> None:
+        assert step.home
+        is_made_already = is_folder(step.wanted) and os.path.isdir(self._root / step.home)  # for a file in it
+        if not is_made_already:
+            self._require_free(step.home)
+        await self._record()
+        move = Move(step.name, step.home, is_deleted=True)
+        await asyncio.to_thread(self._journal.record, self._task, ChangeSet("revert", moves=(move,)))
+        step.name = step.home
+        step.home = None
+        if not is_folder(step.wanted):
+            await self._change(step)
+
+    def _require_free(self, name: str) -> None:
+        if os.path.lexists(self._root / name):
+            raise MiniError(f"another file has the name {name} now")
+
     async def _move_home(self, steps: list[RevertStep]) -> None:
         """A file can return to its name only once the file that took it has gone. In a ring, one steps aside."""
         steps = [step for step in steps if step.home and step.now]
@@ -229,8 +261,7 @@ class RevertRunner:
 
     async def _move(self, step: RevertStep) -> None:
         assert step.home
-        if os.path.lexists(self._root / step.home):
-            raise MiniError(f"another file has the name {step.home} now")
+        self._require_free(step.home)
         await self._record()
         await self._project.move(self._task, Move(step.name, step.home), "revert")
         earlier = self._done.pop(step.name, None)
@@ -258,10 +289,13 @@ class RevertRunner:
 def _free_and_blocked(steps: list[RevertStep]) -> tuple[list[RevertStep], list[RevertStep]]:
     """A step is blocked until something has gone that has its name, or the name of one of its folders."""
     in_the_way = {step.name for step in steps if (step.removes or step.home) and not is_folder(step.now)}
+    names = {step.name for step in steps}
     free = []
     blocked = []
     for step in steps:
-        if step.removes or not in_the_way.isdisjoint(folders_of(step.name)):
+        place = step.home if step.home and step.is_away else step.name
+        is_name_taken = step.removes or (step.is_away and place in names)
+        if is_name_taken or not in_the_way.isdisjoint(folders_of(place)):
             blocked.append(step)
         else:
             free.append(step)

@@ -1,0 +1,140 @@
+"""A file that is moved to the name of a deleted one stays another file than that."""
+
+import subprocess
+
+import pytest
+
+from tests.rig.api import Call, bash, edit, write
+
+FREE = {"permissions": {"allow": ["Bash"]}, "sandbox": False}
+FILES = {"a": "one\n", "b": "two\n", "c": "three\n"}
+
+
+def move(path, to):
+    return Call("move", {"path": path, "to": to})
+
+
+def delete(path):
+    return Call("delete", {"path": path})
+
+
+def files(editor):
+    paths = [path for path in editor.root.rglob("*") if path.is_file() and ".git" not in path.parts]
+    return {str(path.relative_to(editor.root)): editor.text(path) for path in paths}
+
+
+async def review(editor):
+    return {file["path"]: file["kind"] for file in await editor.request("mini/changes")}
+
+
+@pytest.fixture
+def after(start, api):
+    """Runs each list of calls as a task. Returns the editor, and the files as each task found them."""
+
+    async def after(*tasks, given=FILES, git=False):
+        editor = await start(given, extensions=("save", "ask", "reload", "confirm"), **FREE)
+        if git:
+            run(editor, "git init -q && git add . && git commit -qm first")
+        editor.answer, states = "yes", []
+        for calls in tasks:
+            states.append(files(editor))
+            api.script(*calls, "Done.")
+            await editor.run()
+            assert [result for result in api.results() if result.get("is_error")] == []
+        return editor, states
+
+    return after
+
+
+def run(editor, command):
+    command = command.replace("git commit", "git -c user.name=test -c user.email=test@example.com commit")
+    subprocess.run(command, shell=True, check=True, cwd=editor.root)
+
+
+TASKS = [
+    [[delete("b"), move("a", "b")]],
+    [[delete("b")], [move("a", "b")]],
+    [[edit("a", "one", "1")], [delete("b")], [move("a", "b")]],
+    [[edit("b", "two", "2")], [delete("b")], [move("a", "b")]],
+    [[edit("a", "one", "1"), edit("b", "two", "2")], [delete("b"), move("a", "b")], [edit("b", "1", "uno")]],
+    [[delete("b"), move("c", "b"), delete("b"), move("a", "b")]],
+    [[move("b", "x"), move("c", "b"), delete("b"), move("a", "c"), move("c", "b")]],
+    [[delete("b")], [write("b", "new\n")], [delete("b")], [move("a", "b")]],
+    [[delete("b"), delete("c")], [write("c", "new\n")], [move("c", "b"), delete("b")], [move("a", "b")]],
+    [[move("b", "x")], [move("x", "b"), delete("b"), move("a", "b")]],
+    [[bash("rm b; mkdir b; echo in > b/f")], [bash("rm -r b"), move("a", "b")]],
+]
+
+
+@pytest.mark.parametrize("tasks", TASKS)
+async def test_tasks_revert_in_turn_and_typing_goes_home_with_its_file(after, tasks):
+    editor, states = await after(*tasks)
+    editor.type("b", "mine\n", 0)
+
+    for state in reversed(states):
+        expected = {name: "mine\n" * (text in ("one\n", "1\n")) + text for name, text in state.items()}
+        assert ((await editor.command("revert"))["left"], files(editor)) == ([], expected)
+    assert await review(editor) == {}
+
+
+async def test_a_key_in_a_line_of_the_moved_file_goes_home_too(after):
+    editor, _ = await after([delete("b"), move("a", "b")])
+    editor.type("b", "!", 3)
+    assert (await editor.command("revert"))["text"] == "Reverted a, b."
+    assert files(editor) == FILES | {"a": "one!\n"}
+
+
+async def test_the_review_lists_both_and_each_is_reverted_on_its_own(after):
+    editor, _ = await after([delete("b.py"), move("a", "b.py")], given={"a": "one\n", "b.py": "two\n"})
+    assert await review(editor) == {"b (replaced).py": "deleted", "b.py": "moved"}
+    replaced = {"uri": editor.uri("b (replaced).py")}
+
+    result = await editor.command("revert", replaced)
+    assert result["text"] == "Nothing was reverted. Left b (replaced).py: another file has the name b.py now."
+    assert files(editor) == {"b.py": "one\n"}
+
+    await editor.command("revert", {"uri": editor.uri("b.py")})
+    assert (await editor.command("revert", replaced))["text"] == "Reverted b.py."
+    assert (files(editor), await review(editor)) == ({"a": "one\n", "b.py": "two\n"}, {})
+
+
+async def test_a_kept_delete_stays_when_the_move_goes_back(after):
+    editor, _ = await after([delete("b"), move("a", "b")])
+    await editor.command("keep", {"uri": editor.uri("b (replaced)")})
+    assert (await editor.command("revert"))["text"] == "Reverted a."
+    assert files(editor) == {"a": "one\n", "c": "three\n"}
+
+
+@pytest.mark.parametrize("calls", [[delete("b"), move("a", "b")], [move("a", "x"), delete("x")]])
+async def test_a_commit_ends_their_review_and_a_revert_then_asks(after, calls):
+    editor, _ = await after(calls, git=True)
+    run(editor, "git add -A && git commit -qm second")
+    committed = files(editor)
+    assert await review(editor) == {}
+
+    editor.answer = "no"
+    result = await editor.command("revert")
+    assert (files(editor), {place.partition(": ")[2] for place in result["left"]}) == (committed, {"committed since"})
+
+
+async def test_a_stash_takes_both_out_of_the_review_until_it_is_popped(after):
+    editor, _ = await after([delete("b"), move("a", "b")], git=True)
+    listed = await review(editor)
+    run(editor, "git stash -q")
+    assert await review(editor) == {}
+    run(editor, "git stash pop -q")
+    assert await review(editor) == listed
+
+
+async def test_a_name_of_the_greatest_length_comes_back(after):
+    name = "n" * 255
+    editor, [state] = await after([delete(name), move("a", name)], given={"a": "one\n", name: "two\n"})
+    assert ((await editor.command("revert"))["left"], files(editor)) == ([], state)
+
+
+async def test_unsaved_text_goes_along_and_back(after, api):
+    editor, _ = await after()
+    editor.type("a", "mine\n", 0)
+    api.script(delete("b"), edit("a", "one", "1"), move("a", "b"))
+    await editor.run()
+    assert ((await editor.command("revert"))["left"], files(editor)) == ([], FILES | {"a": "mine\none\n"})
