@@ -302,11 +302,19 @@ class Editor:
             final = ""
         return self.store(name, final)
 
+    async def ask_to_save(self, name):
+        """VS Code does so before every save."""
+        assert self.capabilities.text_document_sync.will_save_wait_until
+        document = types.TextDocumentIdentifier(self.uri(name))
+        params = types.WillSaveTextDocumentParams(document, types.TextDocumentSaveReason.AfterDelay)
+        assert not await self.client.text_document_will_save_wait_until_async(params)
+
     def can_save(self, buffer):
-        """Helix goes by the file's time, where mini's own clients compare more."""
+        """Helix and stock Neovim go by the file's time, where mini's own clients compare more."""
         if buffer is None:
             return False
-        is_as_old = self.profile == "helix" and buffer.time is not None and buffer.time == time_of(buffer.path)
+        goes_by_time = self.profile == "helix" or (self.profile == "nvim" and "save" not in self.extensions)
+        is_as_old = goes_by_time and buffer.time is not None and buffer.time == time_of(buffer.path)
         return is_as_old or buffer.disk == on_disk(buffer.path)
 
     def store(self, name, final=""):

@@ -60,8 +60,7 @@ async def _turn(task: Task, call: Call, action: Action) -> AsyncIterator[None]:
     if action.effects.command is None:
         yield
         return
-    async with call.changes.command_turn:
-        await call.changes.before_command(task.settings.question_timeout)
+    async with call.changes.command_turn(task.settings.question_timeout):
         yield
 
 

@@ -7,15 +7,18 @@ import stat
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
+from typing import NamedTuple
 
 from mini_lsp.base.folders import SETTLED_NS, Stamp
 from mini_lsp.changes.coverage import base_name, is_dependency, is_repository
 from mini_lsp.changes.sets import ChangeSet, FileChange, Gap
 from mini_lsp.changes.snapshot import Difference
 from mini_lsp.changes.versions import Version, decoded, identical, is_folder, is_text
+from mini_lsp.text.splices import splices
 
 BRIEF_NS = 500_000_000
 """What changes later than this in a command, or without being named by a longer one, could be anyone's work."""
+MOST_OVERTAKEN = 50
 MEANWHILE = "changed while a command ran"
 ARRIVED = "may have been moved here from a place that mini does not follow"
 NO_COPY = "mini has no copy of it as it is now"
@@ -62,6 +65,15 @@ class _Sources:
     base_names: set[str]
 
 
+class _Write(NamedTuple):
+    """One of the command's writes to a file."""
+
+    difference: Difference
+    saved_over: bool
+    overtaken: list[str]
+    """The texts that the user's saves have replaced since its last, in order. The command may have read any."""
+
+
 def words_of(command: str) -> list[str]:
     return sorted(set(re.findall(r"[\w.+@~-]+", command)))
 
@@ -78,12 +90,13 @@ def change_set(
     words = set(command.words)
     files = []
     for difference in differences:
-        for part, saved_over in _between_saves(difference, saves.get(difference.name)):
+        for part, saved_over, overtaken in _between_saves(difference, saves.get(difference.name)):
             before = decoded(part.before)
             after = part.after if _is_new_link(part) else decoded(part.after)
             if not identical(before, after):
                 doubt = _doubt(command, words, part, sources)
-                files.append(FileChange(part.name, before, after, doubt, part.ignored, saved_over))
+                made_from = _made_from(overtaken, before, after)
+                files.append(FileChange(part.name, before, after, doubt, part.ignored, saved_over, made_from))
     return ChangeSet("command", tuple(files), gaps=tuple(gaps), branch=command.branch, heads=command.heads)
 
 
@@ -96,24 +109,40 @@ def _is_part_of_a_save(each: Difference, saves: Mapping[str, FileHistory]) -> bo
     return each.name.endswith(("~", ".bck")) and each.name.startswith(tuple(saves))
 
 
-def _between_saves(whole: Difference, history: FileHistory | None) -> Iterator[tuple[Difference, bool]]:
-    """The parts of a difference that were not the user's saves, each with whether the editor saved over it."""
+def _between_saves(whole: Difference, history: FileHistory | None) -> Iterator[_Write]:
+    """The parts of a difference that were not the user's saves."""
     if history is None:
-        yield whole, False
+        yield _Write(whole, False, [])
         return
     saved = {each.text for each in history.texts if each.status is None}
     before = whole.before
-    last = decoded(whole.after)
-    form = next((version for version in (decoded(before), last) if version and is_text(version)), Version("text"))
+    first, last = decoded(before), decoded(whole.after)
+    form = next((version for version in (first, last) if version and is_text(version)), Version("text"))
+    texts = [first.text] if first and is_text(first) else []  # since the command's last write
     for each, following in itertools.zip_longest(history.texts, history.texts[1:]):
         after = replace(form, text=each.text)
         if each.text not in saved:
             saved_over = following is not None and following.text in saved and not each.reached_buffer
-            yield replace(whole, before=before, after=after, status=each.status), saved_over
+            yield _Write(replace(whole, before=before, after=after, status=each.status), saved_over, texts[:-1])
+            texts = []
+        texts.append(each.text)
         before = after
     is_last_saved = last is not None and is_text(last) and last.text in saved
     if not history.ends_with_save and not is_last_saved:
-        yield replace(whole, before=before), False
+        yield _Write(replace(whole, before=before), False, texts[:-1])
+
+
+def _made_from(overtaken: list[str], before: Version | None, after: Version | None) -> str | None:
+    """The text that a write is most like, unless that is the one which it replaced."""
+    if not (overtaken and before and after and is_text(after)):
+        return None
+
+    def distance(text: str) -> int:
+        return sum(len(splice.removed) + len(splice.added) for splice in splices(text, after.text))
+
+    latest_first = [before.text, *overtaken[::-1][:MOST_OVERTAKEN]]
+    closest = min(latest_first, key=distance)
+    return None if closest == before.text else closest
 
 
 def locked_gaps(root: Path, differences: list[Difference]) -> list[Gap]:

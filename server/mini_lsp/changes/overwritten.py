@@ -1,4 +1,8 @@
-"""Changes of a command that the editor saved over. VS Code does that, with no question, if the size is the same."""
+"""A command's write and the editor's save, of which one overwrote the other. What was lost is put back by an edit.
+
+VS Code saves over a newer file, with no question, if the size is the same. A command writes over a save that came after
+it had read the file.
+"""
 
 from collections.abc import Awaitable, Callable
 from pathlib import Path
@@ -8,24 +12,31 @@ from mini_lsp.changes.merging import line_numbers
 from mini_lsp.changes.sets import ChangeSet, FileChange
 from mini_lsp.text.diff import Change
 from mini_lsp.text.merge import Merged, merge_by_line
-from mini_lsp.workspace.editing import Editing
+from mini_lsp.workspace.editing import Transform
 from mini_lsp.workspace.files import Workspace
 
+Edit = Callable[[Path, Transform], Awaitable[Change]]
 RecordMerge = Callable[[FileChange, Change | None], Awaitable[None]]
 """Takes a command's change out of the journal, and puts in the edit that was made in its place, if there was one."""
 
 
 class OverwrittenChanges:
-    def __init__(self, workspace: Workspace, editing: Editing, record_merge: RecordMerge) -> None:
+    def __init__(self, workspace: Workspace, edit: Edit, record_merge: RecordMerge) -> None:
         self._workspace = workspace
-        self._editing = editing
+        self._edit = edit
         self._record_merge = record_merge
         self._waiting: list[tuple[FileChange, bool]] = []
         """Each with whether it was the command's last change to its file."""
+        self._over_saves: list[FileChange] = []
+
+    @property
+    def has_any(self) -> bool:
+        return bool(self._waiting or self._over_saves)
 
     def note(self, changes: ChangeSet) -> None:
         last = {change.name: change for change in changes.files}
         self._waiting += [(change, change is last[change.name]) for change in changes.files if change.saved_over]
+        self._over_saves += [change for change in changes.files if change.made_from is not None]
 
     async def make_again(self) -> list[str]:
         """Returns what the model and the user should know."""
@@ -35,14 +46,40 @@ class OverwrittenChanges:
             path = self._workspace.root / change.name
             try:
                 if is_last:
-                    outcome = await self._editing.run_to_end(self._merge(path, change))
+                    outcome = await self._merge(path, change)
                 else:  # the later write may have been meant to replace it
                     outcome = await self._describe_loss(path, change)
             except MiniError as error:
                 outcome = f", which is lost: {error}"
             if outcome:
                 remarks.append(f"The editor saved {change.name} over the command's change{outcome}")
+        while self._over_saves:
+            change = self._over_saves.pop(0)
+            try:
+                outcome = await self._put_keys_back(change)
+            except MiniError as error:
+                outcome = f". A revert brings that back: {error}"
+            if outcome:
+                remarks.append(f"The command wrote {change.name} without what the user had just saved there{outcome}")
         return remarks
+
+    async def _put_keys_back(self, change: FileChange) -> str:
+        """The edit needs no record, since it looks as if the user had undone that much of the command's change."""
+        assert change.before and change.after and change.made_from is not None
+        written = change.after.text
+        both, overlaps = merge_by_line(change.made_from, written, change.before.text)
+
+        def transform(text: str | None) -> str:
+            if text is None:
+                raise MiniError("the file has been deleted since.")
+            return merge_by_line(written, both, text).text
+
+        edit = await self._edit(self._workspace.root / change.name, transform)
+        if edit.before == edit.after:
+            return ""
+        if overlaps:
+            return f", so mini put that back. It stays in place of the command's text at line {line_numbers(overlaps)}."
+        return ", so mini put that back."
 
     async def _describe_loss(self, path: Path, change: FileChange) -> str:
         text = await self._workspace.read(path)
@@ -58,7 +95,7 @@ class OverwrittenChanges:
             merged, overlaps = _merged(change, text)
             return merged
 
-        edit = await self._editing.edit(path, transform)
+        edit = await self._edit(path, transform)
         outcome = ""
         if edit.before != edit.after:
             outcome = ", so mini made that change again."

@@ -166,6 +166,7 @@ class CommandRecorder:
         try:
             if command is None or snapshot is None:
                 return
+            await self._workspace.editor.save_turns.ended()
             differences, gaps = await asyncio.to_thread(self._compare, snapshot)
             await saves.wait_for(differences)
         finally:

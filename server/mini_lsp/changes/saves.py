@@ -18,6 +18,8 @@ from mini_lsp.workspace.disk import load, stamp_of
 from mini_lsp.workspace.files import Workspace
 
 POLL = 0.1
+CLOSE_WATCH = 0.001
+"""Seconds between looks at a file that the editor is about to write."""
 GRACE = 0.3
 """Seconds. An editor tells of a save a little after it has written the file."""
 STILL_IN_DOUBT = 3
@@ -39,7 +41,9 @@ class SaveTracker:
         self._last_polled = {path: stamp_of(path) for path in self._editor.buffers}
         self._last_read = dict(self._last_polled)
         self._editor.on_save.append(self._on_save)
-        self._polling = asyncio.create_task(self._poll())
+        self._editor.save_turns.on_start.append(self._on_save_start)
+        self._reading = asyncio.Lock()
+        self._watchers = [asyncio.create_task(self._poll())]
 
     async def wait_for(self, differences: list[Difference]) -> None:
         """These files have changed, perhaps by a save that the editor has not told of yet, or never will."""
@@ -58,7 +62,9 @@ class SaveTracker:
 
     def stop(self) -> dict[str, FileHistory]:
         """Returns the history of each file that was saved, by name."""
-        self._polling.cancel()
+        for watcher in self._watchers:
+            watcher.cancel()
+        self._editor.save_turns.on_start.remove(self._on_save_start)
         self._editor.on_save.remove(self._on_save)
         return {
             self._workspace.name(path): FileHistory(self._texts[path], path in self._saved_last) for path in self._saved
@@ -106,32 +112,43 @@ class SaveTracker:
         self._saved.add(path)
         self._texts[path].append(DiskText(text, None, reached_buffer=True))
 
+    async def _on_save_start(self, path: Path) -> None:
+        self._watchers.append(asyncio.create_task(self._watch_until_saved(path)))
+        await self._read_if_written(path)
+
+    async def _watch_until_saved(self, path: Path) -> None:
+        """A process that has left the command's group is not paused, and on Windows none is."""
+        while self._editor.save_turns.is_under_way(path):
+            await asyncio.sleep(CLOSE_WATCH)
+            await self._read_if_written(path)
+
     async def _poll(self) -> None:
         """The editor may save over what the command wrote, with or without loading it first."""
         while True:
             await asyncio.sleep(POLL)
             for path, buffer in list(self._editor.buffers.items()):
-                await self._read_if_written(path)
+                stamp = stamp_of(path)
+                await self._read_if_written(path, is_at_rest=stamp == self._last_polled.get(path))
+                self._last_polled[path] = stamp
                 self._notice_untold_texts(buffer)
                 texts = self._texts.get(path)
                 if texts and not texts[-1].reached_buffer and self._has_held(buffer, texts[-1].text):
                     texts[-1] = replace(texts[-1], reached_buffer=True)
 
-    async def _read_if_written(self, path: Path) -> None:
-        stamp = stamp_of(path)
-        is_at_rest = stamp == self._last_polled.get(path)
-        self._last_polled[path] = stamp
-        last_read = self._last_read.setdefault(path, stamp)
-        # A file that has its old size is not half written, and auto save may overwrite it before it comes to rest.
-        if stamp == last_read or not (is_at_rest or _size_in(stamp) == self._size_known_to_editor(path)):
-            return
-        self._last_read[path] = stamp
-        place = len(self._texts[path])  # ahead of any save that is told of meanwhile
-        with suppress(MiniError):
-            disk = await asyncio.to_thread(load, path)
-            status = lstat(path)
-            if disk.text and disk.stamp == stamp and status:  # an empty file may be a save that has stalled
-                self._texts[path].insert(place, DiskText(disk.text, status, reached_buffer=False))
+    async def _read_if_written(self, path: Path, *, is_at_rest: bool = False) -> None:
+        """A file that has its old size is not half written, and auto save may overwrite it before it comes to rest."""
+        async with self._reading:
+            stamp = stamp_of(path)
+            is_whole = is_at_rest or _size_in(stamp) == self._size_known_to_editor(path)
+            if stamp == self._last_read.setdefault(path, stamp) or not is_whole:
+                return
+            self._last_read[path] = stamp
+            place = len(self._texts[path])  # ahead of any save that is told of meanwhile
+            with suppress(MiniError):
+                disk = await asyncio.to_thread(load, path)
+                status = lstat(path)
+                if disk.text and disk.stamp == stamp and status:  # an empty file may be a save that has stalled
+                    self._texts[path].insert(place, DiskText(disk.text, status, reached_buffer=False))
 
     def _size_known_to_editor(self, path: Path) -> int | None:
         buffer = self._editor.buffers.get(path)

@@ -51,7 +51,7 @@ class StaleBuffers:
         self._editor = workspace.editor
         self._editing = editing
         self._record_merge = record_merge
-        self._overwritten = OverwrittenChanges(workspace, editing, record_merge)
+        self._overwritten = OverwrittenChanges(workspace, self._edit_locked, record_merge)
         self._at_start: dict[Path, AtStart] = {}
         self._missed: dict[Path, MissedWrite] = {}
         self._lock = asyncio.Lock()
@@ -107,19 +107,25 @@ class StaleBuffers:
             remarks = []
             for path in list(self._missed):
                 remarks += await self._catch_up_file(path)
-            return remarks + self._warn(await self._overwritten.make_again())
+            if self._overwritten.has_any:
+                remarks += self._warn(await self._editing.run_to_end(self._overwritten.make_again()))
+            return remarks
 
     async def edit(self, path: Path, transform: Transform, record: Record | None = None) -> Change:
         """`Editing.edit`. It starts from the disk's text where the buffer is stale, and so brings that up to date."""
         if not self.lacks_write(path) or self._is_unsaved(path):
             return await self._editing.edit(path, transform, record)
         async with self._lock:
-            change = await self._editing.edit(path, transform, record)
-            was_edited = change.before != change.after
-            if was_edited and self.lacks_write(path) and self._missed[path].changes_only_text(self._editor):
-                with suppress(OSError):
-                    await self._allow_save(path, self._missed.pop(path))
-            return change
+            return await self._edit_locked(path, transform, record)
+
+    async def _edit_locked(self, path: Path, transform: Transform, record: Record | None = None) -> Change:
+        starts_from_disk = not self._is_unsaved(path)
+        change = await self._editing.edit(path, transform, record)
+        has_write = starts_from_disk and change.before != change.after
+        if has_write and self.lacks_write(path) and self._missed[path].changes_only_text(self._editor):
+            with suppress(OSError):
+                await self._allow_save(path, self._missed.pop(path))
+        return change
 
     async def reload(self, path: Path) -> None:
         """Call it after the file has changed on disk. The editor reloads it, if it can and nothing is unsaved."""

@@ -34,7 +34,6 @@ class TaskChanges:
         self._journal = project.journal
         self._editing = project.editing
         self._key = TaskId(task, conversation)
-        self.command_turn = project.command_turn
         self.changed: set[str] = set()
         """The names of the files that it has changed, less ignored output."""
         self._by_command: set[str] = set()
@@ -114,11 +113,20 @@ class TaskChanges:
             raise MiniError(f"There is no file {self._name(path)} on disk.")
         return self._inside(real(path))
 
-    async def before_command(self, timeout: float) -> None:
-        """Returns only when the disk holds all of mini's edits."""
-        await self._ready()
-        await self._workspace.saving.before_command(timeout)
-        self._project.stale_buffers.command_starts()
+    @asynccontextmanager
+    async def command_turn(self, timeout: float) -> AsyncIterator[None]:
+        """Begins only when no other command runs, the disk holds all of mini's edits, and no save is under way."""
+        saves = self._workspace.editor.save_turns
+        async with self._project.command_turn:
+            await self._ready()
+            await self._workspace.saving.before_command(timeout)
+            saves.hold()
+            try:
+                await saves.ended()
+                self._project.stale_buffers.command_starts()
+                yield
+            finally:
+                saves.release()
 
     @asynccontextmanager
     async def command(self, text: str, *, snapshots: bool) -> AsyncIterator[None]:

@@ -66,6 +66,11 @@ class Process(asyncio.SubprocessProtocol):
         if not self._exited.is_set():  # afterwards the group's number could be another's
             self._kill_group()
 
+    def set_paused(self, is_paused: bool) -> None:
+        if sys.platform != "win32" and not self._exited.is_set():
+            with suppress(ProcessLookupError, PermissionError):
+                os.killpg(self._transport.get_pid(), signal.SIGSTOP if is_paused else signal.SIGCONT)
+
     async def stop(self) -> None:
         self.kill()
         await self.wait(1)

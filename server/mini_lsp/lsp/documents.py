@@ -106,9 +106,16 @@ class Documents:
                 trail.complete = False
         self._editor.buffers[buffer.path] = buffer  # of two names for one file, the one last typed in
 
+    async def will_save(self, uri: str) -> None:
+        """Returns when the editor may write the file."""
+        if buffer := self._open.get(uri):
+            await self._editor.save_turns.start(buffer.path)
+            buffer.being_saved = buffer.text
+
     def did_save(self, uri: str) -> None:
         if buffer := self._open.get(uri):
             buffer.saved()
+            self._editor.save_turns.end(buffer.path)
             for listener in self._editor.on_save:
                 listener(buffer.path, buffer.clean or "")
 

@@ -35,6 +35,8 @@ class Quirks:
 
     omits_some_saves: bool = False
     """It sends no `didSave` for a save that an autocommand makes."""
+    freezes_before_saves: bool = False
+    """It takes no keys while it waits for `willSaveWaitUntil`. It needs none, since it saves over no newer file."""
     message_length: int = 240
     """A longer message does not fit. Neovim then stops at "Press ENTER", which holds up edits."""
     prompts_unless_error: bool = False
@@ -60,6 +62,7 @@ class KnownEditor:
 
 KNOWN_EDITORS = (
     KnownEditor("Neovim", {"keeps_mixed_endings": True, "omits_some_saves": True, "message_length": 60}),
+    KnownEditor("Neovim", {"freezes_before_saves": True}),
     KnownEditor("Neovim", {"prompts_unless_error": True}, version="0.11."),
     KnownEditor(
         "Neovim",

@@ -92,6 +92,8 @@ def _add_life_cycle(server: MiniServer) -> None:
         root = real(folder) if folder and folder.is_dir() else None
         server.editor = LspEditor(server, abilities, folder or Path(), server.background)
         server.session = LazySession(root, server.editor, params.initialization_options)
+        if not abilities.quirks.freezes_before_saves:
+            _add_will_save(server)
         server.has_started.set()
         logger.info("mini-lsp %s, for the client %s, version %s", __version__, client.name, client.version or "unknown")
         logger.info("Quirks: %s", abilities.quirks)
@@ -135,6 +137,12 @@ def _add_document_sync(server: MiniServer) -> None:
     @server.feature(types.TEXT_DOCUMENT_DID_CLOSE)
     def did_close(params: types.DidCloseTextDocumentParams) -> None:
         server.editor.documents.did_close(params.text_document.uri)
+
+
+def _add_will_save(server: MiniServer) -> None:
+    @server.feature(types.TEXT_DOCUMENT_WILL_SAVE_WAIT_UNTIL)
+    async def will_save(params: types.WillSaveTextDocumentParams) -> None:
+        await server.editor.documents.will_save(params.text_document.uri)
 
 
 def _add_code_actions(server: MiniServer) -> None:

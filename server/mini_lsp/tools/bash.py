@@ -72,7 +72,8 @@ async def _run_to_end(args: Bash, scope: Scope, policy: Policy) -> Output:
     async with nullcontext() if launch.only_reads else recording:
         process = await Process.start(launch.argv, launch.env, workspace.root, scope.show)
         try:
-            finished = await process.wait(limit)
+            with workspace.editor.save_turns.beside(process.set_paused):
+                finished = await process.wait(limit)
         except asyncio.CancelledError:
             await process.stop()
             await protected.warn()

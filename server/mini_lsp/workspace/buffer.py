@@ -124,6 +124,8 @@ class Buffer(EditableText):
         self.mixed_on_disk = False
         """VS Code shows such a file with one kind of line ending."""
         self.saved_at: Stamp | None = None
+        self.being_saved: str | None = None
+        """Its text as the editor began the save that it has not yet reported, if it said so."""
         self.typed_at = 0.0
         self._matched_at = 0.0
         """When it last had the file's text. An older text on disk would be someone else's doing."""
@@ -150,6 +152,8 @@ class Buffer(EditableText):
 
     def saved(self) -> None:
         """By the time an editor says so, both the buffer and the file may have changed again."""
+        written = self.being_saved
+        self.being_saved = None
         with suppress(MiniError):
             disk = load(self.path)
             if disk.text is not None and self._was_saved_as(disk.text):
@@ -159,6 +163,8 @@ class Buffer(EditableText):
                 self._take_as_clean(self.text, time.monotonic())
                 self._note(disk)
                 self.saved_at = disk.stamp
+            elif written is not None and self.is_being_typed_in():
+                self._was_saved_as(written)
             elif self.is_being_typed_in():  # its last keys may be in no file, so it must not give way to the disk
                 self.clean_until = time.monotonic()
             else:

@@ -14,6 +14,7 @@ from mini_lsp.base.events import Answer, Event, Notice, Question
 from mini_lsp.base.messages import Json
 from mini_lsp.text.lines import Encoding
 from mini_lsp.workspace.buffer import Buffer
+from mini_lsp.workspace.save_turns import SaveTurns
 
 TIMEOUT: ContextVar[Callable[[], float]] = ContextVar("editor_timeout", default=lambda: 30)
 """Gives the `editor_timeout` of whichever task or revert is making the request."""
@@ -61,6 +62,7 @@ class Editor(ABC):
     def __init__(self) -> None:
         self.buffers: dict[Path, Buffer] = {}
         self.on_save: list[Callable[[Path, str], None]] = []
+        self.save_turns = SaveTurns()
 
     @property
     def timeout(self) -> float:
