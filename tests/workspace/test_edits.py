@@ -448,6 +448,60 @@ async def test_keys_that_race_an_unversioned_edit_and_its_repairs_are_there_once
     assert (editor.text("f"), api.result(), waiting) == (right, "Edited f.", [])
 
 
+async def misplace(start, api, on_repair):
+    """A new line comes first, so the edit overwrites that line's neighbour. `on_repair` runs as the repair arrives."""
+    editor = await start({"f": "one\ntwo\nthree\n"}, "plain")
+    editor.open("f")
+    turns = [lambda: editor.type("f", "zero\n", 0), lambda: on_repair(editor)]
+    editor.before_edit = lambda: turns and turns.pop(0)()
+    api.script(edit("f", "two", "2\n2b"))
+    return editor
+
+
+@pytest.mark.parametrize("lag", [0, 0.05])
+async def test_an_undo_that_does_a_repairs_work_is_not_taken_for_it(start, api, lag):
+    def undo(editor):
+        editor.undo("f")
+        editor.lag = lag
+
+    editor = await misplace(start, api, undo)
+    await editor.run()
+    assert (editor.text("f"), api.result()) == ("zero\none\n2\n2b\nthree\n", "Edited f.")
+
+
+async def test_an_undo_that_does_a_reverts_work_is_not_taken_for_it(start, api):
+    editor = await start({"f": "one\ntwo\nthree\n"}, "plain")
+    api.script(edit("f", "two", "2\n2b"))
+    await editor.run()
+
+    def undo():
+        editor.before_edit = None
+        editor.undo("f")
+        editor.lag = 0.05
+
+    editor.before_edit = undo
+    await editor.command("revert")
+    assert editor.text("f") == "one\ntwo\nthree\n"
+
+
+async def test_a_misplaced_edit_that_a_dead_server_left_is_under_review_and_reverts(start, api, env):
+    async def die(editor):
+        await editor.kill()
+        return "drop"
+
+    editor = await misplace(start, api, die)
+    await editor.run(wait=False)
+    await editor.process.wait()
+    await editor.listening
+    assert editor.text("f") == "zero\n2\n2b\ntwo\nthree\n"
+
+    editor.new_client()
+    await editor.start(env)
+    [file] = await editor.request("mini/changes")
+    assert [(hunk["line"], hunk["count"], hunk["removed"]) for hunk in file["hunks"]] == [(1, 2, "one\n")]
+    assert ((await editor.command("revert"))["text"], editor.text("f")) == ("Reverted f.", "zero\none\ntwo\nthree\n")
+
+
 async def test_an_editor_that_checks_no_version_gets_an_edit_only_after_a_pause(start, api):
     editor = await start({"f": "one\ntwo\n"}, "plain")
     times = []

@@ -28,6 +28,8 @@ class SentEdit:
     encoding: Encoding
     is_version_checked: bool
     """Whether the edit named the version that it was made for, to an editor that checks it."""
+    may_be_undo: bool
+    """Whether the user's undo could give the new text too, and no check of the version would stop the edit then."""
     quirks: Quirks
 
     async def outcome(self, seconds: float) -> str:
@@ -37,6 +39,8 @@ class SentEdit:
         while True:
             self.trail.grew.clear()
             landed = await compute(len(self.old), self._landed, list(self.trail.texts))
+            if landed is not None and self._may_be_yet_to_come(landed) and await self.trail.grows_within(DEBOUNCE):
+                continue
             if landed is not None:
                 return landed
             wait = deadline - clock()
@@ -105,6 +109,12 @@ class SentEdit:
             return False
         known_lines = {"", *to_lf(self.old).split("\n"), *to_lf(self.new).split("\n")}
         return any(line not in known_lines for line in to_lf(text).split("\n"))
+
+    def _may_be_yet_to_come(self, landed: str) -> bool:
+        """If the text is the work of an undo, the edit's own change follows it, and spoils it."""
+        if not self.may_be_undo or self.trail.texts[-1] != landed:
+            return False
+        return edited(landed, self.edits, self.encoding) != landed
 
     def _may_be_skipped(self) -> bool:
         """The changes that made the edit stale are on the trail by then."""

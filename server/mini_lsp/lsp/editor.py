@@ -162,6 +162,7 @@ class LspEditor(Editor):
         buffer = self.buffers.get(path)
         is_reported = "attach" in self.features or (buffer is not None and buffer.verified)
         is_version_checked = self._is_version_checked(path, create=create)
+        may_be_undo = not is_version_checked and buffer is not None and buffer.last_had(new) is not None
         with self.documents.trail(path) as trail:
             applied = await self._send(path, edits, create=create)
             if not applied and not any(same(text, new) for text in trail.texts):
@@ -171,7 +172,7 @@ class LspEditor(Editor):
             if not is_reported and not await trail.grows_within(0 if buffer else OPEN_GRACE):
                 self._take_on_trust(path, new, is_first=buffer is None)
                 return new
-            sent = SentEdit(trail, old, new, edits, self.encoding, is_version_checked, self._quirks)
+            sent = SentEdit(trail, old, new, edits, self.encoding, is_version_checked, may_be_undo, self._quirks)
             return await sent.outcome(min(CHANGE_GRACE, self.timeout))
 
     async def _send(self, path: Path, edits: list[TextEdit], *, create: bool) -> bool:

@@ -39,7 +39,7 @@ class Recorded:
     """What can be done with the record of a change."""
 
     withdraw: Callable[[], Awaitable[None]]
-    correct: Callable[[Change], Awaitable[object]]
+    correct: Callable[[Change], Awaitable["Recorded"]]
     """Puts another change in its place, in one transaction."""
 
 
@@ -77,6 +77,13 @@ class PendingRecord:
         if recorded and not is_exact:
             with suppress(MiniError):  # the earlier record then stands
                 await recorded.correct(change)
+
+    async def misplaced(self, change: Change) -> None:
+        """The record becomes that of the damage, which a revert can then take back if the repair never lands."""
+        if self._recorded and self._change != change:
+            with suppress(MiniError):
+                self._recorded = await self._recorded.correct(change)
+                self._change = change
 
     def keep(self) -> None:
         """The edit has landed, or may have."""
@@ -176,8 +183,7 @@ class Editing:
             try:
                 return change, await self._send(change, file, pending)
             except Misplaced as misplaced:
-                await pending.withdraw()
-                await self._repair(path, misplaced)
+                await self._repair(path, misplaced, pending)
                 retries += 1
             except Outdated:
                 if await self._has_moved_on(path, file, patience=BACK_OFF * retries):
@@ -239,7 +245,7 @@ class Editing:
         await pending.landed(change)
         return landed
 
-    async def _repair(self, path: Path, damage: Misplaced) -> None:
+    async def _repair(self, path: Path, damage: Misplaced, pending: PendingRecord) -> None:
         """An edit fell on other text than it was made for. Bring that text back, although a repair may fall so too."""
 
         def mended(text: str) -> str:
@@ -248,6 +254,7 @@ class Editing:
             return merge_keeping_both(damage.spoiled, damage.intact, text)
 
         for attempt in range(MOST_RETRIES):
+            await pending.misplaced(Change(path, damage.intact, damage.spoiled))
             now = (await self._workspace.view(path)).held or ""
             try:
                 await self._editor.edit(path, now, mended(now), create=False)
@@ -256,7 +263,9 @@ class Editing:
             except (Outdated, Unconfirmed):  # unlike an edit, a repair may be sent again
                 await asyncio.sleep(BACK_OFF * attempt)
             else:
+                await pending.withdraw()
                 return
+        pending.keep()
         raise MiniError(f"An edit fell on the wrong lines of {self._workspace.name(path)}. Ask the user to undo it.")
 
 
