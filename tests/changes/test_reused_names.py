@@ -138,3 +138,21 @@ async def test_unsaved_text_goes_along_and_back(after, api):
     api.script(delete("b"), edit("a", "one", "1"), move("a", "b"))
     await editor.run()
     assert ((await editor.command("revert"))["left"], files(editor)) == ([], FILES | {"a": "mine\none\n"})
+
+
+async def test_a_typed_in_hunk_is_under_review_again_though_its_file_was_deleted_and_made_anew(after, api):
+    editor, _ = await after([edit("b", "two", "2")])
+    editor.type("b", "!", 1)
+    api.script(delete("b"), write("b", "new\n"))
+    await editor.run()
+
+    assert ((await editor.command("revert"))["text"], editor.text("b")) == ("Reverted b.", "2!\n")
+    [file] = await editor.request("mini/changes")
+    assert (file["path"], [hunk["removed"] for hunk in file["hunks"]]) == ("b", ["two\n"])
+
+
+async def test_a_file_that_is_deleted_and_made_anew_is_otherwise_one_that_was_rewritten(after):
+    editor, _ = await after([delete("b"), write("b", "new\n")])
+    editor.type("b", "mine\n", 0)
+    assert await review(editor) == {"b": "modified"}
+    assert ((await editor.command("revert"))["text"], editor.text("b")) == ("Reverted b.", "mine\ntwo\n")

@@ -35,7 +35,7 @@ class Ledger:
         self.redone = set()
         """The model's letters that the user's undo brought back, which makes them the user's."""
         self.placeless = set()
-        """Keys typed between a misplaced edit and its repair. Each must be there once, but has no one right place."""
+        """Keys typed at the lines that a misplaced edit spoiled. Each must be there once, but has no one right place."""
 
     def letter(self, kind):
         return chr(kind + next(self._numbers))
@@ -55,6 +55,17 @@ class Ledger:
         index = next((index for index in indexes if index is not None), None)
         return index is not None and self.files[index] != self._placed(text)
 
+    def is_spoiled_around(self, text, at, earlier):
+        """Whether that goes for the line at this place, or for a neighbour of it."""
+        if not self.is_spoiled(text, earlier):
+            return False
+        lines, number = text.split("\n"), text.count("\n", 0, at)
+        above, below = (self._placed("".join(part)) for part in (lines[:number], lines[number + 1 :]))
+        around = above[-1:] + self._placed(lines[number]) + below[:1]
+        is_doubled = any(text.count(letter) > 1 for letter in around)
+        is_beside_an_edit = words("".join(lines[max(number - 1, 0) : number + 2]))
+        return bool(is_doubled or is_beside_an_edit or not (above and below) or around not in "\n".join(self.files))
+
     def _index(self, text):
         present = set(users(text))
         return next((index for index, file in enumerate(self.files) if present.intersection(file)), None)
@@ -68,11 +79,14 @@ class Ledger:
             self.files[index] = file[:place] + key + file[place:]
 
     def undone(self, text, earlier):
-        """False where either text is one that mini was in the middle of repairing, which no user would go back to."""
+        """False for an undo that would lead to, or leave, text that a misplaced edit has spoiled."""
         index, remaining = self._index(text), iter(users(text))
         is_whole = index is None or self.files[index] == users(text)
         if self.placeless.intersection(text):
             return False
+        if not is_whole and self.files[index] == users(earlier):  # the misplaced edit itself is undone
+            self.redone |= set(words(earlier)) - set(text)
+            return True
         is_earlier = all(letter in remaining for letter in users(earlier))
         if not (is_whole and is_earlier and letters(text, ORIGINAL) == letters(earlier, ORIGINAL)):
             return False
@@ -81,19 +95,18 @@ class Ledger:
         self.redone |= set(words(earlier)) - set(text)
         return True
 
-    def check(self, texts, *, may_lack, is_name_reused):
+    def check(self, texts, *, may_lack, made_anew):
         """`texts` are by name. `may_lack` allows for a file that the user agreed to delete, and was told stays so.
 
-        Where another file took a deleted one's name, a revert leaves what was typed there beside the text that comes
-        back. If that file had been moved there, its source comes back too.
+        `made_anew` is the name of a file that was deleted and then made again. That is a rewrite, so a revert leaves
+        what was typed in each of the two in the one file.
         """
-        found, expected = sorted(filter(None, map(self._placed, texts.values()))), sorted(filter(None, self.files))
-        if is_name_reused:
-            parts = ["".join(letter for letter in text if letter in file) for text in found for file in expected]
-            assert sum(map(len, parts)) == sum(map(len, found)), "an undone key is back"
-            found = sorted(filter(None, parts))
-        if is_name_reused and may_lack:
-            found = [text for text in found if not any(set(text) < set(other) for other in found)]
+        found = [self._placed(text) for name, text in texts.items() if name != made_anew]
+        expected = sorted(filter(None, self.files))
+        joined = self._placed(texts.get(made_anew, ""))
+        parts = ["".join(letter for letter in joined if letter in file) for file in expected]
+        assert sum(map(len, parts)) == len(joined), "an undone key is back"
+        found = sorted(filter(None, found + parts))
         assert found == [file for file in expected if file in found or not may_lack], "lost, doubled or displaced"
         for key in self.placeless:
             assert "".join(texts.values()).count(key) in (1, 0 if may_lack else 1), "a key was lost or doubled"

@@ -12,7 +12,6 @@ import random
 import re
 import sys
 import tempfile
-import time
 import traceback
 from collections import Counter
 from pathlib import Path
@@ -21,7 +20,7 @@ from pygls.exceptions import JsonRpcException
 
 from tests.rig import environment, put
 from tests.rig.api import Call, Fail, FakeApi, Reply, Think, bash, edit, grep, read, write
-from tests.rig.editor import Editor
+from tests.rig.editor import Editor, until
 from tests.rig.ledger import ORIGINAL, TYPED, TYPED_LINE, WORD, WORD_LINE, Ledger, letters, words
 
 FILES = ["a.txt", "b.txt", "dir/c.txt"]
@@ -38,7 +37,6 @@ CLIENTS = [
     ("vscode", RELEASED),
 ]
 RUNS_A_SERVER = 10
-TIME_TO_REPAIR = 0.3
 
 
 class Model:
@@ -103,7 +101,6 @@ class User:
     def __init__(self, seed, editor, ledger, restart, counts):
         self.random, self.editor, self.restart, self.counts = random.Random(f"user {seed}"), editor, restart, counts
         self.ledger, self.pending, self.left, self.log = ledger, [], [], []
-        self.edited_at = 0
 
     def type(self):
         if buffers := [buffer for buffer in self.editor.buffers.values() if buffer.path.exists()]:
@@ -112,7 +109,7 @@ class User:
             if at == len(buffer.text) and not is_line:  # each save would add a final newline
                 at = 0
             at -= buffer.text[at - 1 : at + 1] == "\r\n"
-            if not self.editor.confirms and self.ledger.is_spoiled(buffer.text, buffer.undo):
+            if not self.editor.confirms and self.ledger.is_spoiled_around(buffer.text, at, buffer.undo):
                 self.ledger.placeless.add(key)
                 self.counts["keys before a repair"] += 1
             else:
@@ -123,7 +120,7 @@ class User:
 
     def meet_edit(self):
         """An edit of a file that the editor never reports is taken on trust, so only others are dropped."""
-        chance, self.edited_at = self.random.random(), time.monotonic()
+        chance = self.random.random()
         is_reported = any(path.as_uri() in str(self.editor.edits[-1]) for path in self.editor.buffers)
         if chance < 0.25:
             self.type()
@@ -156,8 +153,6 @@ class User:
             case "open" if (editor.root / name).exists():
                 editor.open(name)
                 await editor.request("mini/state")  # nobody types within a round trip of opening a file
-            case "undo" if editor.profile == "plain" and time.monotonic() - self.edited_at < TIME_TO_REPAIR:
-                return  # with no versions, an undo that does the work of a repair in flight cannot be told from it
             case "undo" if buffer and buffer.undo and self.ledger.undone(buffer.text, buffer.undo[-1]):
                 editor.undo(name)
             case "save":
@@ -193,13 +188,12 @@ class User:
                 self.left += (await self.editor.command("revert"))["left"]
 
 
-def has_reused_a_name(editor):
-    """Whether a file was moved to, or made, where one had been deleted."""
+def has_made_a_file_anew(editor):
     deleted = set()
     for step in (step for sent in editor.edits for step in sent.get("documentChanges", ())):
         if step.get("kind") == "delete":
             deleted.add(step["uri"])
-        elif step.get("newUri", step.get("uri")) in deleted:
+        elif step.get("kind") == "create" and step["uri"] in deleted and step["uri"].endswith(MADE[0]):
             return True
     return False
 
@@ -222,9 +216,7 @@ async def check_reverts(user, texts):
     review = {file["path"]: file["hunks"] for file in await user.editor.request("mini/changes")}
     for name, text in texts.items():
         for number, line in enumerate(lines := text.split("\n")):
-            # A deleted file whose name another took comes back with its typed-in lines as they were.
-            is_back = name in MADE and has_reused_a_name(user.editor) and letters(text, TYPED, TYPED_LINE)
-            if set(words(line)) - user.ledger.redone and not is_back:
+            if set(words(line)) - user.ledger.redone:
                 hunks = [hunk for hunk in review.get(name, ()) if 0 <= number - hunk["line"] < hunk["count"]]
                 assert hunks, f"{name}:{number + 1} is neither reverted nor under review"
                 assert user.left, f"{name}:{number + 1} stays, and no revert said so"
@@ -235,9 +227,10 @@ async def check_reverts(user, texts):
 
 async def one_run(seed, editor, api, env, counts):
     async def restart():
-        if not editor.confirms:  # a dead server cannot repair an edit that the editor has just misplaced
+        if editor.profile == "plain":  # only the server that sent an edit can know that it was misplaced
             editor.before_edit = None
-            await asyncio.sleep(TIME_TO_REPAIR)
+            await until(lambda: not any(ledger.is_spoiled(each.text, each.undo) for each in editor.buffers.values()))
+            editor.before_edit = lambda: "drop"
         await editor.kill()
         editor.before_edit = user.meet_edit
         editor.new_client()
@@ -282,8 +275,8 @@ async def one_run(seed, editor, api, env, counts):
     try:
         assert api.refused == []
         assert all(count == 1 for count in Counter(ran.read_text().split()).values()), ran.read_text()
-        may_lack = editor.answer == "yes" and any(place.startswith(tuple(MADE)) for place in user.left)
-        ledger.check(texts, may_lack=may_lack, is_name_reused=has_reused_a_name(editor))
+        may_lack = editor.answer == "yes" and any(place.startswith(("new", "dir/moved")) for place in user.left)
+        ledger.check(texts, may_lack=may_lack, made_anew=MADE[0] if has_made_a_file_anew(editor) else None)
         check_results(api, ledger, editor, model)
         await check_reverts(user, texts)
     except AssertionError as error:

@@ -23,7 +23,7 @@ class Entry:
     origin: str | None = None
     """Where it was moved from."""
     displaced_from: str | None = None
-    """The name of a file that is gone, where another was moved to that. The entry is then under a made-up name."""
+    """The name of a file that is gone, where another has taken that. The entry is then under a made-up name."""
     doubt: str = ""
     """Why it may be someone else's work."""
     by_command: bool = False
@@ -145,8 +145,7 @@ def _reverted_to(entry: Entry, after: Version | None) -> Entry:
         entry = replace(entry, before=replace(entry.before, text=""), after=entry.before, marks=())
     elif entry.marks and after.text == marking.undo(entry.text, entry.marks):
         return _with_text(entry, after, ())
-    # A deleted file that comes back is the same file, so the hunks that the user typed in are still there.
-    return _changed_to(replace(entry, deleted=False), after)
+    return _changed_to(entry, after)
 
 
 def _changed_to(entry: Entry, after: Version | None) -> Entry:
@@ -155,9 +154,7 @@ def _changed_to(entry: Entry, after: Version | None) -> Entry:
     if after is None:
         return replace(entry, deleted=True)
     if is_text(after):
-        # Where a deleted file is made anew, the hunks that the user typed in come back as they were left.
-        marks = tuple(entry.untouched) if entry.deleted else entry.marks
-        return _with_text(entry, after, marking.add(marks, entry.text, after.text))
+        return _with_text(entry, after, marking.add(entry.marks, entry.text, after.text))
     return replace(entry, before=entry.without(entry.untouched), after=after, marks=None, shelved=(), deleted=False)
 
 

@@ -66,6 +66,9 @@ class Journal:
         with self.store.transaction():
             if task:
                 self._note(task, changes)
+            for file in changes.files:
+                if changes.source != "revert" and file.before is None and self._was_deleted_with_typing(file.name):
+                    moves.set_aside(self.store, file.name)
             for scope in scopes:
                 for file in changes.files:
                     self._fold(scope, file, changes.source, EntryStart(task_id, on_branch, heads[file.name]))
@@ -216,6 +219,11 @@ class Journal:
             for file in changes.files:
                 if file.after is None or is_text(file.after):
                     self.note_written(task.conversation, file.name, file.after)
+
+    def _was_deleted_with_typing(self, name: str) -> bool:
+        """A new file of that name cannot count as a rewrite, which would lose track of the typed-in hunks."""
+        entry = self.store.readable(REVIEW, name)
+        return entry is not None and entry.deleted and any(mark.touched for mark in entry.marks or ())
 
     def _fold(self, scope: str, file: FileChange, source: Source, start: EntryStart) -> None:
         earlier = self.store.readable(scope, file.name)
