@@ -62,12 +62,13 @@ class Pattern:
         self._any_needle = regex.compile(any_needle)
 
         self._in_whole_text = None
-        self.for_ripgrep = any_needle if self.needles else None
-        """Matches in every file that has a matching line. None where no such pattern is known."""
+        self.for_ripgrep = ["--regexp", any_needle] if self.needles else None
+        """Arguments that find every file with a matching line. None where no such pattern is known."""
         if self.needles != (source,) and "-" not in flags and not any(map(_sees_line_ends, tokens)):
             self._in_whole_text = regex.compile(source, regex.MULTILINE)
             if not any(map(_differs_in_ripgrep, tokens)):
-                self.for_ripgrep = rf"\x{{FFFD}}|{source}"  # what is not UTF-8 must be decoded before it is ruled out
+                # What is not UTF-8 must be decoded before it is ruled out. The flag, which is slow, makes it U+FFFD.
+                self.for_ripgrep = ["--encoding=utf-8", "--regexp", rf"\x{{FFFD}}|{source}"]
 
     def has_needle(self, data: bytes) -> bool:
         """Spares the decoding of most files."""
@@ -77,7 +78,7 @@ class Pattern:
             data = data.replace(b"\0", b"")
         if self._ignores_case:
             data = data.lower()
-        return any(needle in data for needle in self._needle_bytes)
+        return any(map(data.__contains__, self._needle_bytes))
 
     def may_match(self, text: str) -> bool:
         """One search of the whole text, which takes a fraction of the time of one for each line."""

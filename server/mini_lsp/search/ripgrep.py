@@ -12,8 +12,7 @@ from mini_lsp.policy.credentials import child_environment
 from mini_lsp.search.tree import Folder
 
 FLAGS = [
-    *("--no-config", "--no-ignore", "--hidden", "--max-depth=1", "--no-mmap", "--no-messages"),
-    *("--crlf", "--encoding=utf-8"),  # with an encoding named, it reads each invalid byte as U+FFFD
+    *("--no-config", "--no-ignore", "--hidden", "--max-depth=1", "--no-mmap", "--no-messages", "--crlf"),
     *("--files-with-matches", "--null", "--path-separator=/"),
 ]
 ARGUMENT_LIMIT = 10_000 if os.name == "nt" else 200_000
@@ -28,10 +27,10 @@ def program() -> str | None:
 
 
 def sieve(
-    rg: str, pattern: str, top: Path, folders: Iterable[Folder], unsaved: set[str], check: Callable[[], None]
+    rg: str, pattern: list[str], top: Path, folders: Iterable[Folder], unsaved: set[str], check: Callable[[], None]
 ) -> Generator[Folder]:
     """`folders` with only the files that may match, or are `unsaved`. `check` raises to stop it."""
-    command = [rg, *FLAGS, "--regexp", pattern, "--"]
+    command = [rg, *FLAGS, *pattern, "--"]
     with ExitStack() as children:
         running: deque[tuple[list[Folder], subprocess.Popen[bytes] | None]] = deque()
         for batch, paths in _batches(folders):

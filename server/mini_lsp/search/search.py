@@ -6,9 +6,9 @@ import stat
 import threading
 import time
 from collections.abc import Callable, Generator, Iterator, Mapping
-from contextlib import closing
+from contextlib import closing, suppress
 from dataclasses import dataclass, field
-from functools import cached_property, lru_cache
+from functools import cached_property
 from itertools import chain
 from pathlib import Path
 from typing import NamedTuple, TypeVar
@@ -30,12 +30,12 @@ SLOW_FILES = 3
 """A pattern that times out in this many files is given up."""
 SMALL_FILES, SMALL_BYTES = 1_000, 6_000_000
 """A tree within both takes less time to read than ripgrep takes to start."""
-KEPT_BYTES = 16_000
-"""A file up to this size costs more to open than to search, so it is kept for the next search."""
 
 T = TypeVar("T")
 _Text = tuple[str, int, str]
 """A file's name, a line's number, and text from that line on."""
+_kept: dict[str, tuple[Stamp | None, bytes]] = {}
+"""The files of small trees, for the next search. One with no stamp could change unnoticed, so it is read again."""
 
 
 class Stopped(Exception):
@@ -125,27 +125,25 @@ class Search:
                 yield from self._load(pattern, "", self._real.as_posix())
             return
         buffers = {path.as_posix(): text for path, text in self.unsaved.items()}
-        with closing(self._folders_to_read(pattern)) as folders:
+        walk = self._walk()
+        first = _look_ahead(walk)
+        contents = _read_if_small(first) if pattern.needles else {}
+        rg = None if contents else self.rg()
+        with closing(self._narrowed(chain(first, walk), pattern, rg)) as folders:
             for folder in folders:
                 for file in folder.files:
                     name, path = folder.prefix + file, folder.path + file
-                    if path not in buffers:
+                    if path in buffers:
+                        if self.may_read(self.top / name):
+                            yield name, 1, buffers[path]
+                    elif path not in contents or pattern.has_needle(contents[path]):
                         yield from self._load(pattern, name, path)
-                    elif self.may_read(self.top / name):
-                        yield name, 1, buffers[path]
 
-    def _folders_to_read(self, pattern: Pattern) -> Generator[Folder]:
-        """The walk, narrowed by ripgrep where that saves time."""
-        walk = self._walk()
-        if pattern.for_ripgrep is None:
-            yield from walk
-            return
-        first, is_small = _look_ahead(walk)
-        if (is_small and pattern.needles) or not (rg := self.rg()):
-            yield from chain(first, walk)
-            return
-        unsaved = {path.relative_to(self._real).as_posix() for path in self.unsaved if self._real in path.parents}
-        yield from ripgrep.sieve(rg, pattern.for_ripgrep, self._real, chain(first, walk), unsaved, self._check)
+    def _narrowed(self, folders: Iterator[Folder], pattern: Pattern, rg: str | None) -> Generator[Folder]:
+        if rg and pattern.for_ripgrep:
+            unsaved = {path.relative_to(self._real).as_posix() for path in self.unsaved if self._real in path.parents}
+            folders = ripgrep.sieve(rg, pattern.for_ripgrep, self._real, folders, unsaved, self._check)
+        yield from folders
 
     def _load(self, pattern: Pattern, name: str, path: str) -> Iterator[_Text]:
         """`name` is empty for a file that the call named: the gate has allowed that one, and any failure is told."""
@@ -156,7 +154,7 @@ class Search:
                 self._skip(name, "not a regular file")
                 return
             is_large = status.st_size > WHOLE_BYTES
-            for first, data in _blocks(path) if is_large else [(1, _read(path, status))]:
+            for first, data in _blocks(path) if is_large else [(1, _read(path))]:
                 if is_large and b"\0" in data:
                     self._skip(name, "binary or UTF-16, and large", binary=b"\0\0" in data)
                     return
@@ -185,35 +183,36 @@ def _needs_searching(pattern: Pattern, decoded: Decoded) -> bool:
     return bool(decoded.guess and not pattern.is_ascii) or pattern.may_match(decoded.text)
 
 
-def _look_ahead(walk: Iterator[Folder]) -> tuple[list[Folder], bool]:
-    """The first folders of a walk, and whether they are all of it and small."""
+def _look_ahead(walk: Iterator[Folder]) -> list[Folder]:
+    """All of a small walk, or enough of another to show that it is not."""
     first, count = [], 0
-    for folder in walk:
+    while count <= SMALL_FILES and (folder := next(walk, None)):
         first.append(folder)
         count += len(folder.files)
-        if count > SMALL_FILES:
-            return first, False
-    return first, sum(_size(folder.path + file) for folder in first for file in folder.files) <= SMALL_BYTES
+    return first
 
 
-def _size(path: str) -> int:
-    try:
-        return os.stat(path).st_size
-    except OSError:
-        return 0
+def _read_if_small(folders: list[Folder]) -> dict[str, bytes]:
+    """By path. Empty if they are too many or too large, or if one cannot be read."""
+    paths = [folder.path + file for folder in folders for file in folder.files]
+    if len(_kept) > SMALL_FILES or sum(len(data) for _, data in list(_kept.values())) > SMALL_BYTES:
+        _kept.clear()
+    with suppress(OSError):
+        if len(paths) <= SMALL_FILES:
+            statuses = {path: os.stat(path) for path in paths}
+            if sum(status.st_size for status in statuses.values()) <= SMALL_BYTES:
+                return {path: _read_kept(path, each) for path, each in statuses.items() if stat.S_ISREG(each.st_mode)}
+    return {}
 
 
-def _read(path: str, status: os.stat_result) -> bytes:
-    is_worth_keeping = status.st_size <= KEPT_BYTES and settled(status)
-    return _read_once(path, stamp(status)) if is_worth_keeping else _read_now(path)
+def _read_kept(path: str, status: os.stat_result) -> bytes:
+    known = _kept.get(path)
+    if known is None or known[0] != stamp(status):
+        known = _kept[path] = (stamp(status) if settled(status) else None, _read(path))
+    return known[1]
 
 
-@lru_cache(SMALL_FILES)
-def _read_once(path: str, _: Stamp) -> bytes:
-    return _read_now(path)
-
-
-def _read_now(path: str) -> bytes:
+def _read(path: str) -> bytes:
     with open(path, "rb", buffering=0) as file:
         return file.read()
 
