@@ -3,10 +3,15 @@
 import asyncio
 import threading
 
-from mini_lsp.base.events import CallEnded, CallStarted, End, Text
+import pytest
+
+from mini_lsp.base.events import CallEnded, CallStarted, End, Notice, Question, Text
 from mini_lsp.session.session import Request
+from mini_lsp.session.transcripts import Transcripts
 from tests.rig.api import Reply, bash, edit, read, write
 from tests.rig.editor import until
+
+PLAN_ONLY_READS = "Plan mode only reads."
 
 
 def in_step(api, **scripts):
@@ -109,3 +114,138 @@ async def test_one_is_cancelled_at_its_question_and_the_other_goes_on(open_sessi
         (True, "cancelled"),
     ]
     assert not (root / "a").exists() and not session.is_busy
+
+
+async def held_beside(session, api, *calls, **settings):
+    """Starts a task beside, whose first reply waits. Returns a function that lets it go on, and gives its outcome."""
+    go = threading.Event()
+    asked = len(api.requests)
+    api.script(Reply(lambda: go.wait(30), *calls))
+    running = asyncio.create_task(session.run_beside(Request(prompt="two", **settings)))
+    await until(lambda: len(api.requests) > asked)
+
+    async def finish():
+        go.set()
+        return await running
+
+    return finish
+
+
+@pytest.mark.parametrize("plan_is", ["configured", "chosen"])
+async def test_accepting_a_plan_leaves_the_other_conversation_in_plan(open_session, api, plan_is):
+    session = open_session(mode="plan" if plan_is == "configured" else "edit")
+    if plan_is == "chosen":
+        session.choose({"mode": "plan"})
+    one = await session.run(Request(prompt="one"))
+    finish = await held_beside(session, api, write("b", "new\n"))
+
+    api.script(write("a", "new\n"))
+    assert (await session.accept(Request())).changed == ["a"]
+    two = await finish()
+
+    assert two.changed == [] and results_of(api, "two")[0].startswith(PLAN_ONLY_READS)
+    await session.resume(two.conversation)
+    api.script(write("b", "new\n"))
+    assert (session.state().mode, (await session.run(Request(prompt="more"))).changed) == ("plan", [])
+    await session.resume(one.conversation)
+    assert session.state().mode == "edit"
+
+
+async def test_a_task_beside_has_its_mode_before_it_has_begun(open_session, api):
+    session = open_session(mode="plan")
+    await session.run(Request(prompt="one"))
+    api.otherwise = lambda body: (
+        write("b", "new\n") if prompt_of(body) == "two" and not body["messages"][1:] else "Done."
+    )
+
+    await session.run_beside(Request(prompt="two", wait=False))
+    await session.accept(Request())
+    await until(lambda: not session.is_busy)
+
+    assert results_of(api, "two")[0].startswith(PLAN_ONLY_READS)
+
+
+@pytest.mark.parametrize(
+    ("its_own", "chosen", "result"),
+    [
+        ("plan", ["auto"], PLAN_ONLY_READS),
+        ("ask", ["edit"], "The user did not allow this."),
+        ("edit", ["plan"], PLAN_ONLY_READS),
+        ("auto", ["ask"], "The user did not allow this."),
+        ("ask", ["plan", "auto"], "The user did not allow this."),
+        ("edit", ["plan", "edit"], "Wrote b."),
+    ],
+)
+async def test_a_chosen_mode_narrows_a_task_beside_and_never_widens_it(open_session, api, its_own, chosen, result):
+    session = open_session()
+    finish = await held_beside(session, api, write("b", "new\n"), mode=its_own)
+
+    for mode in chosen:
+        session.choose({"mode": mode})
+    await finish()
+
+    assert results_of(api, "two")[0].startswith(result)
+    assert session.state().mode == chosen[-1]
+
+
+async def test_a_chosen_mode_holds_through_new_and_resume_and_so_does_leaving_plan(open_session):
+    session = open_session()
+    session.choose({"mode": "auto"})
+    first = await session.run(Request(prompt="one"))
+    session.choose({"mode": "ask"})
+    session.choose({"mode": "plan"})
+
+    await session.new()
+    assert session.state().mode == "plan"
+    second = await session.run(Request(prompt="two"))
+    await session.accept(Request())
+    await session.new()
+    assert session.state().mode == "ask"
+    await session.resume(first.conversation)
+    assert session.state().mode == "plan"
+
+    session.choose({"mode": "plan"})
+    await session.resume(second.conversation)
+    assert session.state().mode == "plan"
+
+
+async def test_another_server_resumes_a_conversation_in_its_own_mode(open_session):
+    earlier = open_session()
+    earlier.choose({"mode": "auto"})
+    await earlier.run(Request(prompt="one"))
+    await earlier.new()
+
+    session = open_session(mode="ask")
+    await session.resume()
+
+    assert session.state().mode == "ask"
+
+
+async def test_each_has_its_own_transcript_and_a_question_or_warning_reaches_the_screen(open_session, api):
+    session, transcripts = open_session({"a": ""}), Transcripts()
+    session.editor.answer = lambda question: session.editor.events.append(question) or "yes"
+    in_step(api, one=[read("a"), "One is done."], two=[write("b", "new\n"), "Two is done."])
+
+    one, two = await asyncio.gather(
+        session.run(Request(prompt="one")), session.run_beside(Request(prompt="two", mode="ask"))
+    )
+    notices = [Notice("A remark", task=two.task), Notice("A warning", "warning", task=two.task)]
+    for event in session.editor.events + notices:
+        if isinstance(event, Question):
+            transcripts.ask(1, event)
+        else:
+            transcripts.follow(event)
+
+    def said(transcript, task):
+        return [
+            entry.text if entry.kind in ("prompt", "text", "notice") else entry.kind
+            for entry in transcript.entries
+            if entry.task == task
+        ]
+
+    assert said(transcripts.shown, one.task) == ["one", "call", "One is done.", "end"]
+    assert said(transcripts.shown, two.task) == ["question", "A warning"]
+    assert [entry.answer for entry in transcripts.shown.entries if entry.kind == "question"] == ["Allow once"]
+    beside = transcripts.of(two.task)
+    assert said(beside, two.task) == ["two", "call", "question", "Two is done.", "end", "A remark", "A warning"]
+    assert said(beside, one.task) == []

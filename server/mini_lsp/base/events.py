@@ -47,6 +47,13 @@ class Reset(Event):
 
 
 @dataclass(frozen=True)
+class StartedBeside(Event):
+    """This task has a conversation of its own, beside the one on the screen."""
+
+    type = "beside"
+
+
+@dataclass(frozen=True)
 class UserMessage(Event):
     type = "prompt"
     text: str

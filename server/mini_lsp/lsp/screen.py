@@ -17,7 +17,8 @@ from mini_lsp.lsp.asking import answer_to
 from mini_lsp.lsp.background import Background
 from mini_lsp.lsp.markdown import MarkdownFiles, as_markdown
 from mini_lsp.lsp.progress import Progress
-from mini_lsp.session.transcript import CallEntry, Transcript, Update
+from mini_lsp.session.transcript import CallEntry, Update
+from mini_lsp.session.transcripts import Transcripts
 from mini_lsp.text.display import one_line
 from mini_lsp.workspace.editor import Editor
 
@@ -39,7 +40,8 @@ class Screen:
         self._background = background
         self.is_drawn_by_client = "events" in abilities.extensions or "transcript" in abilities.extensions
         self.progress = Progress(server, background)
-        self.transcript = Transcript()
+        self._transcripts = Transcripts()
+        self.transcript = self._transcripts.shown
         self.files = MarkdownFiles()
         self.place: tuple[str, int] | None = None
         """The document and line where the user last asked for something."""
@@ -51,7 +53,7 @@ class Screen:
     def emit(self, event: events.Event) -> None:
         if self._abilities.shows_progress:
             self.progress.follow(event)
-        self._send_updates(self.transcript.follow(event))
+        self._send_updates(self._transcripts.follow(event))
         if self.is_drawn_by_client:
             if "transcript" not in self._abilities.extensions or isinstance(event, BESIDE_TRANSCRIPT):
                 self._server.protocol.notify("mini/event", encode_event(event, self._editor.uri))
@@ -78,7 +80,7 @@ class Screen:
         await self.show(as_markdown(self.transcript.entries), "transcript")
 
     async def ask(self, number: int, question: Question) -> Answer:
-        self._send_updates(self.transcript.ask(number, question))
+        self._send_updates(self._transcripts.ask(number, question))
         if "ask" in self._abilities.extensions:
             return await self._ask_by_extension(number, question)
         message = f"mini: {question.title}\n{question.detail}".strip()
@@ -160,7 +162,7 @@ class Screen:
     def _show_end(self, end: events.End) -> None:
         """An answer too long for a line opens beside the code, unless the edits are the answer."""
         text = end.text.strip() or "Done."
-        entries = [entry for entry in self.transcript.entries if entry.task == end.task]
+        entries = [entry for entry in self._transcripts.of(end.task).entries if entry.task == end.task]
         has_edited = any(isinstance(entry, CallEntry) and entry.diff for entry in entries)
         if not has_edited and self._fit(text) != text:
             if self._abilities.quirks.focuses_shown_documents and self._is_user_typing():

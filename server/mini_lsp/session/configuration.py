@@ -7,7 +7,8 @@ from mini_lsp.base.events import Ask, Emit, Notice, Question
 from mini_lsp.base.messages import Json
 from mini_lsp.policy import claude, trust
 from mini_lsp.policy.rulebook import Rulebook
-from mini_lsp.settings import PROJECT_FILE, Layers, Settings, load, merge, user_file
+from mini_lsp.session.modes import Modes
+from mini_lsp.settings import PROJECT_FILE, Layers, Mode, Settings, load, merge, user_file
 from mini_lsp.text.decoding import NotText
 from mini_lsp.workspace import disk
 
@@ -22,18 +23,22 @@ class Configuration:
         """`options` are the front end's."""
         self._root, self._options, self._rulebook = root, options, rulebook
         self._chosen: Json = {}
-        self._mode_before_plan: str | None = None
-        """The last one chosen that is not `plan`."""
+        """By `mini.set`, except for the mode."""
+        self.modes = Modes()
         self._declined: set[str] = set()
 
     def layers(self, *above: Source) -> Layers:
-        """Raises if a setting or a rule is wrong."""
+        """For the current conversation. Raises if a setting or a rule is wrong."""
+        return self.layers_with(self.modes.current, *above)
+
+    def layers_with(self, mode: Mode | None, *above: Source) -> Layers:
+        """For a conversation with that mode."""
         found = trust.read(self._root)
         project_file = found.files.get(PROJECT_FILE, b"")
         layers = load(self._root, project_file, trusted=self._is_trusted(found))
         for file in claude.read(self._root):
             layers = layers.add(file.path, {"permissions": file.permissions})
-        for source, values in (self._options, ("mini.set", self._chosen), *above):
+        for source, values in (self._options, self._chosen_with(mode), *above):
             if values:
                 layers = layers.add(source, values)
         self._rulebook.policy(layers.settings)
@@ -47,23 +52,17 @@ class Configuration:
     @property
     def chosen(self) -> Settings:
         """The defaults and what `mini.set` chose, which no broken file can spoil."""
-        return Layers().add("mini.set", self._chosen).settings
+        return Layers().add(*self._chosen_with(self.modes.current)).settings
 
     def choose(self, values: Json) -> None:
         """They hold until the server ends. They are checked alone: a broken file must not keep them from a task."""
         self._rulebook.policy(Layers().add("mini.set", values).settings)
         self._chosen = merge(self._chosen, values)
-        if values.get("mode", "plan") != "plan":
-            self._mode_before_plan = values["mode"]
+        if mode := self._chosen.pop("mode", None):
+            self.modes.choose(mode)
 
-    def leave_plan_mode(self) -> None:
-        """For the mode that was chosen before, else the configured one, unless that is `plan` too."""
-        if self._chosen.get("mode") == "plan":
-            del self._chosen["mode"]
-        if self._mode_before_plan:
-            self.choose({"mode": self._mode_before_plan})
-        if self.settings.mode == "plan":
-            self.choose({"mode": "edit"})
+    def leave_plan_mode(self, conversation: str) -> None:
+        self.modes.leave_plan(conversation, self.layers_with(None).settings.mode)
 
     def mcp_file(self) -> bytes | None:
         """The project's list of MCP servers, if it is trusted."""
@@ -112,6 +111,9 @@ class Configuration:
         if unknown and trust.unknown_rules_changed(self._root, unknown):
             return [Notice(warning, "warning") for warning in unknown.values()]
         return []
+
+    def _chosen_with(self, mode: Mode | None) -> Source:
+        return "mini.set", {**self._chosen, "mode": mode} if mode else self._chosen
 
     def _is_trusted(self, found: trust.ProjectFiles) -> bool:
         return not found.needs_trust or trust.is_trusted(self._root, found)

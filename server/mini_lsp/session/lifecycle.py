@@ -90,6 +90,7 @@ class Lifecycle:
             running.emit(notice)
         await asyncio.shield(loading)  # with no key, no empty conversation is left behind
         conversation = await self._conversation(running, builder, scene)
+        self.configuration.modes.begin(conversation.id, running.later_mode or running.mode)
         running.task = Task(
             id=running.id,
             project=self.project,

@@ -2,15 +2,18 @@
 
 import asyncio
 from dataclasses import dataclass, field, replace
+from typing import get_args
 
 from mini_lsp.agent.request import Request
 from mini_lsp.agent.task import Task, new_id
 from mini_lsp.base.events import Emit, End, Event
+from mini_lsp.base.messages import Json
 from mini_lsp.conversation.history import Kind
 from mini_lsp.session.configuration import Configuration, Source
-from mini_lsp.settings import Layers, Settings
+from mini_lsp.settings import Layers, Mode, Settings
 
 DEFAULTS = Settings.model_construct()
+NARROWEST_FIRST = get_args(Mode)
 
 
 @dataclass
@@ -19,8 +22,12 @@ class Running:
     requests: list[Request]
     """The first, and those that steered it. A summary has none."""
     report: Emit
+    mode: Mode | None
+    """Its conversation's, when it was admitted."""
     is_beside: bool = False
     """It has a conversation of its own, and no message steers it."""
+    later_mode: Mode | None = None
+    """The last that `mini.set` has chosen since."""
     id: str = field(default_factory=new_id)
     inbox: list[Request] = field(default_factory=list)
     task: Task | None = None
@@ -42,11 +49,21 @@ class Running:
 
     @property
     def settings(self) -> Settings:
-        return self._layers.settings if self._layers else DEFAULTS
+        settings = self._layers.settings if self._layers else DEFAULTS
+        if self.later_mode and NARROWEST_FIRST.index(self.later_mode) < NARROWEST_FIRST.index(settings.mode):
+            return settings.model_copy(update={"mode": self.later_mode})
+        return settings
 
     def configure(self, configuration: Configuration) -> None:
         """Reads the settings, once. What changes on disk afterwards reaches it only through `override`."""
-        self._layers = configuration.layers(*self._own_settings)
+        self._layers = configuration.layers_with(self.mode, *self._own_settings)
+
+    def choose(self, values: Json) -> None:
+        """What `mini.set` chose. A task beside is not the one that the user is looking at, so its mode only narrows."""
+        self.later_mode = values.get("mode", self.later_mode)
+        if self.is_beside:
+            values = {key: value for key, value in values.items() if key != "mode"}
+        self.override(("mini.set", values))
 
     def override(self, source: Source) -> None:
         """For this task alone, from its next step."""

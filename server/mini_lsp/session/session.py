@@ -105,11 +105,11 @@ class Session:
         return await self._tasks.run(request, "chat")
 
     async def accept(self, request: Request) -> End:
-        """Leaves `plan` mode, and has the plan carried out. The request's prompt may be empty."""
-        async with self._tasks.idle():
+        """Takes the current conversation out of `plan`, and has the plan carried out. The prompt may be empty."""
+        async with self._tasks.main_idle():
             if "run" not in self._conversations.current:
                 raise MiniError("There is no plan to accept: run a task in `plan` mode first.")
-            self.configuration.leave_plan_mode()
+            self.configuration.leave_plan_mode(self._conversations.current["run"].id)
         prompt = f"I accept the plan. Carry it out. {request.prompt}".strip()
         return await self.run(request.model_copy(update={"prompt": prompt}))
 
@@ -120,7 +120,7 @@ class Session:
     def choose(self, values: Json) -> None:
         """Settings for the running tasks, from their next step, and for all later ones."""
         self.configuration.choose(values)
-        self._tasks.override(values)
+        self._tasks.choose(values)
         self._announce()
         try:
             self.configuration.layers()
@@ -139,6 +139,8 @@ class Session:
         """By default the latest. Returns its id, which is a new one if it had to be copied."""
         async with self._tasks.idle():
             resumed = await self._conversations.resume(conversation, self.configuration.settings)
+            if current := self._conversations.current.get("run"):
+                self.configuration.modes.resume(current.id)
         self._announce()
         return resumed
 

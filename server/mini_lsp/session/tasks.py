@@ -10,7 +10,7 @@ from typing import Any
 from mini_lsp.agent.briefing import with_skill
 from mini_lsp.agent.request import Request
 from mini_lsp.base.errors import MiniError
-from mini_lsp.base.events import End, Notice, UserMessage
+from mini_lsp.base.events import End, Notice, StartedBeside, UserMessage
 from mini_lsp.base.messages import Json
 from mini_lsp.conversation.history import Kind
 from mini_lsp.session.lifecycle import Lifecycle
@@ -18,6 +18,7 @@ from mini_lsp.session.running import Running
 from mini_lsp.settings import flatten
 from mini_lsp.workspace.editor import TIMEOUT
 
+BUSY = "A task is running. Wait for it, or cancel it."
 RESTRICTIONS = ("permissions.deny", "permissions.ask")
 KEEPS_MODE = (
     "The running task goes on in its own mode, and may change files. To stop that, cancel it or switch to `plan`."
@@ -31,6 +32,7 @@ class TaskTable:
         self.running: dict[str, Running] = {}
         self._lifecycle, self._changed = lifecycle, changed
         self._emit = lifecycle.project.workspace.editor.emit
+        self._modes = lifecycle.configuration.modes
         self._admitting = asyncio.Lock()
 
     @property
@@ -48,19 +50,23 @@ class TaskTable:
             if running := self.main:
                 self._steer(running, request, kind)
             else:
-                running = self._start(Running(kind, [request], self._emit), self._lifecycle.perform)
+                running = self._start(
+                    Running(kind, [request], self._emit, self._modes.current), self._lifecycle.perform
+                )
         return await self._follow(running, request)
 
     async def run_beside(self, request: Request) -> End:
         async with self._admitting:
-            running = self._start(Running("run", [request], self._emit, is_beside=True), self._lifecycle.perform)
+            running = Running("run", [request], self._emit, self._modes.current, is_beside=True)
+            running.emit(StartedBeside())
+            self._start(running, self._lifecycle.perform)
         return await self._follow(running, request)
 
     async def compact(self) -> End:
         async with self.idle():
             if "run" not in self._lifecycle.conversations.current:
                 raise MiniError("There is no conversation to summarise.")
-            running = self._start(Running("run", [], self._emit), self._lifecycle.summarise)
+            running = self._start(Running("run", [], self._emit, self._modes.current), self._lifecycle.summarise)
         return await _outcome(running)
 
     async def cancel(self, task: str | None = None) -> None:
@@ -71,17 +77,27 @@ class TaskTable:
         if chosen:
             await asyncio.wait([running.ended for running in chosen])
 
-    def override(self, values: Json) -> None:
+    def choose(self, values: Json) -> None:
         for running in self.running.values():
-            running.override(("mini.set", values))
+            running.choose(values)
 
     @asynccontextmanager
     async def idle(self) -> AsyncIterator[None]:
         """No task runs within this. One that is sent meanwhile starts afterwards."""
         async with self._admitting:
             if not all(running.is_ending for running in self.running.values()):
-                raise MiniError("A task is running. Wait for it, or cancel it.")
+                raise MiniError(BUSY)
             await self.cancel()
+            yield
+
+    @asynccontextmanager
+    async def main_idle(self) -> AsyncIterator[None]:
+        """As `idle`, but tasks beside go on."""
+        async with self._admitting:
+            if self.main:
+                if not self.main.is_ending:
+                    raise MiniError(BUSY)
+                await self.cancel(self.main.id)
             yield
 
     @asynccontextmanager
