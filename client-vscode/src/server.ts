@@ -47,6 +47,7 @@ export class Server {
   // What a restart must bring back.
   private conversation: string | null = null;
   private chosen: Partial<Pick<State, Choice>> = {};
+  private modeBeforePlan?: string;
 
   constructor(
     readonly folder: WorkspaceFolder,
@@ -99,6 +100,7 @@ export class Server {
   /** The server reads its settings and key as it starts. A running task may finish first. */
   reconfigure(changed: Choice[] = []): void {
     this.chosen = Object.fromEntries(Object.entries(this.chosen).filter(([key]) => !changed.includes(key as Choice)));
+    if (changed.includes("mode")) this.modeBeforePlan = undefined;
     this.restartWhenIdle = this.busy;
     if (this.starting && !this.restartWhenIdle) this.restart().catch(report);
   }
@@ -120,6 +122,7 @@ export class Server {
   async choose(key: Choice, value: string): Promise<void> {
     await this.command("mini.set", { [key]: value });
     this.chosen[key] = value;
+    if (key === "mode" && value !== "plan") this.modeBeforePlan = value;
   }
 
   private async launch(): Promise<LanguageClient> {
@@ -151,6 +154,7 @@ export class Server {
     const { conversation } = this;
     const chosen = { ...this.chosen };
     const client = await this.start();
+    if (this.modeBeforePlan) await execute(client, "mini.set", { mode: this.modeBeforePlan });
     if (Object.keys(chosen).length) await execute(client, "mini.set", chosen);
     if (conversation) await execute(client, "mini.resume", conversation).catch(report);
     this.receive({ ...(await client.sendRequest<State>("mini/state", {})), type: "state" });

@@ -99,7 +99,13 @@ local function setting(key)
     end,
     run = function(session, value)
       value = value ~= '' and value or pick('The ' .. key, connection.request(session, 'mini/state').choices[key])
-      panel.say(key .. ' ' .. connection.execute(session, 'set', { [key] = value })[key])
+      local state = connection.execute(session, 'set', { [key] = value })
+      if key == 'mode' then
+        session.chosen = session.chosen or {}
+        session.chosen.plan = value == 'plan'
+        session.chosen.mode = value ~= 'plan' and value or session.chosen.mode
+      end
+      panel.say(key .. ' ' .. state[key])
     end,
   }
 end

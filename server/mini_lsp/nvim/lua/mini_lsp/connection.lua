@@ -47,6 +47,20 @@ local function on_exit(session, code, signal)
   changes.refresh(session)
 end
 
+--- A new server must not allow more than the user chose in the last. It takes these in order, before any task.
+local function restore_mode(session, client)
+  local function set(mode)
+    client:exec_cmd({ command = 'mini.set', arguments = { { mode = mode } } })
+  end
+  local chosen = session.chosen or {}
+  if chosen.mode then
+    set(chosen.mode)
+  end
+  if chosen.plan then
+    set('plan')
+  end
+end
+
 local function start(session)
   local command = M.command_line()
   if vim.fn.executable(command[1]) == 0 then
@@ -63,6 +77,9 @@ local function start(session)
       experimental = { mini = EXTENSIONS },
     },
     handlers = handlers.of(session),
+    on_init = function(client)
+      restore_mode(session, client)
+    end,
     on_exit = vim.schedule_wrap(function(code, signal)
       on_exit(session, code, signal)
     end),

@@ -13,6 +13,10 @@ local MESSAGE_LEVELS =
 
 function M.set_state(session, state)
   session.state = state
+  -- Accepting a plan leaves it too. While a task runs, the mode may be that task's alone.
+  if session.chosen and state and state.state == 'idle' then
+    session.chosen.plan = state.mode == 'plan'
+  end
   vim.cmd('redrawstatus!')
   vim.api.nvim_exec_autocmds('User', { pattern = 'MiniLspState', modeline = false })
 end

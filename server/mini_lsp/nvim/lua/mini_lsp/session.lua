@@ -7,7 +7,8 @@ local transcript = require('mini_lsp.transcript')
 
 local M = {}
 
---- By ROOT: { root, client?, state?, question?, changes, transcript }. A session outlives a server that crashed.
+--- By ROOT: { root, client?, state?, question?, chosen?, changes, transcript }. A session outlives a server that crashed.
+--- `chosen` is { mode?, plan }: the last mode that the user chose apart from `plan`, and whether `plan` lies over it.
 M.all = {}
 
 function M.at(root)

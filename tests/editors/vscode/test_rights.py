@@ -1,0 +1,81 @@
+"""Rules and modes that change during a task, in real VS Code with default settings."""
+
+import os
+import re
+import signal
+import threading
+
+from playwright.sync_api import expect
+
+from tests.editors.vscode import host
+from tests.rig import SERVER, put
+from tests.rig.api import Reply, bash, edit
+
+pytestmark = host.MARKS
+
+PLAN_ONLY_READS = "Plan mode only reads. Describe the change; the user can switch mode to have it made."
+KEEPS_MODE = (
+    "The running task goes on in its own mode, and may change files. To stop that, cancel it or switch to `plan`."
+)
+
+
+def choose(window, mode):
+    window.palette("mini: Pick the Mode")
+    window.pick(mode)
+    expect(window.status).to_contain_text(f"· {mode}")
+
+
+def test_a_question_leaves_a_task_its_mode_and_a_new_rule_or_plan_outranks_a_yes(vscode, api, root):
+    window, asked = vscode({"a.txt": "one\n"}), threading.Event()
+    window.open(root / "a.txt")
+    api.script(Reply("Working", asked.wait, edit("a.txt", "one", "two")), "Edited.")
+    window.run("Do it")
+    expect(window.panel.locator(".entry.text")).to_have_text("Working")
+    window.palette("mini: Ask About the Code")
+    window.answer_box("Why that file?")
+    expect(window.panel.locator(".entry.prompt").last).to_have_text("Why that file?")
+    asked.set()
+    window.expect_answer("Edited.")
+    assert window.panel.locator(".entry.notice").all_inner_texts() == [KEEPS_MODE]
+    window.expect_buffer("two\n")
+
+    api.script(bash("touch ran"), "Denied.")
+    window.send("Run it")
+    expect(window.question).to_contain_text("touch ran")
+    put(root, {"mini.toml": 'permissions.deny = ["Bash(touch *)"]'})
+    window.send("Mind the new rule")
+    expect(window.panel.locator(".entry.prompt").last).to_have_text("Mind the new rule")
+    window.question.get_by_role("button", name="Allow once").click()
+    window.expect_answer("Denied.")
+    assert api.result() == "The user's rule Bash(touch *) denies this. Do not look for another way to do it."
+
+    api.script(Reply(bash("mkdir ran"), edit("a.txt", "two", "three")), "Planned.")
+    window.send("Try another way")
+    expect(window.question).to_contain_text("mkdir ran")
+    choose(window, "plan")
+    window.question.get_by_role("button", name="Allow once").click()
+    window.expect_answer("Planned.")
+    assert [api.result(-2), api.result(-1)] == [PLAN_ONLY_READS] * 2
+    window.expect_buffer("two\n")
+    assert not (root / "ran").exists()
+
+
+def test_after_a_crash_accepting_a_plan_returns_to_the_mode_from_before(vscode, api, root, env, home):
+    put(home, {"bin/mini-lsp": f'#!/bin/sh\necho $$ > {home}/pid\nexec {SERVER} "$@"\n'})
+    (home / "bin/mini-lsp").chmod(0o755)
+    env["PATH"] = f"{home}/bin{os.pathsep}{env['PATH']}"
+    window = vscode({"a.txt": "one\n"})
+    window.open(root / "a.txt")
+    choose(window, "ask")
+    choose(window, "plan")
+    api.script("I would write 1.")
+    window.run("Make a plan")
+    window.expect_answer("I would write 1.")
+
+    os.kill(int((home / "pid").read_text()), signal.SIGKILL)
+    expect(window.panel.locator(".notice").last).to_contain_text("restarted")
+    api.script("Carried out.")
+    window.panel.get_by_role("button", name="Accept the Plan").click()
+    window.expect_answer("Carried out.")
+
+    assert re.search(r"mini · (\w+) ·", window.status.inner_text())[1] == "ask"
