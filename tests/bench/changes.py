@@ -5,11 +5,13 @@ import sqlite3
 import threading
 import time
 from contextlib import contextmanager
+from statistics import median
 
 from tests.bench.server import FREE, run, timed, warm
 from tests.rig.api import bash, edit
 
 RECORDED = FREE | {"snapshots": True}
+RUNS = 5
 
 
 @contextmanager
@@ -29,7 +31,7 @@ def replies(editor):
     thread.join()
 
 
-def measure(name, files, command):
+def once(files, command):
     with warm(files, RECORDED) as (editor, api), replies(editor) as times:
         run(editor, api, bash("true"))
         task = timed(lambda: run(editor, api, bash(command)))
@@ -38,8 +40,13 @@ def measure(name, files, command):
         assert len(editor.request("mini/changes").result()) == len(files)
         revert = timed(lambda: editor.command("revert").result())
         assert all((editor.root / file).read_text() == text for file, text in files.items())
-    figures = f"task {task:.0f}, review {first:.0f}, again {again:.0f}, revert {revert:.0f}"
-    print(f"{name}: {figures}, slowest reply {max(times):.0f} ms", flush=True)
+    return task, first, again, revert, max(times)
+
+
+def measure(name, files, command):
+    figures = map(median, zip(*(once(files, command) for _ in range(RUNS)), strict=True))
+    columns = "task", "review", "again", "revert", "slowest reply"
+    print(f"{name}, ms:", ", ".join(f"{column} {figure:.0f}" for column, figure in zip(columns, figures, strict=True)))
 
 
 def journal_size():
@@ -62,6 +69,9 @@ def main():
     for count in (30_000, 300_000):
         files = {"f": "".join(f"{chance.random()}\n" for _ in range(count))}
         measure(f"sort of {count:,} lines", files, "sort -o f f")
+    for count in (30_000, 300_000):
+        files = {"f": "".join(f"{chance.random()}\n" for _ in range(count))}
+        measure(f"sed on every fifth of {count:,} lines", files, "sed -i '1~5s/0/zero/' f")
     journal_size()
 
 

@@ -35,7 +35,7 @@ class Ledger:
         self.redone = set()
         """The model's letters that the user's undo brought back, which makes them the user's."""
         self.placeless = set()
-        """Keys typed at the lines that a misplaced edit spoiled. Each must be there once, but has no one right place."""
+        """Keys typed at lines that a misplaced edit spoiled. Each must be there once, but has no one right place."""
 
     def letter(self, kind):
         return chr(kind + next(self._numbers))

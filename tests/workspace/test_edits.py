@@ -7,6 +7,7 @@ import time
 import pytest
 
 from mini_lsp.lsp.editor import TYPING_PAUSE
+from mini_lsp.lsp.edits import MOST_EDITS, NEARBY
 from tests.rig import put
 from tests.rig.api import Call, Reply, bash, edit, read, write
 from tests.rig.editor import BOM, PROFILES, until
@@ -531,3 +532,20 @@ async def test_a_large_hunk_is_narrowed_too_so_that_a_cursor_in_it_stays(start, 
     api.script(edit("f", "old", "new", replace_all=True))
     await editor.run()
     assert [item["newText"] for item in editor.edits[0]["documentChanges"][0]["edits"]] == ["new"] * 4
+
+
+@EVERY
+async def test_very_many_changes_are_sent_as_few_but_not_around_the_cursor(start, api, profile):
+    text = "".join(f"é😀 old {number} old\r\n\r\n" for number in range(2 * MOST_EDITS))
+    editor = await start({"f": text}, profile)
+    at = text.index("old 600") + len("old 6")
+    editor.type("f", "!", at)
+    api.script(edit("f", "old", "new", replace_all=True))
+    await editor.run()
+
+    assert editor.text("f") == (text[:at] + "!" + text[at:]).replace("old", "new")
+    [sent] = editor.edits
+    edits = sent["changes"][editor.uri("f")] if "changes" in sent else sent["documentChanges"][0]["edits"]
+    assert len(edits) < MOST_EDITS + 2 * NEARBY
+    near = [item["newText"] for item in edits if item["range"]["start"]["line"] == 1200]
+    assert near in (["new", "new"], ["é😀 new 6!00 new\r\n"])

@@ -94,6 +94,8 @@ class Documents:
         for change in changes:
             if isinstance(change, types.TextDocumentContentChangePartial):
                 buffer.apply(TextEdit(from_lsp_range(change.range), change.text), self._editor.encoding)
+                if len(changes) == 1:  # several at once are seldom a key
+                    buffer.typed_line = change.range.start.line
             else:
                 buffer.replace_all(change.text)
             if trail is None:

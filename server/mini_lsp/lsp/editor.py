@@ -21,7 +21,7 @@ from mini_lsp.lsp.asking import answer_to
 from mini_lsp.lsp.background import Background
 from mini_lsp.lsp.documents import Documents
 from mini_lsp.lsp.edit_outcome import SentEdit
-from mini_lsp.lsp.edits import EMPTY_EDIT, line_edits, narrow_edits, to_lsp_edit
+from mini_lsp.lsp.edits import EMPTY_EDIT, fewer, line_edits, narrow_edits, to_lsp_edit
 from mini_lsp.lsp.screen import Screen
 from mini_lsp.text.lines import same
 from mini_lsp.workspace.buffer import Buffer, TextEdit
@@ -152,11 +152,18 @@ class LspEditor(Editor):
     async def _text_edits(self, path: Path, old: str, new: str, *, create: bool) -> list[TextEdit]:
         if old == new:
             return []
-        size = len(old) + len(new)
-        if self._abilities.takes_narrow_edits and self._is_version_checked(path, create=create):
-            return await compute(size, narrow_edits, old, new, self.encoding)
-        run_past_end = self._quirks.doubles_final_newline and new.endswith("\n")
-        return await compute(size, line_edits, old, new, self.encoding, run_past_end=run_past_end)
+        is_narrow = self._abilities.takes_narrow_edits and self._is_version_checked(path, create=create)
+        typed_line = self.buffers[path].typed_line if path in self.buffers else None
+
+        def text_edits() -> list[TextEdit]:
+            if is_narrow:
+                edits = narrow_edits(old, new, self.encoding)
+            else:
+                run_past_end = self._quirks.doubles_final_newline and new.endswith("\n")
+                edits = line_edits(old, new, self.encoding, run_past_end=run_past_end)
+            return fewer(edits, old, self.encoding, typed_line)
+
+        return await compute(len(old) + len(new), text_edits)
 
     async def _send_and_watch(self, path: Path, old: str, new: str, edits: list[TextEdit], *, create: bool) -> str:
         buffer = self.buffers.get(path)

@@ -1,16 +1,19 @@
 """The two forms of text edit that mini sends, and their translation to and from LSP's types."""
 
 from bisect import bisect_right
-from itertools import accumulate
+from itertools import accumulate, pairwise
 
 from lsprotocol import types
 
 from mini_lsp.text.diff import Hunk, hunks
 from mini_lsp.text.lines import Encoding, split_lines, width
 from mini_lsp.text.splices import splices
-from mini_lsp.workspace.buffer import Position, Range, TextEdit
+from mini_lsp.workspace.buffer import EditableText, Position, Range, TextEdit
 
 EMPTY_EDIT = TextEdit(Range(Position(0, 0), Position(0, 0)), "")
+MOST_EDITS = 500
+"""In one message. Tens of thousands would hold up the server and the editor for seconds."""
+NEARBY = 50
 
 
 def narrow_edits(old: str, new: str, encoding: Encoding) -> list[TextEdit]:
@@ -58,6 +61,34 @@ def _without_insertion_at_end(found: list[Hunk], lines: list[str]) -> list[Hunk]
     else:
         last_line = Hunk(len(lines) - 1, len(lines), lines[-1:])
     return [*earlier, Hunk(last_line.start, len(lines), last_line.lines + insertion.lines)]
+
+
+def fewer(edits: list[TextEdit], old: str, encoding: Encoding, typed_line: int | None) -> list[TextEdit]:
+    """Joins neighbours where there are too many, but not near the line last typed in, since that would move a cursor."""
+    if len(edits) <= MOST_EDITS:
+        return edits
+    text = EditableText(old)
+    most_in_one = len(edits) // MOST_EDITS + 1
+
+    def passes_cursor(first: TextEdit, second: TextEdit) -> bool:
+        if typed_line is None:
+            return False
+        return first.range.end.line - NEARBY <= typed_line <= second.range.start.line + NEARBY
+
+    runs = [edits[:1]]
+    for previous, edit in pairwise(edits):
+        if len(runs[-1]) < most_in_one and not passes_cursor(previous, edit):
+            runs[-1].append(edit)
+        else:
+            runs.append([edit])
+
+    def joined(run: list[TextEdit]) -> TextEdit:
+        parts = [run[0].text]
+        for previous, edit in pairwise(run):
+            parts += text.between(previous.range.end, edit.range.start, encoding), edit.text
+        return TextEdit(Range(run[0].range.start, run[-1].range.end), "".join(parts))
+
+    return [joined(run) for run in runs]
 
 
 def to_lsp_edit(edit: TextEdit) -> types.TextEdit:

@@ -7,6 +7,8 @@ from dataclasses import dataclass
 
 WINDOW = 2000
 """Lines. The best alignment takes quadratic time and stops all threads, so it gets no more than this at once."""
+MOST_ANCHORS = 10_000
+"""In a longer text, lines at even distances are tried first. Tables of all its lines would outgrow the CPU's cache."""
 FARTHEST_SLIDE = 100
 STRIDE = 256
 """Lines that are compared at once, which is much faster than one by one."""
@@ -19,7 +21,7 @@ def differing(old: list[str], new: list[str]) -> tuple[Flags, Flags]:
     """Which lines of `old` were removed, and which of `new` were added."""
     removed = bytearray(b"\1" * len(old) + b"\0")
     added = bytearray(b"\1" * len(new) + b"\0")
-    for in_old, in_new, size in _matches(old, new):
+    for in_old, in_new, size in _matches(old, new, len(old) // MOST_ANCHORS + 1):
         removed[in_old : in_old + size] = bytes(size)
         added[in_new : in_new + size] = bytes(size)
     return removed, added
@@ -117,19 +119,25 @@ def _cut_cost(lines: list[str], at: int) -> int:
     return 3 * indentation
 
 
-def _matches(old: list[str], new: list[str]) -> Iterator[tuple[int, int, int]]:
-    """Runs of equal lines: where each starts in both texts, and its length."""
+def _matches(old: list[str], new: list[str], distance: int) -> Iterator[tuple[int, int, int]]:
+    """Runs of equal lines: where each starts in both texts, and its length.
+
+    A long text is cut at lines that are `distance` apart, and its long pieces at any line. With 0, it is not cut.
+    """
     head = _shared(old, new)
     tail = _shared(old[head:][::-1], new[head:][::-1])
     yield 0, 0, head
     yield len(old) - tail, len(new) - tail, tail
     a = old[head : len(old) - tail]
     b = new[head : len(new) - tail]
-    anchors = _anchors(a, b) if max(len(a), len(b)) > WINDOW else []
+    if distance == 0 or max(len(a), len(b)) <= WINDOW:
+        for at_a, at_b, size in _by_window(a, b):
+            yield head + at_a, head + at_b, size
+        return
     from_a = from_b = 0
-    for to_a, to_b in [*anchors, (len(a), len(b))]:
+    for to_a, to_b in [*_anchors(a, b, distance), (len(a), len(b))]:
         if to_a > from_a and to_b > from_b:
-            for at_a, at_b, size in _by_window(a[from_a:to_a], b[from_b:to_b]):
+            for at_a, at_b, size in _matches(a[from_a:to_a], b[from_b:to_b], 1 if distance > 1 else 0):
                 yield head + from_a + at_a, head + from_b + at_b, size
         if to_a < len(a):
             yield head + to_a, head + to_b, 1
@@ -147,11 +155,13 @@ def _shared(a: list[str], b: list[str]) -> int:
     return count
 
 
-def _anchors(a: list[str], b: list[str]) -> list[tuple[int, int]]:
+def _anchors(a: list[str], b: list[str], distance: int) -> list[tuple[int, int]]:
     """Of the lines that stand once in each text, the most that are in the same order in both."""
-    in_a, in_b = Counter(a), Counter(b)
-    places = {line: j for j, line in enumerate(b) if in_b[line] == 1}
-    pairs = [(i, places[line]) for i, line in enumerate(a) if line in places and in_a[line] == 1]
+    tried = {a[i]: i for i in range(0, len(a), distance)}
+    found_in_b = [(line, j) for j, line in enumerate(b) if line in tried]
+    in_a = Counter(line for line in a if line in tried)
+    in_b = Counter(line for line, _ in found_in_b)
+    pairs = sorted((tried[line], j) for line, j in found_in_b if in_a[line] == in_b[line] == 1)
     # The longest increasing subsequence, by patience sorting.
     lowest_ends: list[int] = []
     lengths = []
@@ -170,9 +180,6 @@ def _anchors(a: list[str], b: list[str]) -> list[tuple[int, int]]:
 
 def _by_window(a: list[str], b: list[str]) -> Iterator[tuple[int, int, int]]:
     """Runs of equal lines, found in at most WINDOW lines of each text at a time."""
-    if a == b:
-        yield 0, 0, len(a)
-        return
     if set(a).isdisjoint(b):
         return
 

@@ -76,6 +76,11 @@ class EditableText:
         after = self._line(last)[end:] + self._line(last + 1)
         self._replace(max(first - 1, 0), last + 2, before + edit.text + after)
 
+    def between(self, start: Position, end: Position, encoding: Encoding) -> str:
+        first, offset = self._locate(start, encoding)
+        last, end_offset = self._locate(end, encoding)
+        return ("".join(self.lines[first:last]) + self._line(last)[:end_offset])[offset:]
+
     def replace_all(self, text: str) -> None:
         self._replace(0, len(self.lines), text)
 
@@ -127,6 +132,7 @@ class Buffer(EditableText):
         self.being_saved: str | None = None
         """Its text as the editor began the save that it has not yet reported, if it said so."""
         self.typed_at = 0.0
+        self.typed_line: int | None = None
         self._matched_at = 0.0
         """When it last had the file's text. An older text on disk would be someone else's doing."""
         with suppress(MiniError):
