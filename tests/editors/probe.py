@@ -48,13 +48,18 @@ class Probe(StandIn):
     def first_with(self, part):
         return next(text for text in self.texts if part in text)
 
+    def messages(self):
+        """An editor that is killed may leave an answer unread, which resets the socket, or a header with no body."""
+        with contextlib.suppress(ConnectionResetError):
+            yield from map(json.loads, filter(None, bodies(self.connection.makefile("rb"))))
+
     def serve(self):
         self.connection = self.listener.accept()[0]
-        for message in map(json.loads, bodies(self.connection.makefile("rb"))):
+        for message in self.messages():
             if "method" not in message:
                 self.open_requests.pop(message["id"]).set_result((message.get("result"), dict(self.documents)))
             elif "id" in message:
-                with contextlib.suppress(BrokenPipeError):  # the editor is closing
+                with contextlib.suppress(ConnectionError):  # the editor is closing
                     self.write({"id": message["id"], "result": ANSWERS.get(message["method"])})
             elif message["method"] == "exit":
                 self.connection.shutdown(socket.SHUT_RDWR)
