@@ -16,8 +16,8 @@ const SAVE_TIMEOUT = 15_000;
  * VS Code's own check misses a change that keeps the file's size, and reports any other in a notification.
  */
 const bases = new WeakMap<TextDocument, string>();
-/** VS Code reports a save some time after it has written the file, and a failed one never. */
-const beingSaved = new WeakSet<TextDocument>();
+/** When each save began. VS Code reports its end some time after it has written the file, and a failure never. */
+const beingSaved = new WeakMap<TextDocument, number>();
 
 export function watchBuffers(): Disposable {
   const track = (document: TextDocument) => {
@@ -27,7 +27,7 @@ export function watchBuffers(): Disposable {
   workspace.textDocuments.forEach(track);
   return Disposable.from(
     workspace.onDidOpenTextDocument(track),
-    workspace.onWillSaveTextDocument(({ document }) => beingSaved.add(document)),
+    workspace.onWillSaveTextDocument(({ document }) => beingSaved.set(document, Date.now())),
     workspace.onDidSaveTextDocument((document) => {
       beingSaved.delete(document);
       // It is still dirty if it changed during the save, although `isDirty` denies that until its next change.
@@ -45,13 +45,19 @@ export async function save({ uris }: { uris: string[] }): Promise<{ saved: strin
 
 /** False if the file has changed on disk, or could not be written. */
 export async function saveOne(document: TextDocument | undefined): Promise<boolean> {
-  while (document && bases.has(document)) {
-    const base = bases.get(document);
-    if (base === onDisk(document)) return written(document);
-    await saveEnded(document); // the change may be auto save's
-    if (bases.get(document) === base) return !document.isDirty;
-  }
-  return true;
+  if (!document || !bases.has(document)) return true;
+  // A change on disk may be auto save's.
+  const canSave = isOnItsBase(document) || (await betweenSaves(document, () => isOnItsBase(document)));
+  return canSave ? written(document) : !document.isDirty;
+}
+
+/** Also true of a buffer that has just been saved, since `isDirty` misses a change that came during the save. */
+export function mayBeUnsaved(document: TextDocument): boolean {
+  return document.isDirty || isOnItsBase(document);
+}
+
+function isOnItsBase(document: TextDocument): boolean {
+  return bases.has(document) && bases.get(document) === onDisk(document);
 }
 
 /** Saves, and says whether that worked. `save` itself says no if a key came meanwhile, or auto save was under way. */
@@ -60,16 +66,19 @@ export async function written(document: TextDocument): Promise<boolean> {
   const listener = workspace.onDidSaveTextDocument((saved) => (reported ||= saved === document));
   try {
     if (await document.save()) return true;
-    await saveEnded(document);
-    return reported;
+    return await betweenSaves(document, () => reported);
   } finally {
     listener.dispose();
   }
 }
 
-async function saveEnded(document: TextDocument): Promise<void> {
-  await until(workspace.onDidSaveTextDocument, () => !beingSaved.has(document), SAVE_TIMEOUT);
-  beingSaved.delete(document);
+/** Runs `action` while no save of the document is under way. None can begin either, as long as it does not await:
+ * VS Code writes a file only after the extensions have heard that it will.
+ */
+export async function betweenSaves<T>(document: TextDocument | undefined, action: () => T): Promise<T> {
+  const timeLeft = () => ((document && beingSaved.get(document)) ?? 0) + SAVE_TIMEOUT - Date.now();
+  while (timeLeft() > 0) await until(workspace.onDidSaveTextDocument, () => timeLeft() <= 0, timeLeft());
+  return action();
 }
 
 export async function reload({ uris }: { uris: string[] }): Promise<null> {

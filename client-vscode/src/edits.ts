@@ -4,11 +4,12 @@
  * file operations invite other extensions to open dialogs.
  */
 
+import { rmSync } from "node:fs";
 import { mkdir, rm, writeFile } from "node:fs/promises";
 import { dirname } from "node:path";
 import { Range, type TextDocument, TextEdit, Uri, window, workspace } from "vscode";
 import * as lsp from "vscode-languageclient/node";
-import { changesSent, opened, saveOne } from "./buffers";
+import { betweenSaves, changesSent, opened, saveOne } from "./buffers";
 import { switchToUtf8 } from "./encodings";
 import { reason } from "./messages";
 import { move } from "./move";
@@ -85,7 +86,9 @@ async function remove(uri: Uri, version: number | null): Promise<void> {
   if (document && (version === null ? document.isDirty : document.version !== version)) throw STALE;
   // Unsaved text would make auto save bring the file back, and its tab ask a question.
   if (!(await saveOne(document))) throw new Error("The file has unsaved text, and has changed on disk too.");
-  if (isActive() && version !== null && document?.version !== version) throw STALE;
-  await rm(uri.fsPath, { recursive: true });
+  await betweenSaves(document, () => {
+    if (isActive() && version !== null && document?.version !== version) throw STALE;
+    rmSync(uri.fsPath, { recursive: true });
+  });
   if (!isActive() && !document?.isDirty) await window.tabGroups.close(tabsOf(uri), true);
 }

@@ -4,7 +4,8 @@
  * that takes the next ones. So the file is renamed on disk, and its buffer and tabs are handed over here.
  */
 
-import { lstat, mkdir, rename, rm } from "node:fs/promises";
+import { renameSync, rmSync } from "node:fs";
+import { lstat, mkdir } from "node:fs/promises";
 import { dirname } from "node:path";
 import {
   commands,
@@ -16,7 +17,7 @@ import {
   window,
   workspace,
 } from "vscode";
-import { opened, reread, written } from "./buffers";
+import { betweenSaves, mayBeUnsaved, opened, reread, written } from "./buffers";
 import { report } from "./messages";
 import { refuseLocked } from "./refusals";
 import { tabsOf, tryEdit } from "./text";
@@ -41,8 +42,13 @@ export async function move(from: Uri, to: Uri): Promise<void> {
   // VS Code loads a tab's document only when it is first shown, and that may have unsaved text.
   const old = tabsOf(from).length ? await workspace.openTextDocument(from) : opened(from);
   await mkdir(dirname(to.fsPath), { recursive: true });
-  await rename(from.fsPath, to.fsPath);
-  if (old && !isRespelled && (old.isDirty || tabsOf(from).length)) await handOver(old, to).catch(report);
+  // A save that is under way would go on in the moved file, or make the old one again.
+  const isUnsaved = await betweenSaves(old, () => {
+    const isUnsaved = old !== undefined && mayBeUnsaved(old);
+    renameSync(from.fsPath, to.fsPath);
+    return isUnsaved;
+  });
+  if (old && !isRespelled && (isUnsaved || tabsOf(from).length)) await handOver(old, to).catch(report);
 }
 
 async function handOver(old: TextDocument, to: Uri): Promise<void> {
@@ -65,8 +71,9 @@ async function handOver(old: TextDocument, to: Uri): Promise<void> {
   if (late.happened) await insist(fresh, () => carried(late, early));
 
   // Only a saved buffer closes without a question, and saving it writes the old file once more.
-  if (await written(old)) await window.tabGroups.close(tabsOf(old.uri), true);
-  await rm(old.uri.fsPath, { force: true });
+  const isSaved = old.isClosed || (await written(old));
+  await betweenSaves(old, () => rmSync(old.uri.fsPath, { force: true }));
+  if (isSaved) await window.tabGroups.close(tabsOf(old.uri), true);
 }
 
 /** What is typed in a document from now on, as one change between a head and a tail that stay. */

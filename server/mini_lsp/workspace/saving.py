@@ -20,6 +20,10 @@ from mini_lsp.workspace.editor import Editor
 POLL = 0.05
 MID_SAVE = 0.25
 """Seconds. While an editor saves a file, it is empty or missing for a moment."""
+SLOW_SAVE = 10
+"""Seconds. VS Code sends a long file from its window piece by piece, and that may be on another machine."""
+PIECE = 2**16
+"""Bytes. A shorter file is written at once."""
 
 
 @dataclass(frozen=True)
@@ -195,7 +199,7 @@ def _letters(text: str) -> Counter[str]:
 
 
 async def is_newer_on_disk(buffer: Buffer) -> bool:
-    """Whether its file has changed behind its back. It looks twice, since a save under way would seem so too."""
+    """Whether its file has changed behind its back. It looks again, since a save under way would seem so too."""
 
     async def look() -> bool:
         if stamp_of(buffer.path) == buffer.disk.stamp:
@@ -204,5 +208,21 @@ async def is_newer_on_disk(buffer: Buffer) -> bool:
 
     if not await look():
         return False
-    await asyncio.sleep(MID_SAVE)
-    return await look()
+    deadline = time.monotonic() + SLOW_SAVE
+    while True:
+        await asyncio.sleep(MID_SAVE)
+        is_too_early = _may_be_half_written(buffer) and time.monotonic() < deadline
+        if not await look():
+            return False
+        if not is_too_early:
+            return True
+
+
+def _may_be_half_written(buffer: Buffer) -> bool:
+    try:
+        status = buffer.path.stat()
+    except OSError:
+        return False
+    is_recent = time.time() - status.st_mtime < SLOW_SAVE
+    is_short = status.st_size < len(buffer.text.encode(errors="replace"))
+    return is_recent and is_short and not 0 < status.st_size < PIECE

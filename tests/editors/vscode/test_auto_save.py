@@ -1,0 +1,77 @@
+"""mini's calls in the middle of VS Code's auto save. The window is on a slow line, which draws each save out."""
+
+import threading
+
+from tests.editors.terminal import PATIENCE, until
+from tests.editors.vscode import host
+from tests.rig.api import Call, Reply, bash, edit, write
+
+pytestmark = host.MARKS
+SETTINGS = {
+    "files.autoSave": "afterDelay",
+    "files.autoSaveDelay": 100,
+    "mini.mode": "auto",
+    "mini.settings": {"permissions": {"allow": ["Bash", "Delete"]}},
+}
+LATENCY = 0.15
+SLOW_LINE = """(seconds) => {
+  const { send } = WebSocket.prototype;
+  WebSocket.prototype.send = function (data) { setTimeout(() => send.call(this, data), 1000 * seconds); };
+}"""
+"""Chromium's own throttling leaves open sockets alone."""
+WATCH_PROMPTS = """() => {
+  window.prompts = new Set();
+  const look = () => document.querySelectorAll('.notification-list-item-message, .monaco-dialog-box')
+    .forEach(({ textContent }) => window.prompts.add(textContent));
+  new MutationObserver(look).observe(document.body, { childList: true, subtree: true });
+}"""
+"""The notification of a failed save goes away with the next save."""
+LINES = "VS Code saves a long file piece by piece.\n" * 20_000
+
+
+def test_calls_that_meet_an_auto_save_lose_nothing_and_find_no_conflict(vscode, api, root):
+    window = vscode({"edited.txt": "old\n", "deleted.txt": "old\n", "long.txt": "old\n" + LINES}, SETTINGS)
+
+    def once_saving(name, *calls):
+        """A reply whose calls come as soon as the file is opened for writing."""
+        path = root / name
+        size = path.stat().st_size if path.exists() else 0
+
+        def wait():
+            before = path.stat().st_mtime_ns
+            until(lambda: path.stat().st_mtime_ns != before or path.stat().st_size != size)
+
+        return Reply(wait, *calls)
+
+    def move(name):
+        return Call("move", {"path": name, "to": f"to/{name}"})
+
+    is_slow = threading.Event()
+    api.script(
+        Reply(lambda: is_slow.wait(PATIENCE), edit("edited.txt", "old", "newer")),
+        once_saving("edited.txt", edit("edited.txt", "newer", "newest")),
+        Reply(1.5 * LATENCY, move("edited.txt"), bash("cat to/edited.txt")),  # between that save and the next
+        edit("deleted.txt", "old", "newer"),
+        once_saving("deleted.txt", Call("delete", {"path": "deleted.txt"})),
+        write("made.txt", LINES),
+        once_saving("made.txt", move("made.txt"), bash("wc -l <to/made.txt")),
+        edit("long.txt", "old", "newer"),
+        once_saving("long.txt", bash("wc -l <long.txt")),
+        "Through.",
+    )
+    window.run("Go on")
+    window.page.evaluate(WATCH_PROMPTS)
+    window.page.evaluate(SLOW_LINE, LATENCY)
+    is_slow.set()
+    window.expect_answer("Through.")
+
+    assert [api.result(index).strip() for index in range(len(api.results()))] == [
+        *["Edited edited.txt.", "Edited edited.txt.", "Moved edited.txt to to/edited.txt.", "newest"],
+        *["Edited deleted.txt.", "Deleted deleted.txt."],
+        *["Wrote made.txt.", "Moved made.txt to to/made.txt.", "20000"],
+        *["Edited long.txt.", "20001"],
+    ]
+    expected = {"to/edited.txt": "newest\n", "to/made.txt": LINES, "long.txt": "newer\n" + LINES}
+    found = {path.relative_to(root).as_posix(): path.read_text() for path in root.rglob("*.txt")}
+    assert {name: text == expected.get(name) for name, text in found.items()} == dict.fromkeys(expected, True)
+    assert window.page.evaluate("[...window.prompts]") == []
