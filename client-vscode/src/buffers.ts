@@ -60,15 +60,30 @@ function isOnItsBase(document: TextDocument): boolean {
   return bases.has(document) && bases.get(document) === onDisk(document);
 }
 
-/** Saves, and says whether that worked. `save` itself says no if a key came meanwhile, or auto save was under way. */
+/** Saves the text as it is now, and says whether that worked.
+ *
+ * `save` itself says no if a key came meanwhile. It also does nothing and says no while auto save is being prepared,
+ * and that answer can come before the news of the auto save.
+ */
 export async function written(document: TextDocument): Promise<boolean> {
-  let reported = false;
-  const listener = workspace.onDidSaveTextDocument((saved) => (reported ||= saved === document));
+  const saves = { begun: false, ended: 0, hasText: false };
+  const listeners = Disposable.from(
+    workspace.onWillSaveTextDocument((event) => (saves.begun ||= event.document === document)),
+    workspace.onDidSaveTextDocument((saved) => {
+      if (saved !== document) return;
+      saves.ended++;
+      saves.hasText = saves.begun; // one that began earlier may have written an earlier text
+    }),
+  );
   try {
-    if (await document.save()) return true;
-    return await betweenSaves(document, () => reported);
+    while (!saves.hasText) {
+      const { ended } = saves;
+      if (document.isClosed || (await document.save())) return true;
+      if (!(await until(workspace.onDidSaveTextDocument, () => saves.ended > ended, SAVE_TIMEOUT))) return false;
+    }
+    return true;
   } finally {
-    listener.dispose();
+    listeners.dispose();
   }
 }
 

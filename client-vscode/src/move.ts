@@ -71,7 +71,7 @@ async function handOver(old: TextDocument, to: Uri): Promise<void> {
   if (late.happened) await insist(fresh, () => carried(late, early));
 
   // Only a saved buffer closes without a question, and saving it writes the old file once more.
-  const isSaved = old.isClosed || (await written(old));
+  const isSaved = await written(old);
   await betweenSaves(old, () => rmSync(old.uri.fsPath, { force: true }));
   if (isSaved) await window.tabGroups.close(tabsOf(old.uri), true);
 }

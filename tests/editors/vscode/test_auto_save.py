@@ -1,9 +1,15 @@
-"""mini's calls in the middle of VS Code's auto save. The window is on a slow line, which draws each save out."""
+"""mini's calls in the middle of VS Code's auto save, which another extension or a slow line draws out."""
 
+import json
+import shutil
 import threading
+from functools import partial
+
+import pytest
 
 from tests.editors.terminal import PATIENCE, until
 from tests.editors.vscode import host
+from tests.rig import put
 from tests.rig.api import Call, Reply, bash, edit, write
 
 pytestmark = host.MARKS
@@ -27,9 +33,58 @@ WATCH_PROMPTS = """() => {
 }"""
 """The notification of a failed save goes away with the next save."""
 LINES = "VS Code saves a long file piece by piece.\n" * 20_000
+SLOW_EXTENSION = """
+const { writeFileSync } = require("fs");
+exports.activate = () => require("vscode").workspace.onWillSaveTextDocument(({ document, waitUntil }) => {
+  if (!document.fileName.endsWith(".held")) return;
+  writeFileSync(`${process.env.HOME}/${require("path").basename(document.fileName)}`, "");
+  waitUntil(new Promise((resolve) => setTimeout(resolve, 1000)));
+});
+"""
+"""It hears of a save before mini's extension does, leaves a sign of that, and takes its time as a formatter may."""
 
 
-def test_calls_that_meet_an_auto_save_lose_nothing_and_find_no_conflict(vscode, api, root):
+@pytest.fixture
+def extensions(extensions, tmp_path):
+    folder = shutil.copytree(extensions, tmp_path / "extensions", ignore=shutil.ignore_patterns("extensions.json"))
+    manifest = {"name": "slow", "publisher": "test", "version": "1.0.0", "engines": {"vscode": "^1.91.0"}}
+    manifest |= {"main": "main.js", "activationEvents": ["*"]}
+    put(folder / "test.slow-1.0.0", {"package.json": json.dumps(manifest), "main.js": SLOW_EXTENSION})
+    return folder
+
+
+def move(name):
+    return Call("move", {"path": name, "to": f"to/{name}"})
+
+
+def results(api):
+    return [api.result(index).strip() for index in range(len(api.results()))]
+
+
+def test_calls_wait_for_a_save_that_is_being_prepared(vscode, api, root, home):
+    window = vscode(dict.fromkeys(["shown.held", "deleted.held", "moved.held"], "old\n"), SETTINGS)
+    for name, *calls in [
+        ("shown.held", bash("cat shown.held")),
+        ("moved.held", move("moved.held"), bash("cat to/moved.held")),
+        ("deleted.held", Call("delete", {"path": "deleted.held"})),
+    ]:
+        api.script(edit(name, "old", "new"), Reply(partial(until, (home / name).exists), *calls))
+    api.script("Through.")
+    window.page.evaluate(WATCH_PROMPTS)
+    window.run("Go on")
+    window.expect_answer("Through.")
+
+    assert results(api) == [
+        *["Edited shown.held.", "new"],
+        *["Edited moved.held.", "Moved moved.held to to/moved.held.", "new"],
+        *["Edited deleted.held.", "Deleted deleted.held."],
+    ]
+    found = {path.relative_to(root).as_posix(): path.read_text() for path in root.rglob("*.held")}
+    assert found == {"shown.held": "new\n", "to/moved.held": "new\n"}
+    assert window.page.evaluate("[...window.prompts]") == []
+
+
+def test_calls_wait_for_a_save_that_is_being_written(vscode, api, root):
     window = vscode({"edited.txt": "old\n", "deleted.txt": "old\n", "long.txt": "old\n" + LINES}, SETTINGS)
 
     def once_saving(name, *calls):
@@ -42,9 +97,6 @@ def test_calls_that_meet_an_auto_save_lose_nothing_and_find_no_conflict(vscode, 
             until(lambda: path.stat().st_mtime_ns != before or path.stat().st_size != size)
 
         return Reply(wait, *calls)
-
-    def move(name):
-        return Call("move", {"path": name, "to": f"to/{name}"})
 
     is_slow = threading.Event()
     api.script(
@@ -65,7 +117,7 @@ def test_calls_that_meet_an_auto_save_lose_nothing_and_find_no_conflict(vscode, 
     is_slow.set()
     window.expect_answer("Through.")
 
-    assert [api.result(index).strip() for index in range(len(api.results()))] == [
+    assert results(api) == [
         *["Edited edited.txt.", "Edited edited.txt.", "Moved edited.txt to to/edited.txt.", "newest"],
         *["Edited deleted.txt.", "Deleted deleted.txt."],
         *["Wrote made.txt.", "Moved made.txt to to/made.txt.", "20000"],
