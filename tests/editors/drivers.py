@@ -11,6 +11,7 @@ import contextlib
 import functools
 import json
 import os
+import re
 import shutil
 import subprocess
 import tempfile
@@ -19,7 +20,7 @@ from pathlib import Path
 
 from playwright.sync_api import expect
 
-from tests.editors.terminal import PATIENCE, Terminal
+from tests.editors.terminal import PATIENCE, Terminal, until
 from tests.editors.vscode import host
 from tests.editors.vscode.window import Window
 from tests.rig import SERVER, put
@@ -31,11 +32,29 @@ def set_up(editor, env):
 
 
 class InTerminal:
+    SIZE = (180, 36)
+    """Wide enough for a revert's message, which is cut to one line."""
+
     def type(self, text):
         self.terminal.type(text.replace("\n", "\r"))
 
     def save(self):
         self.terminal.press("C-s")
+
+    def write(self):
+        """Saves in any mode."""
+        self.command("write")
+
+    def undo(self):
+        self.to_normal_mode()
+        self.type("u")
+
+    def command(self, line):
+        self.to_normal_mode()
+        self.terminal.command(line)
+
+    def says(self, message):
+        until(lambda: self.message() == message, self.screen)
 
     def screen(self):
         return self.terminal.screen()
@@ -60,15 +79,33 @@ class Neovim(InTerminal):
         if auto_save:
             init.append(self.AUTO_SAVE)
         put(Path(env["HOME"]), {".config/nvim/init.vim": "\n".join(init) + "\n"})
-        self.terminal = Terminal(["nvim", "-i", "NONE", name], root, env)
+        self.terminal = Terminal(["nvim", "-i", "NONE", name], root, env, self.SIZE)
+
+    def to_normal_mode(self):
+        self.terminal.press("C-\\", "C-n")
 
     def open(self, name):
-        self.terminal.press("C-\\", "C-n")
-        self.terminal.command(f"silent edit {name}")
+        self.command(f"silent edit {name}")
+
+    def open_as_cyrillic(self, name):
+        self.command(f"silent edit ++enc=cp1251 {name}")
+
+    def close_file(self):
+        self.command("enew | bdelete #")  # keeps the window
 
     def go_to_end_of(self, line):
-        self.terminal.press("C-\\", "C-n")
+        self.to_normal_mode()
         self.type(f"{line + 1}GA")
+
+    def revert(self):
+        self.command("Mini revert")
+
+    def revert_file(self, name):
+        self.open(name)
+        self.command("Mini revert file")
+
+    def message(self):
+        return self.screen().splitlines()[-1].removeprefix("mini: ")
 
     def decline_to_overwrite(self):
         self.terminal.shows("Do you really want to write to it")
@@ -87,18 +124,39 @@ class Helix(InTerminal):
         folder = Path(env["HOME"], ".config/helix")
         languages = (folder / "languages.toml").read_text().replace(SERVER, str(server))
         put(folder, {"languages.toml": languages, "config.toml": self.KEYS + (self.AUTO_SAVE if auto_save else "")})
-        self.terminal = Terminal(["hx", name], root, env)
+        self.root = root
+        self.terminal = Terminal(["hx", name], root, env, self.SIZE)
+
+    def to_normal_mode(self):
+        self.terminal.press("F2")
 
     def open(self, name):
-        self.terminal.press("F2")
-        self.terminal.command(f"open {name}")
+        self.command(f"open {name}")
+
+    def open_as_cyrillic(self, name):
+        """Helix guesses the encoding."""
+        self.open(name)
+
+    def close_file(self):
+        self.command("buffer-close")
 
     def go_to_end_of(self, line):
-        self.terminal.press("F2")
+        self.to_normal_mode()
         self.type(f"{line + 1}ggA")
 
     def save_all(self):
         self.terminal.press("F3")
+
+    def revert(self):
+        self.command("lsp-workspace-command mini.revert")
+
+    def revert_file(self, name):
+        self.open(name)
+        self.command("lsp-workspace-command mini.revert " + json.dumps({"uri": (self.root / name).as_uri()}))
+
+    def message(self):
+        """Less the reminder to save, which shares its line."""
+        return re.sub(r"Not saved yet: \S+", "", self.screen().splitlines()[-1]).strip()
 
     def decline_to_overwrite(self):
         self.terminal.shows("modified by an external process")
@@ -130,8 +188,37 @@ class VSCode:
     def open(self, name):
         self.window.open(self.root / name)
 
+    def open_as_cyrillic(self, name):
+        self.open(name)
+        self.window.palette("Change File Encoding")
+        self.window.pick("Reopen with Encoding")
+        self.window.picker.locator("input[type=text]").fill("1251")
+        self.window.pick("Cyrillic (Windows 1251)")
+        expect(self.window.page.locator("[id='status.editor.encoding']")).to_have_text("Windows 1251")
+        expect(self.window.editor).not_to_contain_text("\ufffd")
+
+    def close_file(self):
+        self.window.palette("View: Close Editor")
+
     def type(self, text):
         self.window.type(text)
+
+    def write(self):
+        self.save()
+
+    def undo(self):
+        self.window.press("Control+z")
+
+    def revert(self):
+        self.window.palette("mini: Revert the Last Task")
+
+    def revert_file(self, name):
+        self.open(name)
+        self.window.palette("mini: Revert File")
+
+    def says(self, message):
+        expect(self.window.toasts.get_by_text(message, exact=True)).to_be_visible()
+        self.window.palette("Notifications: Clear All Notifications")  # more than three would hide the next
 
     def go_to_end_of(self, line):
         self.window.press("Control+g")

@@ -1,0 +1,158 @@
+"""Reverts that must hold back, asked for by keys in each real editor: what it says, and the bytes afterwards."""
+
+import subprocess
+
+import pytest
+
+from tests.editors import drivers
+from tests.editors.tap import Tap
+from tests.editors.terminal import PATIENCE, until
+from tests.rig import SERVER, environment, needs, put
+from tests.rig.api import Call, FakeApi, bash, edit
+
+pytestmark = pytest.mark.timeout(400)
+
+EDITORS = [
+    pytest.param(drivers.Neovim, id="nvim", marks=needs("nvim", "tmux")),
+    pytest.param(drivers.Helix, id="helix", marks=needs("hx", "tmux")),
+    pytest.param(
+        drivers.VSCode, id="vscode", marks=[needs("code-server", "chromium", "npm"), pytest.mark.xdist_group("vscode")]
+    ),
+]
+RUSSIAN = "Съешь же ещё этих мягких французских булок.\n\n"
+FILES = {
+    "start.txt": "start\n",
+    "typed.txt": "a\n\napart\nb\nc\nd\n\ne\nf\ng\nhalf\nh\n",
+    "gone.txt": "one\ntwo\nthree\nfour\nfive\n",
+    "legacy.txt": f"{RUSSIAN}старое слово\n".encode("cp1251"),
+    "shared.txt": "old\n",
+}
+
+
+class Desk:
+    """An editor on a project. The tests share it, each with files of its own, since VS Code is slow to start."""
+
+    def __init__(self, root, env, api, tap, editor):
+        self.root, self.env, self.api, self.tap, self.editor = root, env, api, tap, editor
+
+    def task(self, *calls):
+        self.api.script(*calls, "Done.")
+        self.tap.send("mini.run", "Go on")
+        assert self.tap.answer()["status"] == "done"
+        assert [result for result in self.api.results()[-len(calls) :] if result.get("is_error")] == []
+
+    def type(self, line, text):
+        self.editor.go_to_end_of(line)
+        self.editor.type(text)
+
+    def saves(self, name, data):
+        path = self.root / name
+        self.editor.write()
+
+        def on_disk():
+            try:
+                return path.read_bytes()
+            except FileNotFoundError:  # Neovim and Helix save by way of a rename
+                return None
+
+        until(lambda: on_disk() == data, lambda: f"{on_disk()}\n{self.editor.screen()}")
+
+
+@pytest.fixture(scope="module", params=EDITORS)
+def desk(request, tmp_path_factory):
+    folder = tmp_path_factory.mktemp("reverts").resolve()
+    api = FakeApi()
+    request.addfinalizer(api.close)
+    root, env = folder / "project", environment(folder / "home", api)
+    put(root, FILES)
+    put(folder, {"home/.config/mini-lsp/config.toml": 'permissions.allow = ["Bash", "Delete"]\n'})
+    subprocess.run(["git", "init", "-q"], cwd=root, env=env, check=True)
+    tap = Tap(SERVER, PATIENCE)
+    request.addfinalizer(tap.close)
+    editor = request.param(root, "start.txt", env, tap.program)
+    request.addfinalizer(editor.close)
+    tap.wait_for_editor()
+    yield Desk(root, env, api, tap, editor)
+    assert api.refused == []
+
+
+def test_typed_in_hunks_stay_though_half_undone_or_among_blank_lines(desk):
+    desk.editor.open("typed.txt")
+    desk.task(
+        edit("typed.txt", "apart", "APART"),
+        edit("typed.txt", "d\n\ne", "d\nFILLED\ne"),
+        edit("typed.txt", "half", "FIRST\nhalf"),
+        edit("typed.txt", "half", "SECOND"),
+    )
+    desk.editor.undo()
+    for line, keys in [(10, "!"), (6, "!\n"), (2, "!\n"), (0, "!")]:
+        desk.type(line, keys)
+    typed = b"a!\n\nAPART!\n\nb\nc\nd\nFILLED!\n\ne\nf\ng\nFIRST!\nhalf\nh\n"
+    desk.saves("typed.txt", typed)
+
+    desk.editor.revert()
+
+    left = [f"Left typed.txt:{line}, which you changed too." for line in (3, 8, 13)]
+    desk.editor.says(" ".join(["Nothing was reverted.", *left]))
+    desk.saves("typed.txt", typed)
+
+
+def test_a_typed_in_hunk_is_under_review_once_its_deleted_file_is_back(desk):
+    desk.editor.open("gone.txt")
+    desk.task(edit("gone.txt", "two", "2"), edit("gone.txt", "five", "5"))
+    desk.type(1, "!")
+    desk.saves("gone.txt", b"one\n2!\nthree\nfour\n5\n")
+    desk.editor.open("start.txt")
+    desk.task(Call("delete", {"path": "gone.txt"}))
+    assert not (desk.root / "gone.txt").exists()
+
+    desk.editor.revert()
+    desk.editor.says("Reverted gone.txt.")
+    desk.editor.revert_file("gone.txt")
+
+    desk.editor.says("Reverted gone.txt. Left gone.txt:2, which you changed too.")
+    desk.saves("gone.txt", b"one\n2!\nthree\nfour\nfive\n")
+
+
+def test_a_closed_legacy_file_is_reverted_only_once_it_is_open_again(desk):
+    before, edited = (f"{RUSSIAN}{word} слово!\n".encode("cp1251") for word in ("старое", "новое"))
+    desk.editor.open_as_cyrillic("legacy.txt")
+    desk.type(2, "!")
+    desk.saves("legacy.txt", before)
+    desk.task(edit("legacy.txt", "старое", "новое"))
+    desk.saves("legacy.txt", edited)
+    desk.editor.close_file()
+
+    desk.editor.revert()
+
+    desk.editor.says(
+        "Nothing was reverted. Left legacy.txt: it is not UTF-8, and mini edited it as the editor decoded it. "
+        "Open it there. Revert again to try those once more."
+    )
+    assert (desk.root / "legacy.txt").read_bytes() == edited
+    desk.editor.open_as_cyrillic("legacy.txt")
+    desk.editor.revert()
+    desk.editor.says("Reverted legacy.txt.")
+    desk.saves("legacy.txt", before)
+
+
+def test_a_revert_waits_for_the_command_of_a_mini_in_a_terminal(desk):
+    desk.editor.open("shared.txt")
+    desk.task(edit("shared.txt", "old", "new"))
+    desk.saves("shared.txt", b"new\n")
+    flag = desk.root / "running"
+    desk.api.script(bash("touch running; while [ -e running ]; do sleep 0.05; done"), "Done.")
+    with subprocess.Popen([SERVER, "run", "Wait"], cwd=desk.root, env=desk.env, stdin=subprocess.DEVNULL) as other:
+        try:
+            until(flag.exists)
+            desk.editor.revert()
+            desk.editor.says("Another mini is running a command in this project. Wait for it, or cancel it.")
+            desk.saves("shared.txt", b"new\n")
+        finally:
+            flag.unlink(missing_ok=True)
+    assert other.returncode == 0
+
+    desk.editor.revert()
+
+    desk.editor.says("Reverted shared.txt.")
+    desk.saves("shared.txt", b"old\n")
