@@ -16,8 +16,8 @@ const SAVE_TIMEOUT = 15_000;
  * VS Code's own check misses a change that keeps the file's size, and reports any other in a notification.
  */
 const bases = new WeakMap<TextDocument, string>();
-/** VS Code reports a save some time after it has written the file, and a failed one never. */
-const beingSaved = new WeakSet<TextDocument>();
+/** When each save began. VS Code reports its end some time after it has written the file, and a failure never. */
+const beingSaved = new WeakMap<TextDocument, number>();
 
 export function watchBuffers(): Disposable {
   const track = (document: TextDocument) => {
@@ -27,7 +27,7 @@ export function watchBuffers(): Disposable {
   workspace.textDocuments.forEach(track);
   return Disposable.from(
     workspace.onDidOpenTextDocument(track),
-    workspace.onWillSaveTextDocument(({ document }) => beingSaved.add(document)),
+    workspace.onWillSaveTextDocument(({ document }) => beingSaved.set(document, Date.now())),
     workspace.onDidSaveTextDocument((document) => {
       beingSaved.delete(document);
       // It is still dirty if it changed during the save, although `isDirty` denies that until its next change.
@@ -45,31 +45,55 @@ export async function save({ uris }: { uris: string[] }): Promise<{ saved: strin
 
 /** False if the file has changed on disk, or could not be written. */
 export async function saveOne(document: TextDocument | undefined): Promise<boolean> {
-  while (document && bases.has(document)) {
-    const base = bases.get(document);
-    if (base === onDisk(document)) return written(document);
-    await saveEnded(document); // the change may be auto save's
-    if (bases.get(document) === base) return !document.isDirty;
-  }
-  return true;
+  if (!document || !bases.has(document)) return true;
+  // A change on disk may be auto save's.
+  const canSave = isOnItsBase(document) || (await betweenSaves(document, () => isOnItsBase(document)));
+  return canSave ? written(document) : !document.isDirty;
 }
 
-/** Saves, and says whether that worked. `save` itself says no if a key came meanwhile, or auto save was under way. */
+/** Also true of a buffer that has just been saved, since `isDirty` misses a change that came during the save. */
+export function mayBeUnsaved(document: TextDocument): boolean {
+  return document.isDirty || isOnItsBase(document);
+}
+
+function isOnItsBase(document: TextDocument): boolean {
+  return bases.has(document) && bases.get(document) === onDisk(document);
+}
+
+/** Saves the text as it is now, and says whether that worked.
+ *
+ * `save` itself says no if a key came meanwhile. It also does nothing and says no while auto save is being prepared,
+ * and that answer can come before the news of the auto save.
+ */
 export async function written(document: TextDocument): Promise<boolean> {
-  let reported = false;
-  const listener = workspace.onDidSaveTextDocument((saved) => (reported ||= saved === document));
+  const saves = { begun: false, ended: 0, hasText: false };
+  const listeners = Disposable.from(
+    workspace.onWillSaveTextDocument((event) => (saves.begun ||= event.document === document)),
+    workspace.onDidSaveTextDocument((saved) => {
+      if (saved !== document) return;
+      saves.ended++;
+      saves.hasText = saves.begun; // one that began earlier may have written an earlier text
+    }),
+  );
   try {
-    if (await document.save()) return true;
-    await saveEnded(document);
-    return reported;
+    while (!saves.hasText) {
+      const { ended } = saves;
+      if (document.isClosed || (await document.save())) return true;
+      if (!(await until(workspace.onDidSaveTextDocument, () => saves.ended > ended, SAVE_TIMEOUT))) return false;
+    }
+    return true;
   } finally {
-    listener.dispose();
+    listeners.dispose();
   }
 }
 
-async function saveEnded(document: TextDocument): Promise<void> {
-  await until(workspace.onDidSaveTextDocument, () => !beingSaved.has(document), SAVE_TIMEOUT);
-  beingSaved.delete(document);
+/** Runs `action` while no save of the document is under way. None can begin either, as long as it does not await:
+ * VS Code writes a file only after the extensions have heard that it will.
+ */
+export async function betweenSaves<T>(document: TextDocument | undefined, action: () => T): Promise<T> {
+  const timeLeft = () => ((document && beingSaved.get(document)) ?? 0) + SAVE_TIMEOUT - Date.now();
+  while (timeLeft() > 0) await until(workspace.onDidSaveTextDocument, () => timeLeft() <= 0, timeLeft());
+  return action();
 }
 
 export async function reload({ uris }: { uris: string[] }): Promise<null> {
