@@ -1,7 +1,7 @@
 /** `mini/save` and `mini/reload`. */
 
 import { createHash } from "node:crypto";
-import { readFileSync } from "node:fs";
+import { existsSync, readFileSync } from "node:fs";
 import { readFile } from "node:fs/promises";
 import { setImmediate } from "node:timers/promises";
 import { Disposable, type Event, type TextDocument, Uri, workspace } from "vscode";
@@ -109,7 +109,7 @@ export async function reread({ uri, encoding }: TextDocument): Promise<void> {
 }
 
 async function reloadOne(document: TextDocument | undefined): Promise<void> {
-  if (!document || document.isDirty) return;
+  if (!document || document.isDirty || !existsSync(document.uri.fsPath)) return;
   if (await switchBack(document)) return;
   if (!tabsOf(document.uri).length) return reread(document);
   // A key could leave this one in the wrong encoding. VS Code reloads it once its watcher reports the change.

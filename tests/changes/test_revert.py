@@ -376,6 +376,26 @@ async def test_a_closed_file_that_the_editor_decoded_another_way_waits_to_be_ope
     assert (root / "f").read_bytes() == data
 
 
+@pytest.mark.parametrize("wrong", ["utf-8", "cp1252"])
+async def test_a_file_that_is_open_in_another_encoding_is_not_taken_for_typed_in(start, api, root, wrong):
+    editor = await start({"f": "слово\n".encode("cp1251")}, extensions=("save", "ask", "reload", "confirm"))
+
+    def open_as(encoding):
+        editor.close("f")
+        editor.shown, editor.stored = lambda disk: disk.decode(encoding, "replace"), lambda text: text.encode(encoding)
+        editor.open("f")
+
+    open_as("cp1251")
+    api.script(edit("f", "слово", "дело"))
+    await editor.run()
+    open_as(wrong)
+    left = (await editor.command("revert"))["left"]
+    assert left == ["f: it is open in another encoding than when mini edited it. Reopen it in that one"]
+    open_as("cp1251")
+    assert (await editor.command("revert"))["text"] == "Reverted f."
+    assert (root / "f").read_bytes() == "слово\n".encode("cp1251")
+
+
 async def test_a_legacy_file_that_an_edit_left_as_ascii_gets_its_own_bytes_back(start, api, cli, root):
     editor = await start({"f": b"caf\xe9\n"}, extensions=("save", "confirm"))
     editor.shown, editor.stored = lambda disk: disk.decode("cp1252"), lambda text: text.encode("cp1252")

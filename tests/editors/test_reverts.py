@@ -1,4 +1,4 @@
-"""Reverts that must hold back, asked for by keys in each real editor: what it says, and the bytes afterwards."""
+"""Reverts that must spare the user's work, by keys in each real editor: what it says, and the bytes afterwards."""
 
 import subprocess
 
@@ -8,7 +8,7 @@ from tests.editors import drivers
 from tests.editors.tap import Tap
 from tests.editors.terminal import PATIENCE, until
 from tests.rig import SERVER, environment, needs, put
-from tests.rig.api import Call, FakeApi, bash, edit
+from tests.rig.api import Call, FakeApi, bash, edit, write
 
 pytestmark = pytest.mark.timeout(400)
 
@@ -26,6 +26,9 @@ FILES = {
     "gone.txt": "one\ntwo\nthree\nfour\nfive\n",
     "legacy.txt": f"{RUSSIAN}старое слово\n".encode("cp1251"),
     "shared.txt": "old\n",
+    "first.txt": "first\n",
+    "second.txt": "second\n",
+    "formatted.txt": "old\n\nlast\n",
 }
 
 
@@ -156,3 +159,41 @@ def test_a_revert_waits_for_the_command_of_a_mini_in_a_terminal(desk):
 
     desk.editor.says("Reverted shared.txt.")
     desk.saves("shared.txt", b"old\n")
+
+
+def test_typing_goes_home_with_a_file_that_took_a_deleted_ones_name(desk):
+    desk.editor.open("first.txt")
+    desk.task(Call("delete", {"path": "second.txt"}), Call("move", {"path": "first.txt", "to": "second.txt"}))
+    desk.type(0, "!")
+    desk.saves("second.txt", b"first!\n")
+
+    desk.editor.revert()
+
+    desk.editor.says("Reverted first.txt, second.txt.")
+    desk.type(0, "?")
+    desk.saves("first.txt", b"first!?\n")
+    assert (desk.root / "second.txt").read_bytes() == b"second\n"
+
+
+def test_a_name_that_a_move_has_freed_can_be_written_again(desk):
+    desk.editor.open("start.txt")
+    desk.task(write("a.txt", "one\n"), Call("move", {"path": "a.txt", "to": "b.txt"}), write("a.txt", "two\n"))
+    for name, data in [("a.txt", b"two\n"), ("b.txt", b"one\n")]:
+        desk.editor.open(name)
+        desk.saves(name, data)
+
+
+def test_keys_that_a_slow_command_writes_over_are_put_back(desk):
+    desk.editor.open("formatted.txt")
+    flag = desk.root / "reading"
+    slow = "new=$(sed s/old/new/ formatted.txt); touch reading; while [ -e reading ]; do sleep 0.05; done"
+    desk.api.script(bash(f'{slow}; echo "$new" > formatted.txt'), "Done.")
+    desk.tap.send("mini.run", "Format it")
+    until(flag.exists)
+    desk.type(2, "!")
+    desk.saves("formatted.txt", b"old\n\nlast!\n")
+    flag.unlink()
+    assert desk.tap.answer()["status"] == "done"
+
+    assert desk.api.result().endswith("without what the user had just saved there, so mini put that back.]")
+    desk.saves("formatted.txt", b"new\n\nlast!\n")

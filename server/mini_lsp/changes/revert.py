@@ -155,8 +155,11 @@ class Revert:
                 return None
             path = self._root / name
             now = self._project.look(name, entry, unsaved)
-            if path not in self._project.workspace.editor.buffers and _needs_the_editor(entry, now):
+            buffer = self._project.workspace.editor.buffers.get(path)
+            if buffer is None and _needs_the_editor(entry, now):
                 raise MiniError("it is not UTF-8, and mini edited it as the editor decoded it. Open it there")
+            if buffer and _needs_the_editor(entry, now) and _is_decoded_another_way(entry.text, buffer.text):
+                raise MiniError("it is open in another encoding than when mini edited it. Reopen it in that one")
             step = plan(name, entry, now)
             seems_undone = path in unsaved and not step.changes and not step.left
             if seems_undone and entry.by_command and entry.present and identical(look(path, {}), entry.present):
@@ -220,6 +223,12 @@ def _needs_the_editor(entry: Entry, now: Version | None) -> bool:
     if entry.by_command or entry.deleted or now is None or now.encoding.startswith("utf") or now.text.isascii():
         return False
     return not all(mark.removed.isascii() and written(entry.text, mark).isascii() for mark in entry.marks or ())
+
+
+def _is_decoded_another_way(then: str, now: str) -> bool:
+    """Whether both texts have characters outside ASCII, and no such character is in both."""
+    earlier, present = ({letter for letter in set(text) if not letter.isascii()} for text in (then, now))
+    return bool(earlier and present) and earlier.isdisjoint(present)
 
 
 def _is_not_there(step: RevertStep) -> bool:

@@ -64,7 +64,7 @@ def _without_insertion_at_end(found: list[Hunk], lines: list[str]) -> list[Hunk]
 
 
 def fewer(edits: list[TextEdit], old: str, encoding: Encoding, typed_line: int | None) -> list[TextEdit]:
-    """Joins neighbours where there are too many, but not near the line last typed in, since that would move a cursor."""
+    """Joins neighbours where there are too many, but not near the line last typed in: that would move a cursor."""
     if len(edits) <= MOST_EDITS:
         return edits
     text = EditableText(old)
