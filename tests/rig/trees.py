@@ -103,7 +103,7 @@ def shell(chance):
 
 def calls(chance):
     a, b = chance.choice(FILES + NEW), chance.choice(FILES + NEW)
-    number = chance.randrange(3)
+    number, gone = chance.randrange(3), chance.choice([*FILES, *FOLDERS, "link"])
     return chance.choice(
         [
             *[[edit(a, f"line {number}", f"edited {number}\nmore")]] * 2,
@@ -112,6 +112,8 @@ def calls(chance):
             *[[Call("move", {"path": a, "to": b})]] * 2,
             [Call("move", {"path": path, "to": to}) for path, to in ((a, "swap"), (b, a), ("swap", b))],
             [Call("delete", {"path": a})],
+            [Call("delete", {"path": b}), Call("move", {"path": a, "to": b})],
+            [bash(f"rm -rf '{gone}'"), Call("move", {"path": a, "to": gone})],
             *[[bash(shell(chance))]] * 3,
             [bash(f"{shell(chance)}; echo half; sleep 0.15; {shell(chance)}")],
         ]
@@ -140,7 +142,8 @@ async def one_run(seed, folder, counts):
     before = survey(root)
     sandbox = chance.random() < 0.5 and bool(shutil.which("bwrap"))
     settings = {"permissions": {"allow": ["Bash"]}, "sandbox": sandbox}
-    editor = Editor(root, chance.choice(PROFILES), ("save", "events", "ask", "reload"))
+    profile, extensions = chance.choice(PROFILES), ("save", "events", "ask", "reload")
+    editor = Editor(root, profile, extensions + ("confirm",) * (profile != "helix" and chance.random() < 0.5))
     editor.answer = "yes"
 
     async def perform(work, *, may_kill):
@@ -159,7 +162,8 @@ async def one_run(seed, folder, counts):
 
     def save_all():
         for path, buffer in list(editor.buffers.items()):
-            if buffer.text != buffer.saved:
+            is_only_neovims_newline = profile == "nvim" and not editor.confirms and buffer.text == buffer.saved + "\n"
+            if buffer.text != buffer.saved and not is_only_neovims_newline:
                 editor.save(path)
 
     script = [call for _ in range(chance.randint(2, 7)) for call in calls(chance)]
@@ -186,7 +190,7 @@ async def one_run(seed, folder, counts):
         for place in result["left"]
         if place.startswith((f"{name}:", f"{name},", f"{name}/,"))
     }
-    story = f"seed {seed}, {editor.profile}, sandbox {sandbox}\n{[call.input for call in script]}\n{result}\n{wrong}"
+    story = f"seed {seed}, {editor.profile} with {editor.extensions}, sandbox {sandbox}\n{[call.input for call in script]}\n{result}\n{wrong}"
     if "other name of the hard link" not in str(result["left"]):
         assert set(wrong) <= named <= {*wrong, SECRET}, story  # with no copy, a rewritten secret may be the same
         assert not wrong or SECRET in str(script) or "ln -f" in str(script), story
