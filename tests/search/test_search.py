@@ -68,6 +68,29 @@ def test_a_file_gives_the_same_however_it_was_saved(root, find, encoding, ending
     assert find(r"^th[^e] = \d$") == ["a", "2:thé = 2"]
 
 
+@pytest.mark.parametrize("encoding", ["utf-32-le", "utf-32-be"])
+def test_utf_32_is_binary(root, find, encoding):
+    put(root, {"a": "\ufeffhit\n".encode(encoding)})
+    assert find("hit") == find("[h][i]") == ["No matches."]
+    assert find("hit", path="a") == ["[Not searched: a (binary).]"]
+
+
+@pytest.mark.parametrize("encoding", ["utf-8", "utf-16"])
+def test_letters_that_equal_ascii_ones_but_for_case_are_found(root, find, encoding):
+    cases = [
+        ("İstanbul", ["istanbul", "(istanbul)", "istanbul(?!x)", "^[a-z]{8}$"]),
+        ("ılık", ["ILIK", "^[A-Z]{4}$"]),
+        ("Waſſer", ["wasser", "ss"]),
+        ("300 \N{KELVIN SIGN}", ["300 k"]),
+        ("izmir", ["İzmİr", r"\u0130zm", "[Ĩ-İ]zm"]),
+        ("IRMAK", ["ırmak"]),
+    ]
+    for line, patterns in cases:
+        put(root, {"a": line.encode(encoding)})
+        for pattern in patterns:
+            assert find(f"(?i){pattern}") == find(f"(?i){pattern}", path="a") == ["a", f"1:{line}"], pattern
+
+
 def test_unsaved_text_stands_in_for_the_disk(root, find):
     put(root, {"a": "old", "c": "new", ".gitignore": "*.log"})
     unsaved = {"a": "new", "b/fresh": "\nnew", "x.log": "new", root.parent / "outside": "new"}
@@ -97,6 +120,7 @@ def test_a_file_that_may_not_be_read_leaves_no_trace_unless_it_is_named(root, fi
     assert find("K=", **options) == find("K=", unsaved={".env": "K=typed"}, **options) == ["a", "1:K=1"]
     assert find("K=(a|aa)+$", **options) == ["No matches."]
     assert find("canary", only=".env", **options) == find("absent", only=".env", **options)
+    assert find("canary", only=".env", **options) == find("canary", only="absent", **options)
     assert names(root, ".env", **options)[0].startswith("No files match")
     assert find("K=", path=".env", **options) == [".env", "1:K=canary"]
 

@@ -70,6 +70,49 @@ async def test_a_folder_outside_is_searched_only_with_leave(start, api, root):
     ]
 
 
+def left_out(rule):
+    return f"[Left out: any file under the rule {rule}. Name such a file or folder, and the user is asked.]"
+
+
+async def test_a_yes_opens_the_folder_that_a_rule_asks_about_for_that_call(start, api):
+    editor = await start({"a": "hit", "private/b": "hit"}, permissions={"ask": ["Read(private/**)"]})
+    editor.answer = "yes"
+    calls = grep("hit", path="private"), grep("hit", glob="private/*"), glob("private/*")
+    assert await results(editor, api, *calls) == ["private/b\n1:hit", "private/b\n1:hit", "private/b"]
+    note = left_out("Read(private/**)")
+    assert await results(editor, api, grep("hit"), grep("absent"), glob("*"), grep("hit", path="a")) == [
+        f"a\n1:hit\n{note}",
+        f"No matches.\n{note}",
+        f"a\n{note}",
+        "a\n1:hit",
+    ]
+
+
+async def test_a_yes_to_one_rule_opens_no_file_that_is_closed_for_another_reason(start, api, root):
+    sibling = root.parent / "sibling"
+    put(sibling, {"a": "hit"} | dict.fromkeys([".env", "denied", "b.csv"], "hit canary"))
+    rules = {"ask": ["Read(../sibling/**)", "Read(../sibling/*.csv)"], "deny": ["Read(../sibling/denied)"]}
+    editor = await start(permissions=rules)
+    editor.answer = "yes"
+    note = left_out("Read(../sibling/*.csv)")
+    calls = grep("hit", path="../sibling"), grep("canary", path="../sibling"), grep("absent", path="../sibling")
+    assert await results(editor, api, *calls, glob("../sibling/*")) == [
+        f"{sibling}/a\n1:hit\n{note}",
+        f"No matches.\n{note}",
+        f"No matches.\n{note}",
+        f"{sibling}/a\n{note}",
+    ]
+
+
+async def test_a_search_of_secrets_alone_says_how_to_reach_them(start, api):
+    editor = await start({".ssh/config": "hit"})
+    editor.answer = "yes"
+    assert await results(editor, api, grep("hit", path=".ssh"), glob(".ssh/*")) == [
+        "No files to search. An ignored folder or a secret file must be named.",
+        "No files match. An ignored folder must be named, and secret files are not listed.",
+    ]
+
+
 async def test_a_huge_line_gives_a_short_result(start, api):
     editor = await start({"a.js": "x" * 2_500_000 + "needle" + "y" * 2_500_000})
     [result] = await results(editor, api, grep("needle"))

@@ -56,19 +56,32 @@ class Pattern:
         self.needles = _needles(tokens)
         """Every matching line holds one of these ASCII strings, if there are any."""
         self._needle_bytes = [(needle.lower() if self._ignores_case else needle).encode() for needle in self.needles]
+        self._needle_parts = [re.split(b"[iks]", needle) for needle in self._needle_bytes]
+        """Where case is ignored, those letters also match the Turkish I's, the long s and the Kelvin sign."""
         any_needle = "|".join(re.sub(r"[^\w ]", lambda sign: rf"\x{ord(sign[0]):02x}", each) for each in self.needles)
         if self._ignores_case:
             any_needle = f"(?i){any_needle}"
         self._any_needle = regex.compile(any_needle)
 
         self._in_whole_text = None
-        self.for_ripgrep = ["--regexp", any_needle] if self.needles else None
+        self.for_ripgrep = None
         """Arguments that find every file with a matching line. None where no such pattern is known."""
+        if self.needles:
+            self.for_ripgrep = self._or_unsure(any_needle) if self._ignores_case else ["--regexp", any_needle]
         if self.needles != (source,) and "-" not in flags and not any(map(_sees_line_ends, tokens)):
             self._in_whole_text = regex.compile(source, regex.MULTILINE)
-            if not any(map(_differs_in_ripgrep, tokens)):
-                # What is not UTF-8 must be decoded before it is ruled out. The flag, which is slow, makes it U+FFFD.
-                self.for_ripgrep = ["--encoding=utf-8", "--regexp", rf"\x{{FFFD}}|{source}"]
+            has_turkish_i = self._ignores_case and any(map(_spells_turkish_i, tokens))
+            if not has_turkish_i and not any(map(_differs_in_ripgrep, tokens)):
+                self.for_ripgrep = self._or_unsure(source)
+
+    def _or_unsure(self, source: str) -> list[str]:
+        """Arguments that find `source`, and also the files that ripgrep cannot rule out.
+
+        What is not UTF-8 must be decoded first: the flag, which is slow, makes it U+FFFD. And to ripgrep, the
+        Turkish dotted and dotless I are no forms of i.
+        """
+        unsure = r"\x{FFFD}|\x{130}|\x{131}" if self._ignores_case else r"\x{FFFD}"
+        return ["--encoding=utf-8", "--regexp", f"{unsure}|{source}"]
 
     def has_needle(self, data: bytes) -> bool:
         """Spares the decoding of most files."""
@@ -78,6 +91,8 @@ class Pattern:
             data = data.replace(b"\0", b"")
         if self._ignores_case:
             data = data.lower()
+            if not data.isascii():
+                return any(all(map(data.__contains__, parts)) for parts in self._needle_parts)
         return any(map(data.__contains__, self._needle_bytes))
 
     def may_match(self, text: str) -> bool:
@@ -162,6 +177,14 @@ def _sees_line_ends(token: _Token) -> bool:
     """Whether it can match in a line alone and yet fail on that line among the others."""
     possessive = token.kind == "repeat" and token.text[1:].endswith("+")
     return possessive or token.kind == "look" or token.text in ("(?>", r"\A", r"\B", r"\G", r"\z", r"\Z")
+
+
+def _spells_turkish_i(token: _Token) -> bool:
+    """Whether it takes in a Turkish I by a character outside ASCII, and so matches i or I if case is ignored."""
+    import regex
+
+    is_beyond_ascii = not token.text.isascii() or r"\u" in token.text.lower()
+    return token.kind in ("set", "literal") and is_beyond_ascii and bool(regex.search(token.text, "İı"))
 
 
 def _differs_in_ripgrep(token: _Token) -> bool:

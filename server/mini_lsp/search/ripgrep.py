@@ -1,6 +1,7 @@
 """ripgrep as a sieve: of the files that a walk gives, it names those worth reading. It decides nothing else."""
 
 import os
+import re
 import shutil
 import subprocess
 from collections import deque
@@ -12,13 +13,15 @@ from mini_lsp.policy.credentials import child_environment
 from mini_lsp.search.tree import Folder
 
 FLAGS = [
-    *("--no-config", "--no-ignore", "--hidden", "--max-depth=1", "--no-mmap", "--no-messages", "--crlf"),
+    *("--no-config", "--no-ignore", "--hidden", "--max-depth=1", "--no-mmap", "--crlf"),
     *("--files-with-matches", "--null", "--path-separator=/"),
 ]
 ARGUMENT_LIMIT = 10_000 if os.name == "nt" else 200_000
 """Characters of paths on one command line."""
 FIRST_BATCH = 2_000
 """Files. Batches grow from here, so that a pattern which fills the output at once costs little."""
+_UNREADABLE = re.compile(r"(?:rg: )?\./([^\ufffd]+): [^:]+ \(os error \d+\)")
+"""Its complaint about one file. A name that is not UTF-8 comes garbled, so that does not match."""
 
 
 def program() -> str | None:
@@ -29,7 +32,7 @@ def program() -> str | None:
 def sieve(
     rg: str, pattern: list[str], top: Path, folders: Iterable[Folder], unsaved: set[str], check: Callable[[], None]
 ) -> Generator[Folder]:
-    """`folders` with only the files that may match, or are `unsaved`. `check` raises to stop it."""
+    """`folders` with only the files that may match, are unreadable or are `unsaved`. `check` raises to stop it."""
     command = [rg, *FLAGS, *pattern, "--"]
     with ExitStack() as children:
         running: deque[tuple[list[Folder], subprocess.Popen[bytes] | None]] = deque()
@@ -86,11 +89,13 @@ def _narrowed(
 
 
 def _names(child: subprocess.Popen[bytes], check: Callable[[], None]) -> set[str] | None:
-    """None where ripgrep could not do the search. For a file that it cannot open, it exits with 2 and says nothing."""
+    """None where ripgrep could not do the search."""
     while True:
         check()
         with suppress(subprocess.TimeoutExpired):
             found, complaint = child.communicate(timeout=0.05)
-            if complaint or child.returncode not in (0, 1, 2):
+            complaints = [_UNREADABLE.fullmatch(line) for line in os.fsdecode(complaint).splitlines()]
+            if not all(complaints) or child.returncode not in (0, 1, 2):
                 return None
-            return {name.removeprefix("./") for name in os.fsdecode(found).split("\0")}
+            unreadable = {each[1] for each in complaints if each}
+            return unreadable | {name.removeprefix("./") for name in os.fsdecode(found).split("\0")}

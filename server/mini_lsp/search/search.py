@@ -18,7 +18,7 @@ from mini_lsp.base.folders import Stamp, settled, stamp
 from mini_lsp.search import ripgrep
 from mini_lsp.search.globs import Glob
 from mini_lsp.search.pattern import Pattern
-from mini_lsp.search.tree import Folder, Tree
+from mini_lsp.search.tree import Folder, Tree, listing_error
 from mini_lsp.text.decoding import Decoded, NotText, decode
 from mini_lsp.text.display import visible
 from mini_lsp.text.lines import to_lf
@@ -28,6 +28,7 @@ WHOLE_BYTES, BLOCK_BYTES = 16_000_000, 1_000_000
 """A file larger than the first is read in blocks, and a line longer than it in parts."""
 SLOW_FILES = 3
 """A pattern that times out in this many files is given up."""
+SKIPPED_SHOWN = 5
 SMALL_FILES, SMALL_BYTES = 1_000, 6_000_000
 """A tree within both takes less time to read than ripgrep takes to start."""
 
@@ -61,11 +62,11 @@ class Search:
     may_read: Callable[[Path], bool]
     rg: Callable[[], str | None] = ripgrep.program
     skipped: dict[str, str] = field(default_factory=dict, init=False)
-    """By name, why a file that may match was not searched to its end."""
+    """By name, why a file or folder that may match was not searched to its end."""
     guesses: dict[Path, str] = field(default_factory=dict, init=False)
     """The encoding of each file whose result rests on a guess at it."""
     searched: bool = field(default=False, init=False)
-    """Whether there was any file to search."""
+    """Whether there was any file to search that may be read."""
     _deadline: float = field(default_factory=lambda: time.monotonic() + SECONDS, init=False)
     _cancelled: threading.Event = field(default_factory=threading.Event, init=False)
 
@@ -98,6 +99,13 @@ class Search:
                     if (slow := slow + 1) == SLOW_FILES:
                         raise Stopped("the pattern backtracks too much; simplify it") from None
 
+    def not_searched(self, show: Callable[[str], str]) -> list[str]:
+        """The note on what was skipped, if anything was."""
+        reasons = [f"{one_line(show(name))} ({reason})" for name, reason in sorted(self.skipped.items())]
+        if len(reasons) > SKIPPED_SHOWN:
+            reasons[SKIPPED_SHOWN:] = [f"and {len(reasons) - SKIPPED_SHOWN} more"]
+        return [f"[Not searched: {', '.join(reasons)}.]"] if reasons else []
+
     @cached_property
     def _real(self) -> Path:
         return Path(os.path.realpath(self.top))
@@ -107,17 +115,21 @@ class Search:
             raise Stopped(f"it took {SECONDS} seconds; search a smaller folder")
 
     def _walk(self) -> Iterator[Folder]:
-        if not self._real.is_dir() and not any(self._real in path.parents for path in self.unsaved):
+        is_folder = os.path.isdir(self._real) or any(self._real in path.parents for path in self.unsaved)
+        if not is_folder and not listing_error(self._real):
             raise MiniError(f"{self.top} is not a folder." if self._real.exists() else f"{self.top} does not exist.")
         for folder in self.tree.walk(self._real, self.glob, self.unsaved):
             self._check()
+            if folder.error:
+                self._skip(folder.prefix, folder.error)
             if folder.files:
-                self.searched = True
+                if not self.searched:
+                    self.searched = any(self.may_read(self.top / folder.prefix / name) for name in folder.files)
                 yield folder
 
     def _texts(self, pattern: Pattern) -> Generator[_Text]:
         """The text that may match and may be shown."""
-        if self._real in self.unsaved or (self._real.exists() and not self._real.is_dir()):
+        if self._real in self.unsaved or (os.path.exists(self._real) and not os.path.isdir(self._real)):
             self.searched = True
             if self._real in self.unsaved:
                 yield "", 1, self.unsaved[self._real]
@@ -166,7 +178,7 @@ class Search:
                         yield name, first, decoded.text
                 self._check()
         except OSError as error:
-            if not name:
+            if not name or not isinstance(error, FileNotFoundError):
                 self._skip(name, error.strerror or "unreadable")
         except NotText:
             is_binary = b"\0" in data

@@ -23,6 +23,8 @@ class Folder(NamedTuple):
     files: tuple[str, ...]
     whole: bool
     """These are all the files that it has on disk."""
+    error: str | None
+    """Why it could not be listed."""
 
 
 class _Kept(NamedTuple):
@@ -72,7 +74,8 @@ class Tree:
                 files = _with(files, named.intersection(listing.files))
             if glob:
                 files = glob.choose(prefix, files)
-            yield Folder(path, prefix, files, listing is on_disk and len(files) == len(listing.files))
+            error = None if on_disk.files or on_disk.folders else listing_error(path)
+            yield Folder(path, prefix, files, listing is on_disk and len(files) == len(listing.files), error)
             ignored = named.intersection(listing.folders).difference(folders) if named else named
             for name in reversed(_with(folders, ignored)):
                 if not glob or glob.reaches(f"{prefix}{name}/"):
@@ -102,6 +105,17 @@ class Tree:
             if below == self._root and (rules is None or ignores_all(rules, _slashed(below))):
                 rules = ()  # a project inside an ignored folder is no part of that repository
         return rules
+
+
+def listing_error(folder: Path | str) -> str | None:
+    """None where it can be listed, or where there is no such folder."""
+    try:
+        os.scandir(folder).close()
+    except (FileNotFoundError, NotADirectoryError):
+        pass
+    except OSError as error:
+        return error.strerror or "unreadable"
+    return None
 
 
 def _slashed(path: Path) -> str:

@@ -49,6 +49,8 @@ def decode(data: bytes, name: object) -> Decoded:
 
 def is_binary(data: bytes) -> bool:
     """By git's rule, except that UTF-16 is text."""
+    if data.startswith(codecs.BOM_UTF32_LE):  # which starts with UTF-16's mark
+        return True
     return b"\0" in data and not data.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE))
 
 

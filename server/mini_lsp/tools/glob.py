@@ -3,7 +3,7 @@
 from collections.abc import Callable
 
 from mini_lsp.policy.effects import Effects
-from mini_lsp.search import globs
+from mini_lsp.search import consent, globs
 from mini_lsp.search.search import Search, Stopped, one_line
 from mini_lsp.tools import Action, Arguments, Output, Scope, Tool
 
@@ -20,8 +20,10 @@ async def declare(arguments: GlobArguments, scope: Scope) -> Action:
     top = workspace.resolve(glob.base or ".")
 
     async def run() -> Output:
-        search = Search(workspace.tree, top, glob, await workspace.unsaved(), scope.policy.may_read)
-        return Output(await search.run(lambda: report(search, lambda name: workspace.name(top / name))))
+        policy = consent.after_yes(scope.policy, top)
+        search = Search(workspace.tree, top, glob, await workspace.unsaved(), policy.may_read)
+        text = await search.run(lambda: report(search, lambda name: workspace.name(top / name)))
+        return Output("\n".join([text, *consent.left_out(policy, top)]))
 
     return Action(f"glob {arguments.pattern}", Effects(reads=(top,)), run)
 
@@ -37,7 +39,9 @@ def report(search: Search, show: Callable[[str], str]) -> str:
             size += len(lines[-1].encode()) + 1
     except Stopped as reason:
         lines.append(f"[Stopped early: {reason}.]")
-    return "\n".join(lines) or "No files match. An ignored folder must be named."
+    if not lines and "" not in search.skipped:
+        lines.append("No files match. An ignored folder must be named, and secret files are not listed.")
+    return "\n".join([*lines, *search.not_searched(show)])
 
 
 TOOL = Tool(

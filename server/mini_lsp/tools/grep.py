@@ -4,7 +4,7 @@ from collections.abc import Callable
 from contextlib import closing
 
 from mini_lsp.policy.effects import Effects
-from mini_lsp.search import globs
+from mini_lsp.search import consent, globs
 from mini_lsp.search.pattern import Pattern
 from mini_lsp.search.search import Search, Stopped, one_line
 from mini_lsp.text.hints import WIDTH, excerpt
@@ -14,6 +14,7 @@ LIMIT = 16_000
 """Bytes of lines."""
 MORE_FILES, MORE_LINES = 20, 2_000
 """How far the search goes on after that, to say where the rest is."""
+NO_FILES = "No files to search. An ignored folder or a secret file must be named."
 
 
 class Grep(Arguments):
@@ -31,10 +32,11 @@ async def declare(arguments: Grep, scope: Scope) -> Action:
         top = rooted if rooted.is_relative_to(top) or not arguments.path else workspace.resolve(str(top / glob.base))
 
     async def run() -> Output:
+        policy = consent.after_yes(scope.policy, top)
         in_editor = workspace.decoded_by_editor() | await workspace.unsaved()
-        search = Search(workspace.tree, top, glob, in_editor, scope.policy.may_read)
+        search = Search(workspace.tree, top, glob, in_editor, policy.may_read)
         text = await search.run(lambda: report(search, arguments.pattern, lambda name: workspace.name(top / name)))
-        return Output(text, guesses=search.guesses)
+        return Output("\n".join([text, *consent.left_out(policy, top)]), guesses=search.guesses)
 
     where = "".join(f" in {part}" for part in (arguments.path, arguments.glob) if part)
     return Action(f"grep {arguments.pattern}{where}", Effects(reads=(top,)), run)
@@ -67,13 +69,9 @@ def report(search: Search, pattern: str, show: Callable[[str], str]) -> str:
         counts = ", ".join(f"{one_line(show(name))} ({count})" for name, count in more.items())
         rest = "" if whole else ", and more"
         notes.append(f"Output cut. Lines not shown: {counts}{rest}. Narrow the pattern, path or glob to see them.")
-    if skipped := list(search.skipped.items()):
-        reasons = ", ".join(f"{one_line(show(name))} ({reason})" for name, reason in skipped[:5])
-        if len(skipped) > 5:
-            reasons += f", and {len(skipped) - 5} more"
-        notes.append(f"Not searched: {reasons}.")
-    nothing = "No matches." if search.searched else "No files to search. An ignored folder must be named."
-    return "\n".join([*(lines or [nothing]), *(f"[{note}]" for note in notes)])
+    if not lines and "" not in search.skipped:
+        lines.append("No matches." if search.searched else NO_FILES)
+    return "\n".join([*lines, *(f"[{note}]" for note in notes), *search.not_searched(show)])
 
 
 TOOL = Tool(
