@@ -156,3 +156,42 @@ async def test_a_file_that_is_deleted_and_made_anew_is_otherwise_one_that_was_re
     editor.type("b", "mine\n", 0)
     assert await review(editor) == {"b": "modified"}
     assert ((await editor.command("revert"))["text"], editor.text("b")) == ("Reverted b.", "mine\ntwo\n")
+
+
+@pytest.mark.parametrize("in_one_task", [True, False])
+async def test_a_draft_that_is_moved_over_a_deleted_file_is_a_rewrite_of_it(after, in_one_task):
+    calls = [write("draft", "new\n"), delete("b"), move("draft", "b")]
+    editor, states = await (after(calls) if in_one_task else after(calls[:1], calls[1:]))
+    editor.type("b", "mine\n", len("new\n"))
+    assert await review(editor) == {"b": "modified"}
+    assert ((await editor.command("revert"))["left"], files(editor)) == ([], states[-1] | {"b": "two\nmine\n"})
+
+
+async def test_a_file_of_the_made_up_name_is_not_touched(after):
+    editor, [state] = await after([delete("b"), move("a", "b")], given=FILES | {"b (replaced)": "real\n"})
+    assert ((await editor.command("revert"))["left"], files(editor)) == ([], state)
+
+
+async def test_a_file_that_is_reverted_but_cannot_go_home_is_called_both(after, root):
+    editor, _ = await after([move("a", "x"), edit("x", "one", "1")])
+    (root / "a").write_text("the user's\n")
+    result = await editor.command("revert", {"uri": editor.uri("x")})
+    assert (result["text"], editor.text("x")) == ("Reverted x. Left x: another file has the name a now.", "one\n")
+
+
+async def test_the_last_hunk_of_a_file_that_was_made_anew_brings_its_mode_back(after, api, root):
+    editor, _ = await after()
+    (root / "b").chmod(0o755)
+    api.script(delete("b"), write("b", "new\n"))
+    await editor.run()
+    [file] = await editor.request("mini/changes")
+    await editor.command("revert", {"uri": file["uri"], "hunk": file["hunks"][0]["id"]})
+    assert (editor.text("b"), (root / "b").stat().st_mode & 0o777) == ("two\n", 0o755)
+
+
+async def test_a_binary_file_stays_under_review_though_the_text_that_took_its_name_is_typed_in(after, root):
+    editor, _ = await after([delete("b"), write("b", "new\n")], given={"b": b"\0\1"})
+    editor.type("b", "mine\n", 0)
+    assert await review(editor) == {"b": "created", "b (replaced)": "deleted"}
+    editor.undo("b")
+    assert ((await editor.command("revert"))["left"], (root / "b").read_bytes()) == ([], b"\0\1")

@@ -71,19 +71,14 @@ async def test_a_paused_command_can_be_cancelled(amid):
     assert (await task)["status"] == "cancelled"
 
 
-@pytest.mark.parametrize("is_paused", [True, False], ids=["just before", "as it saves"])
-async def test_a_write_that_the_save_overwrites_at_once_is_made_again(amid, api, root, is_paused):
+async def test_a_write_that_comes_as_the_editor_saves_is_made_again(amid, api, root):
+    """As by a process that has left the command's group."""
     editor, task = await amid(WAIT)
     editor.type("f", "typed\n", len(TEXT))
-    await asyncio.sleep(HOLD)
-    if is_paused:
-        (root / "f").write_text(TEXT.replace("one", "ONE"))
-        await editor.ask_to_save("f")
-    else:
-        await editor.ask_to_save("f")
-        (root / "f").write_text(TEXT.replace("one", "ONE"))
-        await asyncio.sleep(0.02)
-        await editor.request("mini/state")
+    await editor.ask_to_save("f")
+    (root / "f").write_text(TEXT.replace("one", "ONE"))
+    await asyncio.sleep(0.02)
+    await editor.request("mini/state")
     assert editor.save("f")
     await finish(editor, task)
     assert editor.text("f") == "ONE\ntwo\nthree\ntyped\n"
@@ -122,12 +117,77 @@ async def test_where_the_command_changed_the_same_line_the_keys_stay_and_that_is
     assert api.result().endswith("so mini put that back. It stays in place of the command's text at line 1.]")
 
 
-async def test_a_command_that_read_the_saved_keys_may_change_them(amid, api):
-    editor, task = await amid(f"{WAIT}; sed -i 's/x=1/x = 1/' f")
-    editor.type("f", "x=1\n", 0)
+CHANGED = "[The command changed or removed what the user had just saved in f, at line 4. A revert brings it back.]"
+PUT_BACK = "[The command wrote f without what the user had just saved there, so mini put that back.]"
+
+
+@pytest.mark.parametrize(
+    ("command", "saved", "right", "result"),
+    [
+        (f"{WAIT}; sed -i 's/x=1/x = 1/' f", TEXT + "x=1\n", TEXT + "x = 1\n", "(no output)"),
+        (f"{WAIT}; sort -o f f", TEXT + "abc\n", "abc\none\nthree\ntwo\n", "(no output)"),
+        (f"{WAIT}; sort -ro f f", "one\nthree\n", "three\none\n", "(no output)"),
+        (rf"{WAIT}; sed -i 's/.*/\U&/' f", TEXT + "mine\n", TEXT.upper() + "MINE\n", "(no output)"),
+        (f"{WAIT}; sed -i s/old/new/ f", TEXT + "an old name\n", TEXT + "an new name\n", CHANGED),
+        (f'was=$(cat f); {WAIT}; printf "$was\\nelderberry\\n" > f', TEXT + "berry\n", TEXT + "elderberry\n", CHANGED),
+        (f"cp f ../copy; {WAIT}; cp ../copy f", TEXT + "mine\n", TEXT + "mine\n", PUT_BACK),
+        (READ_THEN_WRITE, "one\ntwo\n", "1\ntwo\n", PUT_BACK),
+        (
+            rf"sed 's/$/\r/' f > ../copy; {WAIT}; cp ../copy f",
+            "one\nmine\ntwo\nthree\n",
+            "one\r\nmine\r\ntwo\r\nthree\r\n",
+            PUT_BACK,
+        ),
+    ],
+    ids=["spaced", "sorted", "cut and sorted", "upper", "renamed", "lookalike", "restored", "cut", "to CRLF"],
+)
+@pytest.mark.parametrize("client", CLIENTS[:2])
+async def test_what_was_saved_is_kept_once_or_named(amid, api, client, command, saved, right, result):
+    editor, task = await amid(command, *client)
+    editor.open("f", saved)
     editor.save("f")
     await finish(editor, task)
-    assert (editor.text("f"), api.result()) == ("x = 1\n" + TEXT, "(no output)")
+    assert (editor.text("f"), api.result()) == (right, result)
+    if result == CHANGED:
+        await editor.command("revert")
+        assert editor.text("f") == saved
+
+
+async def test_keys_outlast_a_command_that_changes_the_file_for_a_while_and_restores_it(amid, api):
+    editor, task = await amid(f"cp f ../copy; sed -i s/one/ONE/ f; sleep 0.3; {WAIT}; cp ../copy f")
+    await until(lambda: "ONE" in editor.text("f"))
+    editor.type("f", "mine\n", len(TEXT))
+    editor.save("f")
+    await finish(editor, task)
+    assert (editor.text("f"), api.result()) == (TEXT + "mine\n", PUT_BACK)
+
+
+async def test_an_untold_save_of_the_first_text_is_no_commands_write(amid, api, root):
+    editor, task = await amid(WAIT, "nvim", ())
+    editor.type("f", "mine\n", 0)
+    editor.save("f")
+    await editor.request("mini/state")
+    editor.undo("f")
+    editor.write("f")
+    await finish(editor, task)
+    assert (editor.text("f"), api.result()) == (TEXT, "(no output)")
+
+
+@pytest.mark.parametrize("word", ["ONE", "a longer word"])
+async def test_a_save_in_a_long_command_carries_its_change_so_far(amid, api, root, word):
+    editor, task = await amid(f"{WAIT}; sed -i 's/one/{word}/' f; rm ../go ../waiting; {WAIT}; cat f")
+    editor.type("f", "typed\n", len(TEXT))
+    editor.can_save = lambda buffer: buffer.path.stat().st_mtime_ns <= buffer.time
+    await asyncio.sleep(HOLD)
+    (root.parent / "go").touch()
+    await until(lambda: not (root.parent / "go").exists())
+
+    await editor.ask_to_save("f")
+
+    assert editor.save("f")
+    await finish(editor, task)
+    assert api.result() == editor.text("f") == TEXT.replace("one", word) + "typed\n"
+    assert ((await editor.command("revert"))["left"], editor.text("f")) == ([], TEXT + "typed\n")
 
 
 async def test_neovim_is_not_made_to_wait_before_it_saves(start):

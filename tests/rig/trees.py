@@ -190,7 +190,8 @@ async def one_run(seed, folder, counts):
         for place in result["left"]
         if place.startswith((f"{name}:", f"{name},", f"{name}/,"))
     }
-    story = f"seed {seed}, {profile}, {editor.confirms}, sandbox {sandbox}\n{[call.input for call in script]}\n{result}\n{wrong}"
+    story = f"seed {seed}, {profile} with {editor.extensions}, sandbox {sandbox}\n"
+    story += f"{[call.input for call in script]}\n{result}\n{wrong}"
     if "other name of the hard link" not in str(result["left"]):
         assert set(wrong) <= named <= {*wrong, SECRET}, story  # with no copy, a rewritten secret may be the same
         assert not wrong or SECRET in str(script) or "ln -f" in str(script), story

@@ -14,11 +14,9 @@ from mini_lsp.changes.coverage import base_name, is_dependency, is_repository
 from mini_lsp.changes.sets import ChangeSet, FileChange, Gap
 from mini_lsp.changes.snapshot import Difference
 from mini_lsp.changes.versions import Version, decoded, identical, is_folder, is_text
-from mini_lsp.text.splices import splices
 
 BRIEF_NS = 500_000_000
 """What changes later than this in a command, or without being named by a longer one, could be anyone's work."""
-MOST_OVERTAKEN = 50
 MEANWHILE = "changed while a command ran"
 ARRIVED = "may have been moved here from a place that mini does not follow"
 NO_COPY = "mini has no copy of it as it is now"
@@ -95,8 +93,7 @@ def change_set(
             after = part.after if _is_new_link(part) else decoded(part.after)
             if not identical(before, after):
                 doubt = _doubt(command, words, part, sources)
-                made_from = _made_from(overtaken, before, after)
-                files.append(FileChange(part.name, before, after, doubt, part.ignored, saved_over, made_from))
+                files.append(FileChange(part.name, before, after, doubt, part.ignored, saved_over, tuple(overtaken)))
     return ChangeSet("command", tuple(files), gaps=tuple(gaps), branch=command.branch, heads=command.heads)
 
 
@@ -130,19 +127,6 @@ def _between_saves(whole: Difference, history: FileHistory | None) -> Iterator[_
     is_last_saved = last is not None and is_text(last) and last.text in saved
     if not history.ends_with_save and not is_last_saved:
         yield _Write(replace(whole, before=before), False, texts[:-1])
-
-
-def _made_from(overtaken: list[str], before: Version | None, after: Version | None) -> str | None:
-    """The text that a write is most like, unless that is the one which it replaced."""
-    if not (overtaken and before and after and is_text(after)):
-        return None
-
-    def distance(text: str) -> int:
-        return sum(len(splice.removed) + len(splice.added) for splice in splices(text, after.text))
-
-    latest_first = [before.text, *overtaken[::-1][:MOST_OVERTAKEN]]
-    closest = min(latest_first, key=distance)
-    return None if closest == before.text else closest
 
 
 def locked_gaps(root: Path, differences: list[Difference]) -> list[Gap]:

@@ -67,14 +67,14 @@ class Journal:
             if task:
                 self._note(task, changes)
             for file in changes.files:
-                if changes.source != "revert" and file.before is None and self._was_deleted_with_typing(file.name):
-                    moves.set_aside(self.store, file.name)
+                if changes.source != "revert" and file.before is None and self._is_another_file(file):
+                    moves.set_aside(self.store, self.root, file.name)
             for scope in scopes:
                 for file in changes.files:
                     self._fold(scope, file, changes.source, EntryStart(task_id, on_branch, heads[file.name]))
             for move in changes.moves:
                 only_moved = _begun(ONLY_MOVED, EntryStart(task_id, on_branch, heads[move.to]))
-                moves.follow(self.store, scopes, move, only_moved)
+                moves.follow(self.store, self.root, scopes, move, only_moved)
             if task and changes.source in ("tool", "command"):
                 self.tasks.note_deleted(task.id, changes.files)
 
@@ -220,10 +220,16 @@ class Journal:
                 if file.after is None or is_text(file.after):
                     self.note_written(task.conversation, file.name, file.after)
 
-    def _was_deleted_with_typing(self, name: str) -> bool:
-        """A new file of that name cannot count as a rewrite, which would lose track of the typed-in hunks."""
-        entry = self.store.readable(REVIEW, name)
-        return entry is not None and entry.deleted and any(mark.touched for mark in entry.marks or ())
+    def _is_another_file(self, made: FileChange) -> bool:
+        """Whether a new file cannot count as a rewrite of the deleted one of its name.
+
+        A rewrite would lose track of typed-in hunks, and of a binary file as soon as the user types in the new text.
+        """
+        entry = self.store.readable(REVIEW, made.name)
+        if entry is None or entry.present is not None:
+            return False
+        was_binary = entry.before is not None and entry.before.kind == "bytes"
+        return (was_binary and is_text(made.after)) or any(mark.touched for mark in entry.marks or ())
 
     def _fold(self, scope: str, file: FileChange, source: Source, start: EntryStart) -> None:
         earlier = self.store.readable(scope, file.name)

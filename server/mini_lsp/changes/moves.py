@@ -1,18 +1,20 @@
 """How entries follow a file that moves. A name has the entries of one file only, in every scope. Blocks."""
 
 import itertools
+import os
 import posixpath
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
+from pathlib import Path
 
 from mini_lsp.changes.entries import Entry
 from mini_lsp.changes.sets import Move
 from mini_lsp.changes.store import Store
 
 
-def follow(store: Store, scopes: Sequence[str], move: Move, only_moved: Entry) -> None:
+def follow(store: Store, root: Path, scopes: Sequence[str], move: Move, only_moved: Entry) -> None:
     """Inside a transaction. The move is a change in `scopes`; other tasks' entries just go with the file."""
-    set_aside(store, move.to)
+    set_aside(store, root, move.to)
     for scope in scopes:
         entry = store.readable(scope, move.name)
         if entry is None and move.is_deleted:
@@ -27,10 +29,11 @@ def follow(store: Store, scopes: Sequence[str], move: Move, only_moved: Entry) -
         _note_displaced(store, move.to, None)
 
 
-def set_aside(store: Store, name: str) -> str:
+def set_aside(store: Store, root: Path, name: str) -> str:
     """Frees the name of a file that is gone. Returns the one that its entries have now, which no file is given."""
     with store.transaction():
-        aside = next(each for each in made_up_names(name) if not store.scopes_with(each))
+        unused = (each for each in made_up_names(name) if not store.scopes_with(each))
+        aside = next(each for each in unused if not os.path.lexists(root / each))
         store.rename(name, aside)
         _note_displaced(store, aside, name)
         return aside

@@ -8,12 +8,21 @@ from collections.abc import Awaitable, Callable
 from pathlib import Path
 
 from mini_lsp.base.errors import MiniError
+from mini_lsp.base.offload import compute
 from mini_lsp.changes.merging import line_numbers
+from mini_lsp.changes.overtaken import missing_lines, text_read
 from mini_lsp.changes.sets import ChangeSet, FileChange
+from mini_lsp.changes.versions import is_text
 from mini_lsp.text.diff import Change
+from mini_lsp.text.lines import line_ending, to_lf
 from mini_lsp.text.merge import Merged, merge_by_line
+from mini_lsp.workspace.buffer import mixes_endings
 from mini_lsp.workspace.editing import Transform
 from mini_lsp.workspace.files import Workspace
+
+CHANGED = (
+    "The command changed or removed what the user had just saved in {name}, at line {lines}. A revert brings it back."
+)
 
 Edit = Callable[[Path, Transform], Awaitable[Change]]
 RecordMerge = Callable[[FileChange, Change | None], Awaitable[None]]
@@ -36,7 +45,7 @@ class OverwrittenChanges:
     def note(self, changes: ChangeSet) -> None:
         last = {change.name: change for change in changes.files}
         self._waiting += [(change, change is last[change.name]) for change in changes.files if change.saved_over]
-        self._over_saves += [change for change in changes.files if change.made_from is not None]
+        self._over_saves += [change for change in changes.files if change.overtaken and is_text(change.after)]
 
     async def make_again(self) -> list[str]:
         """Returns what the model and the user should know."""
@@ -55,26 +64,38 @@ class OverwrittenChanges:
                 remarks.append(f"The editor saved {change.name} over the command's change{outcome}")
         while self._over_saves:
             change = self._over_saves.pop(0)
-            try:
-                outcome = await self._put_keys_back(change)
-            except MiniError as error:
-                outcome = f". A revert brings that back: {error}"
-            if outcome:
-                remarks.append(f"The command wrote {change.name} without what the user had just saved there{outcome}")
+            if remark := await self._after_overtaken_save(change):
+                remarks.append(remark)
         return remarks
 
-    async def _put_keys_back(self, change: FileChange) -> str:
-        """The edit needs no record, since it looks as if the user had undone that much of the command's change."""
-        assert change.before and change.after and change.made_from is not None
-        written = change.after.text
-        both, overlaps = merge_by_line(change.made_from, written, change.before.text)
+    async def _after_overtaken_save(self, change: FileChange) -> str:
+        assert change.before and change.after
+        *earlier, saved, written = map(to_lf, (*change.overtaken, change.before.text, change.after.text))
+        read = await compute(len(written), text_read, [*earlier, saved], written)
+        if read == saved:
+            lines = await compute(len(written), missing_lines, earlier[0], saved, written)
+            return CHANGED.format(name=change.name, lines=line_numbers(lines)) if lines else ""
+        try:
+            outcome = await self._put_back(self._workspace.root / change.name, read, saved, written)
+        except MiniError as error:
+            outcome = f". A revert brings that back: {error}"
+        return outcome and f"The command wrote {change.name} without what the user had just saved there{outcome}"
+
+    async def _put_back(self, path: Path, read: str, saved: str, written: str) -> str:
+        """The edit needs no record, since it looks as if the user had undone that much of the command's change.
+
+        The texts have LF, since the command may have converted the line endings.
+        """
+        both, overlaps = await compute(len(written), merge_by_line, read, written, saved)
 
         def transform(text: str | None) -> str:
             if text is None:
                 raise MiniError("the file has been deleted since.")
-            return merge_by_line(written, both, text).text
+            if mixes_endings(text):
+                raise MiniError("the file mixes line endings.")
+            return merge_by_line(written, both, to_lf(text)).text.replace("\n", line_ending(text))
 
-        edit = await self._edit(self._workspace.root / change.name, transform)
+        edit = await self._edit(path, transform)
         if edit.before == edit.after:
             return ""
         if overlaps:

@@ -104,7 +104,10 @@ def plan_hunks(name: str, entry: Entry, now: Version | None, agreed: Mapping[str
     if not marks or now is None:
         raise MiniError("that hunk has changed or is gone")
     without = current.without(marks)
-    return RevertStep(name, entry, now, replace(now, text=without.text if without else ""), marks, agreed=agreed)
+    wanted = replace(now, text=without.text if without else "")
+    if without and entry.remade and len(marks) == len(current.marks or ()):
+        wanted = replace(wanted, mode=without.mode)  # the last of the new file goes
+    return RevertStep(name, entry, now, wanted, marks, agreed=agreed)
 
 
 def folders_of(name: str) -> list[str]:

@@ -33,7 +33,7 @@ class ProjectChanges:
         self._warn = warn
         self.journal = Journal(workspace.root, warn)
         self.editing = Editing(workspace)
-        self.recorder = CommandRecorder(workspace, self.journal)
+        self.recorder = CommandRecorder(workspace, self.journal, self.editing)
         self.stale_buffers = StaleBuffers(workspace, self.editing, self._record_merge)
         self.command_turn = asyncio.Lock()
         """Commands of different tasks take turns, or a snapshot could not tell their changes apart."""
@@ -65,28 +65,28 @@ class ProjectChanges:
 
     async def move(self, task: TaskId | None, move: Move, source: Source) -> None:
         """The journal learns first that it may happen, and afterwards whether it did."""
-        root = self.workspace.root
-        if await self.workspace.is_in_conflict(root / move.name):
-            raise NotApplied(f"{move.name} has unsaved text, and has changed on disk too. The user has to save it.")
-
-        async def moved() -> ChangeSet:
-            has_leftover_buffer = root / move.to in self.workspace.editor.buffers
-            await self.editing.move(root / move.name, root / move.to)
-            if has_leftover_buffer:  # which may still show the deleted file of that name
-                with suppress(MiniError):
-                    await self.stale_buffers.reload(root / move.to)
-            return ChangeSet(source, moves=(move,))
-
+        moved = ChangeSet(source, moves=(move,))
         if task is None:
-            await asyncio.to_thread(self.journal.record, None, await moved())
+            await self.move_unrecorded(move)
+            await asyncio.to_thread(self.journal.record, None, moved)
             return
         await asyncio.to_thread(self.journal.tasks.begin, task, asdict(move))
         try:
-            changes = await moved()
+            await self.move_unrecorded(move)
         except NotApplied:
             await asyncio.to_thread(self.journal.finish, task, ChangeSet(source))
             raise
-        await asyncio.to_thread(self.journal.finish, task, changes)
+        await asyncio.to_thread(self.journal.finish, task, moved)
+
+    async def move_unrecorded(self, move: Move) -> None:
+        path, to = self.workspace.root / move.name, self.workspace.root / move.to
+        if await self.workspace.is_in_conflict(path):
+            raise NotApplied(f"{move.name} has unsaved text, and has changed on disk too. The user has to save it.")
+        has_leftover_buffer = to in self.workspace.editor.buffers
+        await self.editing.move(path, to)
+        if has_leftover_buffer:  # which may still show the deleted file of that name
+            with suppress(MiniError):
+                await self.stale_buffers.reload(to)
 
     async def delete(self, path: Path, version: Version) -> None:
         """`version` is the file as it was agreed to go.

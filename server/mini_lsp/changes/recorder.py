@@ -5,7 +5,7 @@ import os
 import secrets
 import sqlite3
 import time
-from collections.abc import AsyncIterator, Callable
+from collections.abc import AsyncIterator, Callable, Container
 from contextlib import asynccontextmanager, suppress
 from dataclasses import asdict, replace
 from pathlib import Path
@@ -22,14 +22,16 @@ from mini_lsp.changes.store import Unrecorded
 from mini_lsp.changes.tasks import TaskId
 from mini_lsp.policy.credentials import scrub
 from mini_lsp.workspace.disk import branch
+from mini_lsp.workspace.editing import Editing
 from mini_lsp.workspace.files import Workspace
 
 Found = Callable[[ChangeSet], None]
 
 
 class CommandRecorder:
-    def __init__(self, workspace: Workspace, journal: Journal) -> None:
+    def __init__(self, workspace: Workspace, journal: Journal, editing: Editing) -> None:
         self._workspace = workspace
+        self._editing = editing
         self._journal = journal
         self._root = workspace.root
         self._file = project_folder(self._root) / "snapshots" / f"{secrets.token_hex(8)}.db"
@@ -52,7 +54,7 @@ class CommandRecorder:
         if self._refreshing:
             await asyncio.shield(self._refreshing)
         self._refreshing = refreshing = asyncio.create_task(asyncio.to_thread(self._refresh))
-        saves = SaveTracker(self._workspace)
+        saves = SaveTracker(self._workspace, self._editing)
         try:
             if problem := await asyncio.shield(refreshing):
                 await self._go_without(task, problem)
@@ -167,7 +169,7 @@ class CommandRecorder:
             if command is None or snapshot is None:
                 return
             await self._workspace.editor.save_turns.ended()
-            differences, gaps = await asyncio.to_thread(self._compare, snapshot)
+            differences, gaps = await asyncio.to_thread(self._compare, snapshot, saves.saved_names())
             await saves.wait_for(differences)
         finally:
             saved = saves.stop()
@@ -180,12 +182,12 @@ class CommandRecorder:
         else:
             found(changes)
 
-    def _compare(self, snapshot: Snapshot) -> tuple[list[Difference], list[Gap]]:
+    def _compare(self, snapshot: Snapshot, saved: Container[str] = ()) -> tuple[list[Difference], list[Gap]]:
         """Blocks. What differs between the snapshot and the disk, and what could not be compared."""
         try:
             coverage = self._cover(snapshot)
         except TooManyFiles as error:
             return list(snapshot.differences(snapshot.coverage())), [unrecorded(str(error))]
-        differences = list(snapshot.differences(coverage))
+        differences = list(snapshot.differences(coverage, saved))
         gaps = unfollowed_gaps(snapshot.unfollowed, coverage.unfollowed) + locked_gaps(self._root, differences)
         return differences, gaps

@@ -1,6 +1,8 @@
 """What happens to open files on disk while a command runs, to tell the user's saves from the command's writes."""
 
 import asyncio
+import os
+import re
 import time
 from collections import defaultdict
 from contextlib import suppress
@@ -8,13 +10,15 @@ from dataclasses import replace
 from pathlib import Path
 
 from mini_lsp.base.errors import MiniError
-from mini_lsp.base.folders import Stamp
+from mini_lsp.base.folders import Stamp, stamp
 from mini_lsp.changes.attribution import DiskText, FileHistory
 from mini_lsp.changes.snapshot import Difference
 from mini_lsp.changes.versions import Version, decoded, is_text, lstat
 from mini_lsp.text.lines import same
+from mini_lsp.text.merge import merge_by_line
 from mini_lsp.workspace.buffer import Buffer
 from mini_lsp.workspace.disk import load, stamp_of
+from mini_lsp.workspace.editing import Editing
 from mini_lsp.workspace.files import Workspace
 
 POLL = 0.1
@@ -29,8 +33,9 @@ STILL_IN_DOUBT = 3
 class SaveTracker:
     """It follows the open files from its creation until `stop`."""
 
-    def __init__(self, workspace: Workspace) -> None:
+    def __init__(self, workspace: Workspace, editing: Editing) -> None:
         self._workspace = workspace
+        self._editing = editing
         self._editor = workspace.editor
         self._texts: defaultdict[Path, list[DiskText]] = defaultdict(list)
         self._saved: set[Path] = set()
@@ -44,6 +49,9 @@ class SaveTracker:
         self._editor.save_turns.on_start.append(self._on_save_start)
         self._reading = asyncio.Lock()
         self._watchers = [asyncio.create_task(self._poll())]
+
+    def saved_names(self) -> set[str]:
+        return {self._workspace.name(path) for path in self._saved}
 
     async def wait_for(self, differences: list[Difference]) -> None:
         """These files have changed, perhaps by a save that the editor has not told of yet, or never will."""
@@ -81,7 +89,12 @@ class SaveTracker:
         return not self._editor.reports_every_save and buffer is self._buffers_at_start.get(buffer.path)
 
     def _was_typed(self, buffer: Buffer, text: str) -> bool:
-        """A command that puts the file's first text back, as `git stash pop` does, has made no save."""
+        """A command that puts the file's first text back, as `git stash pop` does, has made no save.
+
+        The user who undoes all their keys has, and then the buffer has that text too.
+        """
+        if buffer.path in self._saved and same(text, buffer.text):
+            return True
         return not same(text, self._clean_at_start[buffer.path] or "") and self._has_held(buffer, text)
 
     def _has_held(self, buffer: Buffer, text: str) -> bool:
@@ -113,8 +126,36 @@ class SaveTracker:
         self._texts[path].append(DiskText(text, None, reached_buffer=True))
 
     async def _on_save_start(self, path: Path) -> None:
+        await self._read_if_written(path, is_at_rest=True)  # the command is paused
+        with suppress(MiniError, OSError):  # the editor then overwrites the change, or calls it a conflict
+            await self._editing.run_to_end(self._merge_into_save(path))
         self._watchers.append(asyncio.create_task(self._watch_until_saved(path)))
-        await self._read_if_written(path)
+
+    async def _merge_into_save(self, path: Path) -> None:
+        """Gives the buffer what the command has written so far, and the file the time that the editor knows."""
+        buffer, texts = self._editor.buffers.get(path), self._texts[path]
+        if buffer is None or not buffer.disk.utf8 or not buffer.disk.stamp or not texts:
+            return
+        number = len(texts) - 1
+        written = texts[number]
+        if written.status is None or written.reached_buffer or self._has_held(buffer, written.text):
+            return
+        base = next((each.text for each in reversed(texts) if each.reached_buffer), buffer.clean)
+        is_latest_and_utf8 = stamp(written.status) == stamp_of(path) and (await asyncio.to_thread(load, path)).utf8
+        if base is None or not is_latest_and_utf8 or _layout(base) != _layout(written.text):
+            return
+        overlaps: list[int] = []
+
+        def transform(text: str | None) -> str:
+            nonlocal overlaps
+            merged, overlaps = merge_by_line(base, written.text, text or "")
+            return merged
+
+        await self._editing.edit(path, transform)
+        known_time, _, _, _ = buffer.disk.stamp
+        os.utime(path, ns=(known_time, known_time))
+        self._last_read[path] = stamp_of(path)
+        texts[number] = replace(texts[number], reached_buffer=not overlaps)  # an overlap is told after the command
 
     async def _watch_until_saved(self, path: Path) -> None:
         """A process that has left the command's group is not paused, and on Windows none is."""
@@ -127,9 +168,9 @@ class SaveTracker:
         while True:
             await asyncio.sleep(POLL)
             for path, buffer in list(self._editor.buffers.items()):
-                stamp = stamp_of(path)
-                await self._read_if_written(path, is_at_rest=stamp == self._last_polled.get(path))
-                self._last_polled[path] = stamp
+                now = stamp_of(path)
+                await self._read_if_written(path, is_at_rest=now == self._last_polled.get(path))
+                self._last_polled[path] = now
                 self._notice_untold_texts(buffer)
                 texts = self._texts.get(path)
                 if texts and not texts[-1].reached_buffer and self._has_held(buffer, texts[-1].text):
@@ -138,16 +179,16 @@ class SaveTracker:
     async def _read_if_written(self, path: Path, *, is_at_rest: bool = False) -> None:
         """A file that has its old size is not half written, and auto save may overwrite it before it comes to rest."""
         async with self._reading:
-            stamp = stamp_of(path)
-            is_whole = is_at_rest or _size_in(stamp) == self._size_known_to_editor(path)
-            if stamp == self._last_read.setdefault(path, stamp) or not is_whole:
+            now = stamp_of(path)
+            is_whole = is_at_rest or _size_in(now) == self._size_known_to_editor(path)
+            if now == self._last_read.setdefault(path, now) or not is_whole:
                 return
-            self._last_read[path] = stamp
+            self._last_read[path] = now
             place = len(self._texts[path])  # ahead of any save that is told of meanwhile
             with suppress(MiniError):
                 disk = await asyncio.to_thread(load, path)
                 status = lstat(path)
-                if disk.text and disk.stamp == stamp and status:  # an empty file may be a save that has stalled
+                if disk.text and disk.stamp == now and status:  # an empty file may be a save that has stalled
                     self._texts[path].insert(place, DiskText(disk.text, status, reached_buffer=False))
 
     def _size_known_to_editor(self, path: Path) -> int | None:
@@ -160,3 +201,8 @@ def _size_in(stamp: Stamp | None) -> int | None:
         return None
     _, _, size, _ = stamp
     return size
+
+
+def _layout(text: str) -> tuple[set[str], bool]:
+    """Its line endings, and whether it ends with one. A file that is half written seldom does."""
+    return set(re.findall(r"\r\n?|\n", text)), text.endswith("\n")

@@ -21,8 +21,8 @@ class FileChange:
     """By git, and so by the review."""
     saved_over: bool = False
     """The editor saved the file afterwards, and was not seen to load this change first."""
-    made_from: str | None = None
-    """The file's text as the command read it, where the user saved `before` between that and the command's write."""
+    overtaken: tuple[str, ...] = ()
+    """The texts before `before` that the user's saves replaced while the command ran. It may have read any of them."""
 
 
 @dataclass(frozen=True)

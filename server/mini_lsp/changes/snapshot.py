@@ -4,7 +4,7 @@ import json
 import os
 import sqlite3
 import stat
-from collections.abc import Iterator
+from collections.abc import Container, Iterator
 from dataclasses import dataclass, replace
 from pathlib import Path
 
@@ -101,14 +101,14 @@ class Snapshot:
                     "REPLACE INTO unfollowed (rowid, folders) VALUES (1, ?)", [json.dumps(self.unfollowed)]
                 )
 
-    def differences(self, coverage: Coverage) -> Iterator[Difference]:
-        """Between the copies and the disk."""
+    def differences(self, coverage: Coverage, saved: Container[str] = ()) -> Iterator[Difference]:
+        """Between the copies and the disk. A file that was `saved` meanwhile counts even if it is as it was."""
         for name, status, after, ignored in self._changed(coverage):
             before = self._copy(name)
             comparable = after
             if before and before.kind == "uncopied" and status:  # all that it has is the time and the size
                 comparable = versions.read(self._root / name, status, READ_NOTHING)
-            if versions.identical(before, comparable):
+            if versions.identical(before, comparable) and name not in saved:
                 continue
             old = self._seen.get(name)
             was_followed = old is not None and not old.ignored

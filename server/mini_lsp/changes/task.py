@@ -198,8 +198,29 @@ class TaskChanges:
             self._workspace.written[to] = hash(await self._workspace.read(path))
         if folders:
             await self._record_ahead(lambda: ChangeSet("tool", folders))
-        await self._project.move(self._key, move, "tool")
+        if draft := await self._draft_for(path, to):
+            await self._rewrite_by_move(move, draft)
+        else:
+            await self._project.move(self._key, move, "tool")
         self._note(move.name, move.to)
+
+    async def _draft_for(self, path: Path, to: Path) -> Version | None:
+        """The file, if it is all mini's and takes the place of one that mini deleted."""
+        replaced = await asyncio.to_thread(self._journal.entry, REVIEW, self._name(to))
+        if replaced is None or replaced.present is not None:
+            return None
+        now = await self.look(path)
+        return now if now and await self.is_own(path, now) else None
+
+    async def _rewrite_by_move(self, move: Move, draft: Version) -> None:
+        """A draft has no name to go back to, so typing in it would else keep the deleted file from its own."""
+        files = FileChange(move.name, draft, None), FileChange(move.to, None, draft)
+        receipt = await self._record_ahead(lambda: ChangeSet("tool", files))
+        try:
+            await self._project.move_unrecorded(move)
+        except NotApplied:
+            await self._withdraw(receipt)
+            raise
 
     async def _delete(self, path: Path, version: Version) -> None:
         receipt = await self._record_ahead(lambda: ChangeSet("tool", (FileChange(self._name(path), version, None),)))

@@ -144,7 +144,8 @@ class RevertRunner:
             step.left.append(f"{step.name}: {why}")
             step.is_stuck = step.is_stuck or step.wanted is not None
             self.failed = True
-            self._done.pop(step.name, None)
+            if act != self._move:  # a file that stays where it is may have been reverted there
+                self._done.pop(step.name, None)
 
     async def _change(self, step: RevertStep) -> None:
         assert step.wanted
@@ -214,7 +215,7 @@ class RevertRunner:
         """A file may move home to the name of a deleted one's entry. That is freed now, while its step can follow."""
         for step in steps:
             if step.is_away and not step.entry.displaced_from:
-                step.name = await asyncio.to_thread(moves.set_aside, self._journal.store, step.name)
+                step.name = await asyncio.to_thread(moves.set_aside, self._journal.store, self._root, step.name)
 
     async def _bring_home(self, steps: list[RevertStep]) -> None:
         for step in steps:

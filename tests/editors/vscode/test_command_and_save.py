@@ -17,8 +17,12 @@ SETTINGS = {"mini.mode": "auto", "files.autoSave": "afterDelay", "files.autoSave
 
 
 def text(number):
-    """The command keeps the file's size, which makes VS Code overwrite it with no question."""
-    return f"v{number:04}\n\n{'k' * number}"
+    return f"{heading(number)}\n\n{'k' * number}"
+
+
+def heading(number):
+    """Every second keeps the file's size, which VS Code overwrites with no question. The others are conflicts to it."""
+    return f"v{number:04}" + "v" * (number // 2 % 2)
 
 
 def test_a_command_writes_a_file_just_as_auto_save_does(vscode, api, root):
@@ -29,7 +33,7 @@ def test_a_command_writes_a_file_just_as_auto_save_does(vscode, api, root):
     lead_ins = [chance.choice([0, HOLD + 0.1]) for _ in range(ROUNDS)]
     for number, lead_in in enumerate(lead_ins, 1):
         before, after = lead_in + DELAY + chance.uniform(-0.1, 0.08), chance.choice([0, 0.3])
-        command = bash(f"sleep {before:.3f}; sed -i 1s/.*/v{number:04}/ f.txt; sleep {after}")
+        command = bash(f"sleep {before:.3f}; sed -i 1s/.*/{heading(number)}/ f.txt; sleep {after}")
         api.script(Reply(lambda: ready.put(None), lambda: go.get(timeout=60), command))
     api.script(Reply(lambda: ready.put(None), "Through."))
     window.run("Count")
