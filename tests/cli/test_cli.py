@@ -39,6 +39,23 @@ def test_json_is_the_outcome_alone_and_continue_goes_on(cli, api):
     assert first["conversation"] in cli("conversations").stdout
 
 
+@pytest.mark.parametrize(
+    ("arguments", "error"),
+    [
+        ("run Go --mode", "`mode` cannot be ''"),
+        ("run Go --model", "`model` cannot be ''"),
+        ("run Go --effort", "`effort` cannot be ''"),
+        ("run Go --resume", "no conversation ''"),
+        ("conversations --delete", "no conversation ''"),
+        ("rules --remove", "remembered"),
+    ],
+)
+def test_an_empty_value_is_an_error(cli, api, arguments, error):
+    done = cli(*arguments.split(), "")
+    assert (done.returncode, api.requests) == (1, [])
+    assert error in done.stderr
+
+
 def test_with_no_terminal_a_question_is_denied_with_the_flag_to_pass(cli, api, root):
     api.script(bash("touch made"), "Denied.", bash("touch made"))
 

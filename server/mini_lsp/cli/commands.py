@@ -25,7 +25,7 @@ EXIT_STATUS = {"done": 0, "cancelled": 130}
 
 async def execute(args: Namespace) -> int:
     given = vars(args)
-    flags: Json = {key: given[key] for key in ("mode", "model", "effort") if given.get(key)}
+    flags: Json = {key: given[key] for key in ("mode", "model", "effort") if given.get(key) is not None}
     if given.get("allow"):
         flags["permissions"] = {"allow": args.allow}
     display = Display(quiet=given.get("json", False))
@@ -41,7 +41,7 @@ async def execute(args: Namespace) -> int:
 async def _run(session: Session, args: Namespace, display: Display) -> int:
     if args.resume is not None:
         with display.muted():
-            await session.resume(args.resume)
+            await session.resume(None if args.resume is True else args.resume)
     stops: list[asyncio.Task[None]] = []
     for name in ("SIGINT", "SIGTERM", "SIGHUP"):
         with suppress(NotImplementedError, AttributeError):  # Windows
@@ -71,7 +71,7 @@ async def _context(session: Session, args: Namespace) -> int:
 
 
 async def _conversations(session: Session, args: Namespace) -> int:
-    if args.delete:
+    if args.delete is not None:
         await session.forget(args.delete)
     for found in await session.conversations():
         print(f"{found.id}  {found.updated:%Y-%m-%d %H:%M}  {visible(found.title)}")
@@ -79,7 +79,7 @@ async def _conversations(session: Session, args: Namespace) -> int:
 
 
 async def _rules(session: Session, args: Namespace) -> int:
-    if args.remove:
+    if args.remove is not None:
         session.grants.forget(args.remove)
     print(visible("\n".join(session.grants.remembered())) or "No answers are remembered for this folder.")
     return 0

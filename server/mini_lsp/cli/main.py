@@ -34,7 +34,7 @@ def parser() -> argparse.ArgumentParser:
     run.add_argument("--model", metavar="ID")
     run.add_argument("--effort", help="low, medium, high, xhigh or max")
     run.add_argument(
-        "--continue", dest="resume", action="store_const", const="", help="go on with the latest conversation"
+        "--continue", dest="resume", action="store_const", const=True, help="go on with the latest conversation"
     )
     run.add_argument("--resume", metavar="ID", help="go on with that conversation")
     run.add_argument("--json", action="store_true", help="print only the outcome, as JSON")
