@@ -96,8 +96,8 @@ async def test_a_rule_that_is_set_while_the_question_is_open_outranks_the_yes(op
     steps = []
     session = open_session(tools=[probe(steps)], mode="ask")
 
-    def deny_and_agree(question):
-        session.choose({"permissions": {"deny": ["Edit(a)"]}})
+    async def deny_and_agree(question):
+        await session.choose({"permissions": {"deny": ["Edit(a)"]}})
         return "yes"
 
     session.editor.answer = deny_and_agree

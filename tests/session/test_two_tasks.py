@@ -135,7 +135,7 @@ async def held_beside(session, api, *calls, **settings):
 async def test_accepting_a_plan_leaves_the_other_conversation_in_plan(open_session, api, plan_is):
     session = open_session(mode="plan" if plan_is == "configured" else "edit")
     if plan_is == "chosen":
-        session.choose({"mode": "plan"})
+        await session.choose({"mode": "plan"})
     one = await session.run(Request(prompt="one"))
     finish = await held_beside(session, api, write("b", "new\n"))
 
@@ -181,7 +181,7 @@ async def test_a_chosen_mode_narrows_a_task_beside_and_never_widens_it(open_sess
     finish = await held_beside(session, api, write("b", "new\n"), mode=its_own)
 
     for mode in chosen:
-        session.choose({"mode": mode})
+        await session.choose({"mode": mode})
     await finish()
 
     assert results_of(api, "two")[0].startswith(result)
@@ -190,10 +190,10 @@ async def test_a_chosen_mode_narrows_a_task_beside_and_never_widens_it(open_sess
 
 async def test_a_chosen_mode_holds_through_new_and_resume_and_so_does_leaving_plan(open_session):
     session = open_session()
-    session.choose({"mode": "auto"})
+    await session.choose({"mode": "auto"})
     first = await session.run(Request(prompt="one"))
-    session.choose({"mode": "ask"})
-    session.choose({"mode": "plan"})
+    await session.choose({"mode": "ask"})
+    await session.choose({"mode": "plan"})
 
     await session.new()
     assert session.state().mode == "plan"
@@ -204,14 +204,14 @@ async def test_a_chosen_mode_holds_through_new_and_resume_and_so_does_leaving_pl
     await session.resume(first.conversation)
     assert session.state().mode == "plan"
 
-    session.choose({"mode": "plan"})
+    await session.choose({"mode": "plan"})
     await session.resume(second.conversation)
     assert session.state().mode == "plan"
 
 
 async def test_another_server_resumes_a_conversation_in_its_own_mode(open_session):
     earlier = open_session()
-    earlier.choose({"mode": "auto"})
+    await earlier.choose({"mode": "auto"})
     await earlier.run(Request(prompt="one"))
     await earlier.new()
 

@@ -38,6 +38,7 @@ class State(Event):
     tokens: int
     window: int
     cost: float | None
+    plan_chosen: bool
 
 
 @dataclass(frozen=True)

@@ -71,7 +71,7 @@ async def cancel(session: Session, _: Any) -> None:
 async def choose(session: Session, values: Any) -> Json:
     if not isinstance(values, dict):
         raise MiniError('The argument is settings, such as {"mode": "plan"}.')
-    session.choose(values)
+    await session.choose(values)
     return session.state().as_json()
 
 

@@ -1,14 +1,16 @@
 """The settings of a project, as far as it is trusted. They are read anew each time, so an edit needs no restart."""
 
+from collections.abc import Callable, Sequence
 from contextlib import suppress
 from pathlib import Path
 
+from mini_lsp.base.errors import MiniError
 from mini_lsp.base.events import Ask, Emit, Notice, Question
 from mini_lsp.base.messages import Json
 from mini_lsp.policy import claude, trust
 from mini_lsp.policy.rulebook import Rulebook
-from mini_lsp.session.modes import Modes
-from mini_lsp.settings import PROJECT_FILE, Layers, Mode, Settings, load, merge, user_file
+from mini_lsp.session.modes import ConversationMode, Modes
+from mini_lsp.settings import PROJECT_FILE, Layers, Settings, flatten, load, merge, user_file
 from mini_lsp.text.decoding import NotText
 from mini_lsp.workspace import disk
 
@@ -16,6 +18,7 @@ TRUST = "This project's configuration can run programs and grant rights. Trust i
 
 Source = tuple[str, Json]
 """Some settings, after what to call them in an error."""
+Add = Callable[[Layers, str, Json], Layers]
 
 
 class Configuration:
@@ -26,21 +29,16 @@ class Configuration:
         """By `mini.set`, except for the mode."""
         self.modes = Modes()
         self._declined: set[str] = set()
+        self._last_read: Layers | None = None
+        """The files, when all of them could last be read. It is only ever shown."""
 
     def layers(self, *above: Source) -> Layers:
         """For the current conversation. Raises if a setting or a rule is wrong."""
         return self.layers_with(self.modes.current, *above)
 
-    def layers_with(self, mode: Mode | None, *above: Source) -> Layers:
+    def layers_with(self, mode: ConversationMode, *above: Source) -> Layers:
         """For a conversation with that mode."""
-        found = trust.read(self._root)
-        project_file = found.files.get(PROJECT_FILE, b"")
-        layers = load(self._root, project_file, trusted=self._is_trusted(found))
-        for file in claude.read(self._root):
-            layers = layers.add(file.path, {"permissions": file.permissions})
-        for source, values in (self._options, self._chosen_with(mode), *above):
-            if values:
-                layers = layers.add(source, values)
+        layers = self._over(self._read_files(), mode, above, Layers.add)
         self._rulebook.policy(layers.settings)
         return layers
 
@@ -49,10 +47,13 @@ class Configuration:
         """For a task that brings none of its own."""
         return self.layers().settings
 
-    @property
-    def chosen(self) -> Settings:
-        """The defaults and what `mini.set` chose, which no broken file can spoil."""
-        return Layers().add(*self._chosen_with(self.modes.current)).settings
+    def shown(self, mode: ConversationMode, *above: Source) -> Settings:
+        """As `layers_with`, but it does without what is wrong, which the next task reports."""
+        try:
+            files = self._read_files()
+        except MiniError:
+            files = self._last_read or self._user_file_alone()
+        return self._over(files, mode, above, _add_what_is_valid).settings
 
     def choose(self, values: Json) -> None:
         """They hold until the server ends. They are checked alone: a broken file must not keep them from a task."""
@@ -61,8 +62,8 @@ class Configuration:
         if mode := self._chosen.pop("mode", None):
             self.modes.choose(mode)
 
-    def leave_plan_mode(self, conversation: str) -> None:
-        self.modes.leave_plan(conversation, self.layers_with(None).settings.mode)
+    def mode_after_plan(self) -> ConversationMode:
+        return self.modes.after_plan(self.layers_with(None).settings.mode)
 
     def mcp_file(self) -> bytes | None:
         """The project's list of MCP servers, if it is trusted."""
@@ -112,8 +113,40 @@ class Configuration:
             return [Notice(warning, "warning") for warning in unknown.values()]
         return []
 
-    def _chosen_with(self, mode: Mode | None) -> Source:
-        return "mini.set", {**self._chosen, "mode": mode} if mode else self._chosen
+    def _read_files(self) -> Layers:
+        found = trust.read(self._root)
+        layers = load(self._root, found.files.get(PROJECT_FILE, b""), trusted=self._is_trusted(found))
+        for file in claude.read(self._root):
+            layers = layers.add(file.path, {"permissions": file.permissions})
+        self._last_read = layers
+        return layers
+
+    def _user_file_alone(self) -> Layers:
+        try:
+            return load(self._root, b"", trusted=False)
+        except MiniError:
+            return Layers()
+
+    def _over(self, files: Layers, mode: ConversationMode, above: Sequence[Source], add: Add) -> Layers:
+        layers = files
+        for source, values in self._options, ("mini.set", self._chosen):
+            if values:
+                layers = add(layers, source, values)
+        if mode == "accepted":
+            mode = "edit" if layers.settings.mode == "plan" else None
+        if mode:
+            layers = layers.add("mini.set", {"mode": mode})
+        for source, values in above:
+            if values:
+                layers = add(layers, source, values)
+        return layers
 
     def _is_trusted(self, found: trust.ProjectFiles) -> bool:
         return not found.needs_trust or trust.is_trusted(self._root, found)
+
+
+def _add_what_is_valid(layers: Layers, source: str, values: Json) -> Layers:
+    for key, value in flatten(values):
+        with suppress(MiniError):
+            layers = layers.add(source, {key: value})
+    return layers

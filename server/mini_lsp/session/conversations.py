@@ -2,26 +2,30 @@
 
 import asyncio
 from collections.abc import Collection
+from contextlib import suppress
 
+from mini_lsp.base.errors import MiniError
 from mini_lsp.base.events import Changes, Emit, Notice, Reset
 from mini_lsp.base.storage import Warn
 from mini_lsp.changes.project import ProjectChanges
 from mini_lsp.context import ContextBuilder, Scene
 from mini_lsp.conversation.history import Conversation, Kind
 from mini_lsp.conversation.store import ConversationStore
+from mini_lsp.session.configuration import Configuration
 from mini_lsp.session.replay import replay
 from mini_lsp.settings import Settings
 from mini_lsp.workspace.seen import ALL_LINES, REMEMBERED, SeenFile
 
 
 class Conversations:
-    def __init__(self, changes: ProjectChanges, warn: Warn) -> None:
+    def __init__(self, changes: ProjectChanges, configuration: Configuration, warn: Warn) -> None:
+        self._configuration = configuration
         self._changes, self._workspace = changes, changes.workspace
         self._emit = changes.workspace.editor.emit
         self.store = ConversationStore(changes.workspace.root, warn)
         self.current: dict[Kind, Conversation] = {}
         self._made_with: dict[Kind, object] = {}
-        """The settings that each one's prefix was made from."""
+        """The settings that each one's prefix was made from. For a resumed one, the configured ones."""
         self._lacking: set[tuple[str, str]] = set()
         """A conversation and a tool that came too late for it, once the user has been told."""
 
@@ -32,10 +36,13 @@ class Conversations:
     async def fitting(self, kind: Kind, builder: ContextBuilder, scene: Scene, title: str, emit: Emit) -> Conversation:
         """The current one, or a new one in its place if the scene's settings would give another prefix."""
         if kind in self.current:
+            if kind not in self._made_with:
+                self._made_with[kind] = _prefix_settings(self._configuration.settings)
             if self._made_with[kind] == _prefix_settings(scene.settings):
                 return self.current[kind]
             emit(Notice("A setting changed the system prompt or the tools, so this is a new conversation."))
-        self._adopt(await self.create(kind, builder, scene, title), scene.settings)
+        self._adopt(await self.create(kind, builder, scene, title))
+        self._made_with[kind] = _prefix_settings(scene.settings)
         return self.current[kind]
 
     def usable_tools(self, conversation: Conversation, names: Collection[str], emit: Emit) -> list[str]:
@@ -47,12 +54,13 @@ class Conversations:
             emit(Notice(f"This conversation began without {', '.join(late)}. `mini.new` adds them."))
         return [name for name in names if name in frozen]
 
-    async def resume(self, name: str | None, settings: Settings) -> str:
-        name = name or await asyncio.to_thread(self.store.latest)
+    async def resume(self, name: str) -> str:
         await self._changes.recover()
         self._release(name)
         conversation, records = await asyncio.to_thread(self.store.open, name)
-        self._adopt(conversation, settings)
+        self._adopt(conversation)
+        with suppress(MiniError):  # left to its next task, which starts only once the settings are mended
+            self._made_with[conversation.kind] = _prefix_settings(self._configuration.settings)
         # Taking its last edits as seen makes the next step tell the model which of them are no longer there.
         written = await asyncio.to_thread(self._changes.journal.last_written, name, REMEMBERED)
         for file, text in written.items():
@@ -78,11 +86,11 @@ class Conversations:
             self._release(conversation.id)
         self._emit(Reset(None))
 
-    def _adopt(self, conversation: Conversation, settings: Settings) -> None:
+    def _adopt(self, conversation: Conversation) -> None:
         if earlier := self.current.get(conversation.kind):
             self._release(earlier.id)
         self.current[conversation.kind] = conversation
-        self._made_with[conversation.kind] = _prefix_settings(settings)
+        self._made_with.pop(conversation.kind, None)
 
     def _release(self, name: str) -> None:
         self.store.release(name)

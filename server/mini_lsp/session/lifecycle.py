@@ -32,7 +32,7 @@ class Lifecycle:
     configuration: Configuration
     scenes: Scenes
     conversations: Conversations
-    after_step: Callable[[], None]
+    announce: Callable[[], None]
     stop_unused_servers: Callable[[Settings], None]
 
     async def perform(self, running: Running) -> End:
@@ -91,6 +91,8 @@ class Lifecycle:
         await asyncio.shield(loading)  # with no key, no empty conversation is left behind
         conversation = await self._conversation(running, builder, scene)
         self.configuration.modes.begin(conversation.id, running.later_mode or running.mode)
+        if running.leaves_plan and not running.later_mode:
+            self.configuration.modes.leave_plan(conversation.id, running.mode)
         running.task = Task(
             id=running.id,
             project=self.project,
@@ -102,9 +104,10 @@ class Lifecycle:
             tools={name: tools[name] for name in self.conversations.usable_tools(conversation, tools, running.emit)},
             changes=TaskChanges(self.project.changes, running.id, conversation.id),
             report=running.report,
-            after_step=self.after_step,
+            after_step=self.announce,
             inbox=running.inbox,
         )
+        self.announce()
         return running.task
 
     async def _conversation(self, running: Running, builder: ContextBuilder, scene: Scene) -> Conversation:

@@ -10,6 +10,7 @@ from mini_lsp.base.events import Emit, End, Event
 from mini_lsp.base.messages import Json
 from mini_lsp.conversation.history import Kind
 from mini_lsp.session.configuration import Configuration, Source
+from mini_lsp.session.modes import ConversationMode
 from mini_lsp.settings import Layers, Mode, Settings
 
 DEFAULTS = Settings.model_construct()
@@ -22,8 +23,10 @@ class Running:
     requests: list[Request]
     """The first, and those that steered it. A summary has none."""
     report: Emit
-    mode: Mode | None
-    """Its conversation's, when it was admitted."""
+    mode: ConversationMode
+    """Its conversation's, when it was admitted, or the one that it leaves `plan` for."""
+    leaves_plan: bool = False
+    """The conversation does so once the task has begun, so one that is refused changes nothing."""
     is_beside: bool = False
     """It has a conversation of its own, and no message steers it."""
     later_mode: Mode | None = None
@@ -44,15 +47,15 @@ class Running:
         return self._cancelled or self.working.done()
 
     @property
-    def is_configured(self) -> bool:
-        return self._layers is not None
-
-    @property
     def settings(self) -> Settings:
         settings = self._layers.settings if self._layers else DEFAULTS
         if self.later_mode and NARROWEST_FIRST.index(self.later_mode) < NARROWEST_FIRST.index(settings.mode):
             return settings.model_copy(update={"mode": self.later_mode})
         return settings
+
+    def shown_settings(self, configuration: Configuration) -> Settings:
+        """Those that it has, or is about to get."""
+        return self.settings if self._layers else configuration.shown(self.mode, *self._own_settings)
 
     def configure(self, configuration: Configuration) -> None:
         """Reads the settings, once. What changes on disk afterwards reaches it only through `override`."""

@@ -80,7 +80,7 @@ class Session:
         self.configuration = Configuration(root, options, project.rulebook)
         self._toolbox = Toolbox(root, tools, self.configuration.mcp_file, self._warn)
         self._scenes = Scenes(workspace, instructions, self._toolbox, self._warn)
-        self._conversations = Conversations(project.changes, self._warn)
+        self._conversations = Conversations(project.changes, self.configuration, self._warn)
         lifecycle = Lifecycle(
             project, self.configuration, self._scenes, self._conversations, self._announce, self._stop_unused_servers
         )
@@ -106,21 +106,16 @@ class Session:
 
     async def accept(self, request: Request) -> End:
         """Takes the current conversation out of `plan`, and has the plan carried out. The prompt may be empty."""
-        async with self._tasks.main_idle():
-            if "run" not in self._conversations.current:
-                raise MiniError("There is no plan to accept: run a task in `plan` mode first.")
-            self.configuration.leave_plan_mode(self._conversations.current["run"].id)
         prompt = f"I accept the plan. Carry it out. {request.prompt}".strip()
-        return await self.run(request.model_copy(update={"prompt": prompt}))
+        return await self._tasks.accept(request.model_copy(update={"prompt": prompt}))
 
     async def cancel(self, task: str | None = None) -> None:
         """That task, or all. Returns once they have stopped."""
         await self._tasks.cancel(task)
 
-    def choose(self, values: Json) -> None:
+    async def choose(self, values: Json) -> None:
         """Settings for the running tasks, from their next step, and for all later ones."""
-        self.configuration.choose(values)
-        self._tasks.choose(values)
+        await self._tasks.choose(values)
         self._announce()
         try:
             self.configuration.layers()
@@ -138,7 +133,10 @@ class Session:
     async def resume(self, conversation: str | None = None) -> str:
         """By default the latest. Returns its id, which is a new one if it had to be copied."""
         async with self._tasks.idle():
-            resumed = await self._conversations.resume(conversation, self.configuration.settings)
+            if conversation is None:
+                conversation = await asyncio.to_thread(self._conversations.store.latest)
+            resumed = await self._conversations.resume(conversation)
+            self.configuration.modes.copy(conversation, resumed)
             if current := self._conversations.current.get("run"):
                 self.configuration.modes.resume(current.id)
         self._announce()
@@ -157,16 +155,18 @@ class Session:
     def state(self) -> State:
         main, settings = self._tasks.main, self._shown_settings()
         conversation = self._conversations.current.get(main.kind if main else "run")
+        to_resume = self._conversations.current.get("run", conversation)
         activity: Literal["idle", "working", "waiting"] = "working" if self.is_busy else "idle"
         return State(
             "waiting" if self.questions.open else activity,
             settings.mode,
             settings.model,
             settings.effort,
-            conversation.id if conversation else None,
+            to_resume.id if to_resume else None,
             conversation.tokens if conversation else 0,
             self._project.model.window(settings) or ASSUMED_WINDOW,
             conversation.usage.cost if conversation else None,
+            plan_chosen=self.configuration.modes.current == "plan",
             task=main.id if main else None,
         )
 
@@ -220,12 +220,9 @@ class Session:
         return self._project.rulebook.policy(self.configuration.settings)
 
     def _shown_settings(self) -> Settings:
-        if (main := self._tasks.main) and main.is_configured:
-            return main.settings
-        try:
-            return self.configuration.settings
-        except MiniError:  # the next task reports it
-            return self.configuration.chosen
+        if main := self._tasks.main:
+            return main.shown_settings(self.configuration)
+        return self.configuration.shown(self.configuration.modes.current)
 
     def _stop_unused_servers(self, settings: Settings) -> None:
         if len(self._tasks.running) == 1:

@@ -62,6 +62,20 @@ class TaskTable:
             self._start(running, self._lifecycle.perform)
         return await self._follow(running, request)
 
+    async def accept(self, request: Request) -> End:
+        """Starts a task that takes the current conversation out of `plan`. Tasks beside go on."""
+        async with self._admitting:
+            if self.main:
+                if not self.main.is_ending:
+                    raise MiniError(BUSY)
+                await self.cancel(self.main.id)
+            if "run" not in self._lifecycle.conversations.current:
+                raise MiniError("There is no plan to accept: run a task in `plan` mode first.")
+            mode = self._lifecycle.configuration.mode_after_plan()
+            running = Running("run", [request], self._emit, mode, leaves_plan=True)
+            self._start(running, self._lifecycle.perform)
+        return await self._follow(running, request)
+
     async def compact(self) -> End:
         async with self.idle():
             if "run" not in self._lifecycle.conversations.current:
@@ -77,9 +91,12 @@ class TaskTable:
         if chosen:
             await asyncio.wait([running.ended for running in chosen])
 
-    def choose(self, values: Json) -> None:
-        for running in self.running.values():
-            running.choose(values)
+    async def choose(self, values: Json) -> None:
+        """It takes its turn, or a command that was sent earlier and still waits would undo it."""
+        async with self._admitting:
+            self._lifecycle.configuration.choose(values)
+            for running in self.running.values():
+                running.choose(values)
 
     @asynccontextmanager
     async def idle(self) -> AsyncIterator[None]:
@@ -88,16 +105,6 @@ class TaskTable:
             if not all(running.is_ending for running in self.running.values()):
                 raise MiniError(BUSY)
             await self.cancel()
-            yield
-
-    @asynccontextmanager
-    async def main_idle(self) -> AsyncIterator[None]:
-        """As `idle`, but tasks beside go on."""
-        async with self._admitting:
-            if self.main:
-                if not self.main.is_ending:
-                    raise MiniError(BUSY)
-                await self.cancel(self.main.id)
             yield
 
     @asynccontextmanager
