@@ -9,6 +9,7 @@ export interface State {
   tokens: number;
   window: number;
   cost: number | null;
+  plan_chosen: boolean;
 }
 
 export type Choice = "model" | "effort" | "mode";

@@ -46,8 +46,12 @@ export class Server {
   private restartWhenIdle = false;
   // What a restart must bring back.
   private conversation: string | null = null;
+  /** What the user picked, apart from `plan`. A value that the server only reported would outrank the settings. */
   private chosen: Partial<Pick<State, Choice>> = {};
-  private modeBeforePlan?: string;
+  /** Whether `plan` lies over that, once the user has picked a mode. Accepting a plan and resuming change it too. */
+  private plan?: boolean;
+  /** The client whose server has all of that back. Until then, its states would overwrite what it still lacks. */
+  private restored?: LanguageClient;
 
   constructor(
     readonly folder: WorkspaceFolder,
@@ -100,7 +104,7 @@ export class Server {
   /** The server reads its settings and key as it starts. A running task may finish first. */
   reconfigure(changed: Choice[] = []): void {
     this.chosen = Object.fromEntries(Object.entries(this.chosen).filter(([key]) => !changed.includes(key as Choice)));
-    if (changed.includes("mode")) this.modeBeforePlan = undefined;
+    if (changed.includes("mode")) this.plan = undefined;
     this.restartWhenIdle = this.busy;
     if (this.starting && !this.restartWhenIdle) this.restart().catch(report);
   }
@@ -121,8 +125,8 @@ export class Server {
 
   async choose(key: Choice, value: string): Promise<void> {
     await this.command("mini.set", { [key]: value });
-    this.chosen[key] = value;
-    if (key === "mode" && value !== "plan") this.modeBeforePlan = value;
+    if (key === "mode") this.plan = value === "plan";
+    if (key !== "mode" || value !== "plan") this.chosen[key] = value;
   }
 
   private async launch(): Promise<LanguageClient> {
@@ -151,13 +155,14 @@ export class Server {
   }
 
   private async restore(): Promise<LanguageClient> {
-    const { conversation } = this;
-    const chosen = { ...this.chosen };
     const client = await this.start();
-    if (this.modeBeforePlan) await execute(client, "mini.set", { mode: this.modeBeforePlan });
+    const { conversation, chosen, plan } = this;
     if (Object.keys(chosen).length) await execute(client, "mini.set", chosen);
+    if (plan) await execute(client, "mini.set", { mode: "plan" });
     if (conversation) await execute(client, "mini.resume", conversation).catch(report);
-    this.receive({ ...(await client.sendRequest<State>("mini/state", {})), type: "state" });
+    const state = await client.sendRequest<State>("mini/state", {});
+    this.restored = client;
+    this.receive({ ...state, type: "state" });
     this.changes.refresh();
     return client;
   }
@@ -201,9 +206,10 @@ export class Server {
     switch (event.type) {
       case "state":
         this.state = event;
-        this.conversation = event.conversation;
-        // Accepting a plan changes the mode too. While a task runs, the mode may be that task's alone.
-        if (event.state === "idle" && this.chosen.mode) this.chosen.mode = event.mode;
+        if (this.client && this.client === this.restored) {
+          this.conversation = event.conversation;
+          if (this.plan !== undefined) this.plan = event.plan_chosen;
+        }
         if (this.restartWhenIdle) this.reconfigure();
         return this.owner.updated();
       case "answered":

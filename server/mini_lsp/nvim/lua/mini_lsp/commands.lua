@@ -4,6 +4,7 @@ local connection = require('mini_lsp.connection')
 local diagnostics = require('mini_lsp.diagnostics')
 local disk = require('mini_lsp.disk')
 local panel = require('mini_lsp.panel')
+local restore = require('mini_lsp.restore')
 local review = require('mini_lsp.review')
 local rpc = require('mini_lsp.rpc')
 local sessions = require('mini_lsp.session')
@@ -100,11 +101,7 @@ local function setting(key)
     run = function(session, value)
       value = value ~= '' and value or pick('The ' .. key, connection.request(session, 'mini/state').choices[key])
       local state = connection.execute(session, 'set', { [key] = value })
-      if key == 'mode' then
-        session.chosen = session.chosen or {}
-        session.chosen.plan = value == 'plan'
-        session.chosen.mode = value ~= 'plan' and value or session.chosen.mode
-      end
+      restore.note_choice(session, key, value)
       panel.say(key .. ' ' .. state[key])
     end,
   }
@@ -236,13 +233,7 @@ define('toggle', function(session)
 end)
 
 define('restart', function(session)
-  if session.client then
-    session.client:stop()
-    rpc.wait(vim.uv.now() + 10000, function()
-      return not session.client
-    end)
-  end
-  connection.request(session, 'mini/state')
+  connection.restart(session)
   panel.say('Restarted.')
 end)
 

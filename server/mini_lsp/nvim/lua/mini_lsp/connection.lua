@@ -5,6 +5,7 @@ local diagnostics = require('mini_lsp.diagnostics')
 local disk = require('mini_lsp.disk')
 local handlers = require('mini_lsp.handlers')
 local panel = require('mini_lsp.panel')
+local restore = require('mini_lsp.restore')
 local roots = require('mini_lsp.root')
 local rpc = require('mini_lsp.rpc')
 local sessions = require('mini_lsp.session')
@@ -30,7 +31,6 @@ end
 
 local function on_exit(session, code, signal)
   session.client = nil
-  session.conversation_to_resume = session.state and session.state.conversation
   if session.question then
     session.question.answer()
   end
@@ -45,20 +45,6 @@ local function on_exit(session, code, signal)
   panel.draw(session)
   handlers.set_state(session, nil)
   changes.refresh(session)
-end
-
---- A new server must not allow more than the user chose in the last. It takes these in order, before any task.
-local function restore_mode(session, client)
-  local function set(mode)
-    client:exec_cmd({ command = 'mini.set', arguments = { { mode = mode } } })
-  end
-  local chosen = session.chosen or {}
-  if chosen.mode then
-    set(chosen.mode)
-  end
-  if chosen.plan then
-    set('plan')
-  end
 end
 
 local function start(session)
@@ -78,7 +64,7 @@ local function start(session)
     },
     handlers = handlers.of(session),
     on_init = function(client)
-      restore_mode(session, client)
+      restore.send(session, client)
     end,
     on_exit = vim.schedule_wrap(function(code, signal)
       on_exit(session, code, signal)
@@ -97,6 +83,15 @@ local function start(session)
   end
 end
 
+local function wait_for_exit(session, client)
+  local exited = rpc.wait(vim.uv.now() + 10000, function()
+    return session.client ~= client
+  end)
+  if not exited then
+    error('The server did not stop. See :checkhealth mini_lsp.', 0)
+  end
+end
+
 --- Waits in a coroutine for the server, which it starts if need be.
 function M.connect(session)
   if not session.client then
@@ -104,17 +99,26 @@ function M.connect(session)
   end
   local client = session.client
   rpc.wait(vim.uv.now() + 60000, function()
-    return client.initialized or client:is_stopped()
+    return session.kept.restored == client or client:is_stopped()
   end)
-  if not client.initialized then
-    error('The server did not start. See :checkhealth mini_lsp.', 0)
+  if session.kept.restored == client then
+    return client
+  elseif client == session.replaced then
+    wait_for_exit(session, client)
+    return M.connect(session)
   end
-  local conversation = session.conversation_to_resume
-  if conversation then
-    session.conversation_to_resume = nil
-    M.execute(session, 'resume', conversation)
+  error('The server did not start. See :checkhealth mini_lsp.', 0)
+end
+
+--- Whoever waits for the old server to start gets the new one.
+function M.restart(session)
+  local client = session.client
+  if client then
+    session.replaced = client
+    client:stop()
+    wait_for_exit(session, client)
   end
-  return client
+  M.request(session, 'mini/state')
 end
 
 function M.request(session, method, params)

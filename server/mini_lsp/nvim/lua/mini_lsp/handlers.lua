@@ -3,6 +3,7 @@ local changes = require('mini_lsp.changes')
 local diagnostics = require('mini_lsp.diagnostics')
 local disk = require('mini_lsp.disk')
 local panel = require('mini_lsp.panel')
+local restore = require('mini_lsp.restore')
 local rpc = require('mini_lsp.rpc')
 local sync = require('mini_lsp.sync')
 
@@ -13,10 +14,7 @@ local MESSAGE_LEVELS =
 
 function M.set_state(session, state)
   session.state = state
-  -- Accepting a plan leaves it too. While a task runs, the mode may be that task's alone.
-  if session.chosen and state and state.state == 'idle' then
-    session.chosen.plan = state.mode == 'plan'
-  end
+  restore.note_state(session)
   vim.cmd('redrawstatus!')
   vim.api.nvim_exec_autocmds('User', { pattern = 'MiniLspState', modeline = false })
 end

@@ -2,17 +2,19 @@
 local changes = require('mini_lsp.changes')
 local disk = require('mini_lsp.disk')
 local panel = require('mini_lsp.panel')
+local restore = require('mini_lsp.restore')
 local roots = require('mini_lsp.root')
 local transcript = require('mini_lsp.transcript')
 
 local M = {}
 
---- By ROOT: { root, client?, state?, question?, chosen?, changes, transcript }. A session outlives a server that crashed.
---- `chosen` is { mode?, plan }: the last mode that the user chose apart from `plan`, and whether `plan` lies over it.
+--- By ROOT: { root, client?, replaced?, state?, question?, kept, changes, transcript }. A session outlives its server.
+--- `replaced` is the client that :Mini restart last stopped, and `kept` is what the next server gets back.
 M.all = {}
 
 function M.at(root)
-  M.all[root] = M.all[root] or { root = root, changes = changes.new(), transcript = transcript.new() }
+  M.all[root] = M.all[root]
+    or { root = root, kept = restore.new(), changes = changes.new(), transcript = transcript.new() }
   return M.all[root]
 end
 
