@@ -148,9 +148,8 @@ async def test_what_was_saved_is_kept_once_or_named(amid, api, client, command, 
     editor.save("f")
     await finish(editor, task)
     assert (editor.text("f"), api.result()) == (right, result)
-    if result == CHANGED:
-        await editor.command("revert")
-        assert editor.text("f") == saved
+    await editor.command("revert")
+    assert editor.text("f") == saved
 
 
 async def test_keys_outlast_a_command_that_changes_the_file_for_a_while_and_restores_it(amid, api):

@@ -5,6 +5,7 @@ it had read the file.
 """
 
 from collections.abc import Awaitable, Callable
+from dataclasses import replace
 from pathlib import Path
 
 from mini_lsp.base.errors import MiniError
@@ -76,16 +77,14 @@ class OverwrittenChanges:
             lines = await compute(len(written), missing_lines, earlier[0], saved, written)
             return CHANGED.format(name=change.name, lines=line_numbers(lines)) if lines else ""
         try:
-            outcome = await self._put_back(self._workspace.root / change.name, read, saved, written)
+            outcome = await self._put_back(change, read, saved, written)
         except MiniError as error:
             outcome = f". A revert brings that back: {error}"
         return outcome and f"The command wrote {change.name} without what the user had just saved there{outcome}"
 
-    async def _put_back(self, path: Path, read: str, saved: str, written: str) -> str:
-        """The edit needs no record, since it looks as if the user had undone that much of the command's change.
-
-        The texts have LF, since the command may have converted the line endings.
-        """
+    async def _put_back(self, change: FileChange, read: str, saved: str, written: str) -> str:
+        """The texts have LF, since the command may have converted the line endings."""
+        assert change.after
         both, overlaps = await compute(len(written), merge_by_line, read, written, saved)
 
         def transform(text: str | None) -> str:
@@ -95,9 +94,11 @@ class OverwrittenChanges:
                 raise MiniError("the file mixes line endings.")
             return merge_by_line(written, both, to_lf(text)).text.replace("\n", line_ending(text))
 
-        edit = await self._edit(path, transform)
+        edit = await self._edit(self._workspace.root / change.name, transform)
         if edit.before == edit.after:
             return ""
+        with_keys, without = (replace(change.after, text=text or "") for text in (edit.after, edit.before))
+        await self._record_merge(FileChange(change.name, with_keys, without), None)
         if overlaps:
             return f", so mini put that back. It stays in place of the command's text at line {line_numbers(overlaps)}."
         return ", so mini put that back."
