@@ -11,7 +11,7 @@ from mini_lsp.lsp.quirks import Quirks, quirks_of
 from tests.rig.api import Reply, edit
 from tests.rig.editor import PROFILES, until
 
-NEOVIM = {"keeps_mixed_endings": True, "omits_some_saves": True, "message_length": 60}
+NEOVIM = {"keeps_mixed_endings": True, "omits_some_saves": True, "message_length": 60, "freezes_before_saves": True}
 
 
 @pytest.mark.parametrize(
