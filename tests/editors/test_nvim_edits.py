@@ -216,3 +216,23 @@ def test_buffer_and_server_agree_through_random_changes(neovim, api, name, plugi
             assert api.result(-2).removesuffix("\n") in ("\n".join(before), "\n".join(before).removesuffix("\n"))
         assert not api.results()[-1].get("is_error"), (api.result(), before, after, nvim.lines(file))
         assert nvim.lines(file) == after
+
+
+@pytest.mark.parametrize(("count", "step"), [(220, 2), (220, 1)], ids=["many-hunks", "long-hunk"])
+def test_each_cursor_and_a_selection_stay_with_their_text_through_a_large_edit_and_its_revert(neovim, api, count, step):
+    nvim = neovim({"a.txt": "".join(f"é {'same' if n % step else 'old'} at{n} end\n" for n in range(count))})
+    nvim.command("call search('at40') | let g:other = win_getid() | split | call search('at130')")
+    nvim.keys("v/at151<CR>")
+    nvim.until("vim.fn.line('.') == 152")
+    places = """vim.tbl_map(function(place)
+      return vim.fn.getline(place[2]):sub(place[3])
+    end, { vim.fn.getcurpos(vim.g.other), vim.fn.getpos('v'), vim.fn.getpos('.') })"""
+    api.script(edit("a.txt", "old", "new\nand more", replace_all=True))
+
+    nvim.run()
+    assert len(nvim.lines("a.txt")) == count + count // step
+    assert nvim.get(places) == ["at40 end", "at130 end", "at151 end"]
+
+    nvim.command("Mini revert")
+    until(lambda: len(nvim.lines("a.txt")) == count)
+    assert nvim.get(places) == ["at40 end", "at130 end", "at151 end"]

@@ -549,3 +549,37 @@ async def test_very_many_changes_are_sent_as_few_but_not_around_the_cursor(start
     assert len(edits) < MOST_EDITS + 2 * NEARBY
     near = [item["newText"] for item in edits if item["range"]["start"]["line"] == 1200]
     assert near in (["new", "new"], ["é😀 new 6!00 new\r\n"])
+
+
+@pytest.mark.parametrize("profile", ["helix", "plain"])
+@pytest.mark.parametrize("padding", [0, 300], ids=["long", "huge"])
+async def test_a_long_block_of_changed_lines_is_not_one_range_around_the_cursor(start, api, profile, padding):
+    rest = "." * padding
+    text = "".join(f"old {number}{rest}\n" for number in range(2100))
+    editor = await start({"f": text}, profile)
+    editor.type("f", "!", text.index("old 1200") + len("old 12"))
+    api.script(edit("f", "old", "new", replace_all=True))
+    await editor.run()
+
+    assert editor.text("f") == text.replace("old 1200", "old 12!00").replace("old", "new")
+    [sent] = editor.edits
+    edits = sent["changes"][editor.uri("f")] if "changes" in sent else sent["documentChanges"][0]["edits"]
+    assert len(edits) < MOST_EDITS + 2 * NEARBY
+    near = [item["newText"] for item in edits if item["range"]["start"]["line"] == 1200]
+    assert near == ["new" if profile == "helix" else f"new 12!00{rest}\n"]
+
+
+async def test_an_edit_that_typing_holds_up_says_once_that_it_waits_for_a_pause(start, api):
+    editor = await start({"f": "\nold\n"}, "helix")
+    editor.type("f", "x", 0)
+    editor.before_edit = lambda: editor.type("f", "x", 0)
+    api.script(edit("f", "old", "new"))
+    running = asyncio.create_task(editor.run())
+    await until(lambda: "Waiting for a pause in your typing to change f" in editor.notices)
+    tries = len(editor.edits)
+    await until(lambda: len(editor.edits) > tries + 20)
+
+    editor.before_edit = None
+    await running
+
+    assert (editor.text("f").lstrip("x"), editor.notices.count("Waiting for a pause")) == ("\nnew\n", 1)

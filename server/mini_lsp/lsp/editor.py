@@ -21,7 +21,7 @@ from mini_lsp.lsp.asking import answer_to
 from mini_lsp.lsp.background import Background
 from mini_lsp.lsp.documents import Documents
 from mini_lsp.lsp.edit_outcome import SentEdit
-from mini_lsp.lsp.edits import EMPTY_EDIT, fewer, line_edits, narrow_edits, to_lsp_edit
+from mini_lsp.lsp.edits import EMPTY_EDIT, line_edits, narrow_edits, to_lsp_edit
 from mini_lsp.lsp.screen import Screen
 from mini_lsp.text.lines import same
 from mini_lsp.workspace.buffer import Buffer, TextEdit
@@ -157,11 +157,9 @@ class LspEditor(Editor):
 
         def text_edits() -> list[TextEdit]:
             if is_narrow:
-                edits = narrow_edits(old, new, self.encoding)
-            else:
-                run_past_end = self._quirks.doubles_final_newline and new.endswith("\n")
-                edits = line_edits(old, new, self.encoding, run_past_end=run_past_end)
-            return fewer(edits, old, self.encoding, typed_line)
+                return narrow_edits(old, new, self.encoding, typed_line)
+            run_past_end = self._quirks.doubles_final_newline and new.endswith("\n")
+            return line_edits(old, new, self.encoding, typed_line, run_past_end=run_past_end)
 
         return await compute(len(old) + len(new), text_edits)
 

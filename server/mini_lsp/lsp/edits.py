@@ -1,53 +1,86 @@
 """The two forms of text edit that mini sends, and their translation to and from LSP's types."""
 
 from bisect import bisect_right
-from itertools import accumulate, pairwise
+from itertools import pairwise
+from math import inf
 
 from lsprotocol import types
 
-from mini_lsp.text.diff import Hunk, hunks
+from mini_lsp.text.diff import Hunk, by_line, hunks
 from mini_lsp.text.lines import Encoding, split_lines, width
-from mini_lsp.text.splices import splices
-from mini_lsp.workspace.buffer import EditableText, Position, Range, TextEdit
+from mini_lsp.text.splices import WORDS_BELOW, Splice, as_splices, line_starts, narrowed
+from mini_lsp.workspace.buffer import Position, Range, TextEdit
 
 EMPTY_EDIT = TextEdit(Range(Position(0, 0), Position(0, 0)), "")
 MOST_EDITS = 500
 """In one message. Tens of thousands would hold up the server and the editor for seconds."""
 NEARBY = 50
+"""Lines around the one last typed in, where a cursor is likely to be."""
+MOST_SPARED = 400
+"""Edits near that line that are not joined. VS Code makes one of a thousand edits."""
 
 
-def narrow_edits(old: str, new: str, encoding: Encoding) -> list[TextEdit]:
+class OldText:
+    """The text that the edits are made for, and the line of it that the user last typed in."""
+
+    def __init__(self, text: str, typed_line: int | None) -> None:
+        self.text = text
+        self.lines = split_lines(text)
+        self.starts = line_starts(self.lines)
+        self.typed_line = typed_line
+
+    def line_at(self, offset: int) -> int:
+        line = bisect_right(self.starts, offset) - 1
+        if line == len(self.lines) and self.text and not self.text.endswith(("\n", "\r")):
+            return line - 1
+        return line
+
+    def distance(self, start: int, end: int) -> float:
+        """In lines, from the line last typed in to the text between these offsets."""
+        if self.typed_line is None:
+            return inf
+        return max(self.line_at(start) - self.typed_line, self.typed_line - self.line_at(end), 0)
+
+    def edit(self, splice: Splice, encoding: Encoding) -> TextEdit:
+        def position(offset: int) -> Position:
+            line = self.line_at(offset)
+            return Position(line, width(self.text[self.starts[line] : offset], encoding))
+
+        return TextEdit(Range(position(splice.start), position(splice.end)), splice.added)
+
+
+def narrow_edits(old: str, new: str, encoding: Encoding, typed_line: int | None = None) -> list[TextEdit]:
     """Only the characters that change. For an editor that checks the version, and is exact at any column."""
-    lines = split_lines(old)
-    if not lines or old.endswith(("\n", "\r")):
-        lines.append("")
-    starts = [0, *accumulate(map(len, lines[:-1]))]
-
-    def position(offset: int) -> Position:
-        line = bisect_right(starts, offset) - 1
-        return Position(line, width(old[starts[line] : offset], encoding))
-
-    return [
-        TextEdit(Range(position(splice.start), position(splice.start + len(splice.removed))), splice.added)
-        for splice in splices(old, new)
-    ]
+    text = OldText(old, typed_line)
+    parts: list[Hunk] = []
+    for hunk in hunks(text.lines, split_lines(new)):
+        size = text.starts[hunk.end] - text.starts[hunk.start] + sum(map(len, hunk.lines))
+        parts += by_line(hunk) if size >= WORDS_BELOW else [hunk]
+    will_be_joined = len(parts) > MOST_EDITS
+    found: list[Splice] = []
+    for whole in as_splices(parts, old, text.starts):
+        is_cheap = not will_be_joined and whole.size < WORDS_BELOW
+        found += narrowed(whole) if is_cheap or text.distance(whole.start, whole.end) <= NEARBY else [whole]
+    return [text.edit(splice, encoding) for splice in _fewer(found, text)]
 
 
-def line_edits(old: str, new: str, encoding: Encoding, *, run_past_end: bool = False) -> list[TextEdit]:
+def line_edits(
+    old: str, new: str, encoding: Encoding, typed_line: int | None = None, *, run_past_end: bool = False
+) -> list[TextEdit]:
     """Whole lines, from column 0, which every editor applies exactly.
 
     With `run_past_end`, an edit of a last line that has no newline ends on the line after it.
     """
-    lines = split_lines(old)
-    if not lines:
+    text = OldText(old, typed_line)
+    if not text.lines:
         return [TextEdit(Range(Position(0, 0), Position(1, 0)), new)]
-    edits = []
-    for hunk in _without_insertion_at_end(hunks(lines, split_lines(new)), lines):
-        if hunk.end == len(lines) and not old.endswith("\n") and not run_past_end:
-            end = Position(hunk.end - 1, width(lines[-1], encoding))
-        else:
-            end = Position(hunk.end, 0)
-        edits.append(TextEdit(Range(Position(hunk.start, 0), end), "".join(hunk.lines)))
+    parts: list[Hunk] = []
+    for hunk in hunks(text.lines, split_lines(new)):
+        parts += by_line(hunk) if len(hunk.lines) > MOST_EDITS else [hunk]
+    found = _fewer(as_splices(_without_insertion_at_end(parts, text.lines), old, text.starts), text)
+    edits = [text.edit(splice, encoding) for splice in found]
+    if run_past_end and found and found[-1].end == len(old):
+        edits[-1] = TextEdit(Range(edits[-1].range.start, Position(len(text.lines), 0)), edits[-1].text)
     return edits
 
 
@@ -63,30 +96,27 @@ def _without_insertion_at_end(found: list[Hunk], lines: list[str]) -> list[Hunk]
     return [*earlier, Hunk(last_line.start, len(lines), last_line.lines + insertion.lines)]
 
 
-def fewer(edits: list[TextEdit], old: str, encoding: Encoding, typed_line: int | None) -> list[TextEdit]:
+def _fewer(found: list[Splice], old: OldText) -> list[Splice]:
     """Joins neighbours where there are too many, but not near the line last typed in: that would move a cursor."""
-    if len(edits) <= MOST_EDITS:
-        return edits
-    text = EditableText(old)
-    most_in_one = len(edits) // MOST_EDITS + 1
+    if len(found) <= MOST_EDITS:
+        return found
+    distances = [old.distance(previous.start, splice.end) for previous, splice in pairwise(found)]
+    near = [gap for gap, distance in enumerate(distances) if distance <= NEARBY]
+    spared = set(sorted(near, key=lambda gap: distances[gap])[:MOST_SPARED])
+    most_in_one = len(found) // MOST_EDITS + 1
 
-    def passes_cursor(first: TextEdit, second: TextEdit) -> bool:
-        if typed_line is None:
-            return False
-        return first.range.end.line - NEARBY <= typed_line <= second.range.start.line + NEARBY
-
-    runs = [edits[:1]]
-    for previous, edit in pairwise(edits):
-        if len(runs[-1]) < most_in_one and not passes_cursor(previous, edit):
-            runs[-1].append(edit)
+    runs = [found[:1]]
+    for gap, splice in enumerate(found[1:]):
+        if len(runs[-1]) < most_in_one and gap not in spared:
+            runs[-1].append(splice)
         else:
-            runs.append([edit])
+            runs.append([splice])
 
-    def joined(run: list[TextEdit]) -> TextEdit:
-        parts = [run[0].text]
-        for previous, edit in pairwise(run):
-            parts += text.between(previous.range.end, edit.range.start, encoding), edit.text
-        return TextEdit(Range(run[0].range.start, run[-1].range.end), "".join(parts))
+    def joined(run: list[Splice]) -> Splice:
+        parts = [run[0].added]
+        for previous, splice in pairwise(run):
+            parts += old.text[previous.end : splice.start], splice.added
+        return Splice(run[0].start, old.text[run[0].start : run[-1].end], "".join(parts))
 
     return [joined(run) for run in runs]
 

@@ -5,12 +5,11 @@ from dataclasses import dataclass
 from itertools import accumulate
 
 from mini_lsp.text.align import differing
-from mini_lsp.text.diff import hunks, paired
+from mini_lsp.text.diff import Hunk, hunks, paired
 from mini_lsp.text.lines import split_lines
 
 WORDS_BELOW = 1_000_000
-MOST_PIECES = 2000
-"""A hunk of more characters, or one that falls into more pieces, is replaced whole."""
+"""Characters. To compare the words of a larger hunk takes seconds."""
 TOKEN = re.compile(r"\w+|\r\n|.", re.DOTALL)
 
 
@@ -21,25 +20,44 @@ class Splice:
     removed: str
     added: str
 
+    @property
+    def end(self) -> int:
+        return self.start + len(self.removed)
+
+    @property
+    def size(self) -> int:
+        return len(self.removed) + len(self.added)
+
 
 def splices(old: str, new: str) -> list[Splice]:
     """In the order of the text."""
-    lines = split_lines(old)
-    starts = [0, *accumulate(map(len, lines))]
     found: list[Splice] = []
-    for hunk in hunks(lines, split_lines(new)):
-        whole = Splice(starts[hunk.start], old[starts[hunk.start] : starts[hunk.end]], "".join(hunk.lines))
-        found += _narrowed(whole)
+    for whole in line_splices(old, new):
+        found += narrowed(whole) if whole.size < WORDS_BELOW else [whole]
     return found
 
 
-def _narrowed(whole: Splice) -> list[Splice]:
-    if not whole.removed or not whole.added or len(whole.removed) + len(whole.added) >= WORDS_BELOW:
+def line_splices(old: str, new: str) -> list[Splice]:
+    """One for each hunk, of its whole lines."""
+    lines = split_lines(old)
+    return as_splices(hunks(lines, split_lines(new)), old, line_starts(lines))
+
+
+def line_starts(lines: list[str]) -> list[int]:
+    """The offset of each line, and last of the text's end."""
+    return [0, *accumulate(map(len, lines))]
+
+
+def as_splices(found: list[Hunk], old: str, starts: list[int]) -> list[Splice]:
+    return [
+        Splice(starts[hunk.start], old[starts[hunk.start] : starts[hunk.end]], "".join(hunk.lines)) for hunk in found
+    ]
+
+
+def narrowed(whole: Splice) -> list[Splice]:
+    if not whole.removed or not whole.added:
         return [whole]
-    pieces = _by_word(whole)
-    if not pieces or len(pieces) > MOST_PIECES:
-        return [whole]
-    return [_trimmed(piece) for piece in pieces]
+    return [_trimmed(piece) for piece in _by_word(whole)]
 
 
 def _by_word(whole: Splice) -> list[Splice]:

@@ -2,9 +2,10 @@
 
 import asyncio
 import os
-from collections import defaultdict
+import time
+from collections import Counter, defaultdict
 from collections.abc import Awaitable, Callable, Coroutine
-from contextlib import suppress
+from contextlib import ExitStack, suppress
 from contextvars import ContextVar, copy_context
 from dataclasses import dataclass
 from pathlib import Path
@@ -15,7 +16,7 @@ from mini_lsp.base.offload import compute
 from mini_lsp.text.diff import Change
 from mini_lsp.text.lines import same
 from mini_lsp.text.merge import merge_keeping_both
-from mini_lsp.text.splices import splices
+from mini_lsp.text.splices import Splice, line_splices, narrowed
 from mini_lsp.workspace.editor import Misplaced, NotApplied, Outdated, Unconfirmed
 from mini_lsp.workspace.files import File, Workspace
 from mini_lsp.workspace.refusals import refusal_of_file, refusal_of_text
@@ -23,6 +24,8 @@ from mini_lsp.workspace.refusals import refusal_of_file, refusal_of_text
 MOST_RETRIES = 12
 """In a row, with no typing to explain them. An edit that typing overtakes is computed again for as long as it takes."""
 BACK_OFF = 0.005
+QUIET_WAIT = 2
+"""Seconds for which typing may hold up an edit before the user is told."""
 
 Transform = Callable[[str | None], str]
 """From a file's text as it is now, or None for no file, to its new text.
@@ -175,24 +178,40 @@ class Editing:
     async def _keep_trying(self, path: Path, transform: Transform, pending: PendingRecord) -> tuple[Change, str | None]:
         """The change as it was last computed, and the text that the editor made of it."""
         retries = 0
-        while retries < MOST_RETRIES:
-            await self._editor.ready(path)
-            change, file = await self._plan(path, transform)
-            if change.before == change.after:
-                return change, change.after
-            try:
-                return change, await self._send(change, file, pending)
-            except Misplaced as misplaced:
-                await self._repair(path, misplaced, pending)
-                retries += 1
-            except Outdated:
-                if await self._has_moved_on(path, file, patience=BACK_OFF * retries):
-                    retries = 0
-                else:
+        tell_at: float | None = time.monotonic() + QUIET_WAIT
+        with ExitStack() as notice:
+            while retries < MOST_RETRIES:
+                if tell_at is not None and await self._is_held_up(path, tell_at):
+                    tell_at = None
+                    reason = f"Waiting for a pause in your typing to change {self._workspace.name(path)}"
+                    notice.enter_context(self._editor.waiting(reason))
+                await self._editor.ready(path)
+                change, file = await self._plan(path, transform)
+                if change.before == change.after:
+                    return change, change.after
+                try:
+                    return change, await self._send(change, file, pending)
+                except Misplaced as misplaced:
+                    await self._repair(path, misplaced, pending)
                     retries += 1
-            if CANCELLED.get().is_set():
-                break
+                except Outdated:
+                    if await self._has_moved_on(path, file, patience=BACK_OFF * retries):
+                        retries = 0
+                    else:
+                        retries += 1
+                if CANCELLED.get().is_set():
+                    break
         raise Outdated
+
+    async def _is_held_up(self, path: Path, deadline: float) -> bool:
+        """Whether the user is still typing at `deadline`. It returns sooner if the editor is ready for a try."""
+        try:
+            async with asyncio.timeout(deadline - time.monotonic()):
+                await self._editor.ready(path)
+        except TimeoutError:
+            return True
+        buffer = self._editor.buffers.get(path)
+        return time.monotonic() >= deadline and buffer is not None and buffer.is_being_typed_in()
 
     async def _has_moved_on(self, path: Path, file: File, patience: float) -> bool:
         """Whether the user has typed since `file` was read. An editor may refuse an edit before it reports the key."""
@@ -272,8 +291,22 @@ class Editing:
 def _same_replacements(one: Change, other: Change) -> bool:
     if one.before is None or other.before is None:
         return one == other
-    return _replacements(one) == _replacements(other)
+    ones, others = line_splices(one.before, one.after or ""), line_splices(other.before, other.after or "")
+    # To narrow them is slow, and matters only for the hunks that were typed in.
+    shared = Counter(map(_texts, ones)) & Counter(map(_texts, others))
+    return _narrowed_without(ones, shared) == _narrowed_without(others, shared)
 
 
-def _replacements(change: Change) -> list[tuple[str, str]]:
-    return [(splice.removed, splice.added) for splice in splices(change.before or "", change.after or "")]
+def _narrowed_without(wholes: list[Splice], shared: Counter[tuple[str, str]]) -> list[tuple[str, str]]:
+    left = shared.copy()
+    found: list[tuple[str, str]] = []
+    for whole in wholes:
+        if left[_texts(whole)]:
+            left[_texts(whole)] -= 1
+        else:
+            found += map(_texts, narrowed(whole))
+    return found
+
+
+def _texts(splice: Splice) -> tuple[str, str]:
+    return splice.removed, splice.added

@@ -2,7 +2,7 @@
 local M = {}
 
 local ENDINGS = { unix = '\n', dos = '\r\n', mac = '\r' }
-local MOST_SPANS = 100
+local MOST_SPANS = 100 -- more are joined, since each change costs the LSP clients a pass over the buffer
 local diff = vim.text.diff or vim.diff -- its name in 0.11
 
 --- An empty buffer has one empty line, as has a file of one newline. Only the count of bytes tells them apart.
@@ -53,9 +53,8 @@ function M.unstorable(buf, text)
   end
 end
 
---- Where two lists of strings differ, last place first, as `old_count` items after `old_skip` and the same for `new`.
---- More than `most` places are joined into one, since each change costs the LSP clients a pass over the buffer.
-local function spans(old, new, most)
+--- Where two lists of strings differ, as `old_count` items after `old_skip` and the same for `new`.
+local function spans(old, new)
   local head, tail, shortest = 0, 0, math.min(#old, #new)
   while head < shortest and old[head + 1] == new[head + 1] do
     head = head + 1
@@ -80,13 +79,38 @@ local function spans(old, new, most)
       new_count = new_count,
     })
   end
-  if #found > most then
-    local first, last = found[1], found[#found]
-    first.old_count = last.old_skip + last.old_count - first.old_skip
-    first.new_count = last.new_skip + last.new_count - first.new_skip
-    return { first }
+  return found
+end
+
+--- Joins neighbouring spans, but none at or across one of the `spared` items.
+local function joined(found, spared)
+  local result = {}
+  for _, span in ipairs(found) do
+    local last = result[#result]
+    local function is_between(item)
+      return last.old_skip <= item and item <= span.old_skip + span.old_count + 1
+    end
+    if last and not vim.iter(spared):any(is_between) then
+      last.old_count = span.old_skip + span.old_count - last.old_skip
+      last.new_count = span.new_skip + span.new_count - last.new_skip
+    else
+      table.insert(result, span)
+    end
   end
-  return vim.iter(found):rev():totable()
+  return result
+end
+
+--- The line and column, from 1, of the cursor in each window of the buffer, and of a Visual selection's other end.
+local function cursors(buf)
+  local found = {}
+  for _, win in ipairs(vim.fn.win_findbuf(buf)) do
+    local line, column = unpack(vim.api.nvim_win_get_cursor(win))
+    table.insert(found, { line = line, column = column + 1 })
+  end
+  if buf == vim.api.nvim_get_current_buf() then
+    table.insert(found, { line = vim.fn.line('v'), column = vim.fn.col('v') })
+  end
+  return found
 end
 
 --- Words and single other characters. No character of several bytes is split.
@@ -103,22 +127,60 @@ local function lines_of(words, skip, count)
   return vim.split(table.concat(words, '', skip + 1, skip + count), '\n', { plain = true })
 end
 
---- Replaces only the words that differ, so that the cursor and marks stay with their text.
-local function replace(buf, row, old_lines, new_lines)
-  if #old_lines == 0 or #new_lines == 0 or #old_lines + #new_lines > 2 * MOST_SPANS then
+--- Where each of the words begins, and then where the last one ends: the rows from `row`, and the columns from 0.
+local function positions(words, row)
+  local rows, columns = { row }, { 0 }
+  for index, word in ipairs(words) do
+    rows[index + 1] = word == '\n' and rows[index] + 1 or rows[index]
+    columns[index + 1] = word == '\n' and 0 or columns[index] + #word
+  end
+  return rows, columns
+end
+
+local function word_under(cursor, rows, columns)
+  local index = #rows
+  while rows[index] >= cursor.line or (rows[index] == cursor.line - 1 and columns[index] >= cursor.column) do
+    index = index - 1
+  end
+  return index
+end
+
+--- Replaces only the words that differ, so that cursors and marks stay with their text.
+local function replace(buf, row, old_lines, new_lines, all_cursors)
+  local inside = vim.tbl_filter(function(cursor)
+    return row < cursor.line and cursor.line <= row + #old_lines
+  end, all_cursors)
+  if #old_lines == 0 or #new_lines == 0 or (#inside == 0 and #old_lines + #new_lines > 2 * MOST_SPANS) then
     return vim.api.nvim_buf_set_lines(buf, row, row + #old_lines, true, new_lines)
   end
   local old, new = tokens(old_lines), tokens(new_lines)
-  local function position(count)
-    local lines = lines_of(old, 0, count)
-    return row + #lines - 1, #lines[#lines]
+  local rows, columns = positions(old, row)
+  local found = spans(old, new)
+  if #inside == 0 or #found > MOST_SPANS then
+    local spared = vim.tbl_map(function(cursor)
+      return word_under(cursor, rows, columns)
+    end, inside)
+    found = joined(found, spared)
   end
-  local cursor = buf == vim.api.nvim_get_current_buf() and vim.fn.line('.') or 0
-  local has_cursor = row < cursor and cursor <= row + #old_lines
-  for _, span in ipairs(spans(old, new, has_cursor and MOST_SPANS or 1)) do
-    local first, from = position(span.old_skip)
-    local last, to = position(span.old_skip + span.old_count)
-    vim.api.nvim_buf_set_text(buf, first, from, last, to, lines_of(new, span.new_skip, span.new_count))
+  for span in vim.iter(found):rev() do
+    local first, last = span.old_skip + 1, span.old_skip + span.old_count + 1
+    local lines = lines_of(new, span.new_skip, span.new_count)
+    vim.api.nvim_buf_set_text(buf, rows[first], columns[first], rows[last], columns[last], lines)
+  end
+end
+
+local function change_lines(buf, old, new)
+  local found, places = spans(old, new), cursors(buf)
+  if #found > MOST_SPANS then
+    local spared = vim.tbl_map(function(cursor)
+      return cursor.line
+    end, places)
+    found = joined(found, spared)
+  end
+  for span in vim.iter(found):rev() do
+    local old_lines = vim.list_slice(old, span.old_skip + 1, span.old_skip + span.old_count)
+    local new_lines = vim.list_slice(new, span.new_skip + 1, span.new_skip + span.new_count)
+    replace(buf, span.old_skip, old_lines, new_lines, places)
   end
 end
 
@@ -140,10 +202,7 @@ function M.set(buf, text)
   if #new == 0 or is_empty(buf) then
     vim.api.nvim_buf_set_lines(buf, 0, -1, true, new)
   else
-    for _, span in ipairs(spans(old, new, MOST_SPANS)) do
-      local old_lines = vim.list_slice(old, span.old_skip + 1, span.old_skip + span.old_count)
-      replace(buf, span.old_skip, old_lines, vim.list_slice(new, span.new_skip + 1, span.new_skip + span.new_count))
-    end
+    change_lines(buf, old, new)
   end
   options.fileformat, options.endofline = format, ends_in_newline
   options.modified = true -- 'endofline' alone does not set it
