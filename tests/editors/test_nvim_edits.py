@@ -236,3 +236,23 @@ def test_each_cursor_and_a_selection_stay_with_their_text_through_a_large_edit_a
     nvim.command("Mini revert")
     until(lambda: len(nvim.lines("a.txt")) == count)
     assert nvim.get(places) == ["at40 end", "at130 end", "at151 end"]
+
+
+def test_a_deleted_file_is_opened_from_the_quickfix_list_to_be_seen_and_reverted_alone(neovim, api, root):
+    nvim = neovim({"a.txt": "old\n", "gone.txt": "one\ntwo\n"})
+    api.script(edit("a.txt", "old", "new"), bash("rm gone.txt"))
+    nvim.run_and_answer("approve")
+    nvim.command("Mini review")
+    nvim.until("#vim.fn.getqflist() == 2")
+
+    nvim.keys("G<CR>")
+    nvim.until("vim.fn.expand('%:t') == 'gone.txt'")
+    nvim.command("Mini diff")
+    nvim.until("vim.wo.diff")
+    assert nvim.get("vim.fn.getbufline(vim.fn.winbufnr(1), 1, '$')") == ["one", "two"]
+    assert not (root / "gone.txt").exists()
+
+    nvim.command("Mini revert file")
+    nvim.said("Reverted gone.txt.")
+    nvim.has("gone.txt", ["one", "two"])
+    assert [(root / name).read_text() for name in ("a.txt", "gone.txt")] == ["new\n", "one\ntwo\n"]

@@ -61,9 +61,7 @@ function M.quickfix_items(session)
   local items = {}
   for _, change in ipairs(M.list(session)) do
     local path = vim.uri_to_fname(change.uri)
-    if change.kind == 'deleted' then
-      table.insert(items, { text = change.path .. ' deleted', valid = 0 })
-    elseif #change.hunks == 0 then
+    if change.kind == 'deleted' or #change.hunks == 0 then
       table.insert(items, { filename = path, lnum = 1, text = change.kind })
     else
       for _, hunk in ipairs(change.hunks) do
