@@ -583,3 +583,20 @@ async def test_an_edit_that_typing_holds_up_says_once_that_it_waits_for_a_pause(
     await running
 
     assert (editor.text("f").lstrip("x"), editor.notices.count("Waiting for a pause")) == ("\nnew\n", 1)
+
+
+async def test_bare_neovim_learns_of_that_wait_by_a_diagnostic_alone_since_a_message_can_take_a_key(start, api):
+    editor = await start({"f": "\nold\n"}, "nvim", extensions=())
+    editor.type("f", "x", 0)
+    api.script(edit("f", "old", "new"))
+    running = asyncio.create_task(editor.run())
+
+    def type_until_marked():
+        editor.type("f", "x", 0)
+        return editor.client.diagnostics.get(editor.uri("f"))
+
+    [mark] = await until(type_until_marked)
+    await running
+
+    assert mark.message == "Waiting for a pause in your typing to change f"
+    assert (editor.text("f").lstrip("x"), "Waiting" in editor.notices) == ("\nnew\n", False)

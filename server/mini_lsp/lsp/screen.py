@@ -3,7 +3,7 @@
 import asyncio
 import time
 from collections.abc import Iterator
-from contextlib import contextmanager, suppress
+from contextlib import AbstractContextManager, contextmanager, suppress
 
 from lsprotocol import types
 from pygls.lsp.server import LanguageServer
@@ -91,10 +91,13 @@ class Screen:
             with self.waiting(line, f"{message}\nAnswer with a code action."):
                 return await asyncio.Future()  # the answer comes as a command, which cancels this
 
-    @contextmanager
-    def waiting(self, line: str, message: str) -> Iterator[None]:
+    def waiting(self, line: str, message: str) -> AbstractContextManager[None]:
         """A message is gone with the next key, so what a task waits for also stands as a diagnostic in each file."""
         self.emit(events.Notice(line, "warning"))
+        return self.marked_waiting(message)
+
+    @contextmanager
+    def marked_waiting(self, message: str) -> Iterator[None]:
         self._waiting_for = message
         for buffer in self._editor.buffers.values():
             self.mark_waiting(buffer.uri)
