@@ -21,10 +21,11 @@ from mini_lsp.lsp.asking import answer_to
 from mini_lsp.lsp.background import Background
 from mini_lsp.lsp.documents import Documents
 from mini_lsp.lsp.edit_outcome import SentEdit
-from mini_lsp.lsp.edits import EMPTY_EDIT, fewer, line_edits, narrow_edits, to_lsp_edit
+from mini_lsp.lsp.edits import EMPTY_EDIT, line_edits, narrow_edits, to_lsp_edit
 from mini_lsp.lsp.screen import Screen
 from mini_lsp.text.lines import same
 from mini_lsp.workspace.buffer import Buffer, TextEdit
+from mini_lsp.workspace.editing import WAITING_FOR_PAUSE
 from mini_lsp.workspace.editor import Editor, Misplaced, NotApplied, Outdated
 
 logger = logging.getLogger(__name__)
@@ -74,6 +75,8 @@ class LspEditor(Editor):
             await asyncio.sleep(pause)
 
     def waiting(self, reason: str) -> AbstractContextManager[None]:
+        if reason.startswith(WAITING_FOR_PAUSE) and self._quirks.prompts_after_stale_edits:
+            return self.screen.marked_waiting(reason)  # a message beside its own about the edit would take a key
         return self.screen.waiting(reason, reason)
 
     async def request(self, feature: str, params: Json) -> Any:
@@ -157,11 +160,9 @@ class LspEditor(Editor):
 
         def text_edits() -> list[TextEdit]:
             if is_narrow:
-                edits = narrow_edits(old, new, self.encoding)
-            else:
-                run_past_end = self._quirks.doubles_final_newline and new.endswith("\n")
-                edits = line_edits(old, new, self.encoding, run_past_end=run_past_end)
-            return fewer(edits, old, self.encoding, typed_line)
+                return narrow_edits(old, new, self.encoding, typed_line)
+            run_past_end = self._quirks.doubles_final_newline and new.endswith("\n")
+            return line_edits(old, new, self.encoding, typed_line, run_past_end=run_past_end)
 
         return await compute(len(old) + len(new), text_edits)
 
