@@ -25,7 +25,6 @@ from mini_lsp.lsp.edits import EMPTY_EDIT, line_edits, narrow_edits, to_lsp_edit
 from mini_lsp.lsp.screen import Screen
 from mini_lsp.text.lines import same
 from mini_lsp.workspace.buffer import Buffer, TextEdit
-from mini_lsp.workspace.editing import WAITING_FOR_PAUSE
 from mini_lsp.workspace.editor import Editor, Misplaced, NotApplied, Outdated
 
 logger = logging.getLogger(__name__)
@@ -74,8 +73,8 @@ class LspEditor(Editor):
                 return
             await asyncio.sleep(pause)
 
-    def waiting(self, reason: str) -> AbstractContextManager[None]:
-        if reason.startswith(WAITING_FOR_PAUSE) and self._quirks.prompts_after_stale_edits:
+    def waiting(self, reason: str, *, amid_edits: bool = False) -> AbstractContextManager[None]:
+        if amid_edits and self._quirks.prompts_after_stale_edits:
             return self.screen.marked_waiting(reason)  # a message beside its own about the edit would take a key
         return self.screen.waiting(reason, reason)
 

@@ -76,11 +76,6 @@ class EditableText:
         after = self._line(last)[end:] + self._line(last + 1)
         self._replace(max(first - 1, 0), last + 2, before + edit.text + after)
 
-    def between(self, start: Position, end: Position, encoding: Encoding) -> str:
-        first, offset = self._locate(start, encoding)
-        last, end_offset = self._locate(end, encoding)
-        return ("".join(self.lines[first:last]) + self._line(last)[:end_offset])[offset:]
-
     def replace_all(self, text: str) -> None:
         self._replace(0, len(self.lines), text)
 

@@ -26,7 +26,6 @@ MOST_RETRIES = 12
 BACK_OFF = 0.005
 QUIET_WAIT = 2
 """Seconds for which typing may hold up an edit before the user is told."""
-WAITING_FOR_PAUSE = "Waiting for a pause in your typing"
 
 Transform = Callable[[str | None], str]
 """From a file's text as it is now, or None for no file, to its new text.
@@ -184,8 +183,8 @@ class Editing:
             while retries < MOST_RETRIES:
                 if tell_at is not None and await self._is_held_up(path, tell_at):
                     tell_at = None
-                    reason = f"{WAITING_FOR_PAUSE} to change {self._workspace.name(path)}"
-                    notice.enter_context(self._editor.waiting(reason))
+                    reason = f"Waiting for a pause in your typing to change {self._workspace.name(path)}"
+                    notice.enter_context(self._editor.waiting(reason, amid_edits=True))
                 await self._editor.ready(path)
                 change, file = await self._plan(path, transform)
                 if change.before == change.after:

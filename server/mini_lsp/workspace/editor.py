@@ -90,8 +90,8 @@ class Editor(ABC):
         """Returns when it is a good moment to edit the file."""
         return
 
-    def waiting(self, reason: str) -> AbstractContextManager[None]:
-        """Says what the task is waiting for."""
+    def waiting(self, reason: str, *, amid_edits: bool = False) -> AbstractContextManager[None]:
+        """Says what the task is waiting for. `amid_edits` is for when the user types, and edits are being refused."""
         self.emit(Notice(reason, "warning"))
         return nullcontext()
 
