@@ -11,7 +11,7 @@ from tests.bench.server import FREE, run, timed, warm
 from tests.rig.api import bash, edit
 
 RECORDED = FREE | {"snapshots": True}
-RUNS = 5
+RUNS = 7
 
 
 @contextmanager

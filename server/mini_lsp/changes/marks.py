@@ -155,7 +155,12 @@ def undo(text: str, marks: Sequence[Mark]) -> str:
     """`text` with these marks taken back."""
     if not marks:
         return text
-    return join_lines(patch(_lines(text), map(_undoing, marks)), line_ending(text))
+    lines, pieces, done = _lines(text), [], 0
+    for mark in marks:
+        pieces += ["".join(lines[done : mark.start]), mark.removed]
+        done = mark.end
+    pieces.append("".join(lines[done:]))
+    return join_lines([piece for piece in pieces if piece], line_ending(text))
 
 
 def undone_in(marks: Marks, old_text: str, new_text: str) -> list[Mark]:
