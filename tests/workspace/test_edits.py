@@ -585,6 +585,16 @@ async def test_an_edit_that_typing_holds_up_says_once_that_it_waits_for_a_pause(
     assert (editor.text("f").lstrip("x"), editor.notices.count("Waiting for a pause")) == ("\nnew\n", 1)
 
 
+async def test_a_client_that_reports_diagnostics_gets_none_for_that_wait(start, api):
+    editor = await start({"f": "\nold\n"}, extensions=("save", "events", "confirm", "diagnostics"))
+    editor.on("mini/diagnostics", lambda params: [])
+    editor.type("f", "x", 0)
+    editor.before_edit = lambda: "Waiting for a pause" in editor.notices or editor.type("f", "x", 0)
+    api.script(edit("f", "old", "new"))
+    await editor.run()
+    assert (editor.notices.count("Waiting for a pause"), editor.client.diagnostics) == (1, {})
+
+
 async def test_bare_neovim_learns_of_that_wait_by_a_diagnostic_alone_since_a_message_can_take_a_key(start, api):
     editor = await start({"f": "\nold\n"}, "nvim", extensions=())
     editor.type("f", "x", 0)

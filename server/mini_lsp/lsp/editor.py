@@ -76,6 +76,9 @@ class LspEditor(Editor):
     def waiting(self, reason: str, *, amid_edits: bool = False) -> AbstractContextManager[None]:
         if amid_edits and self._quirks.prompts_after_stale_edits:
             return self.screen.marked_waiting(reason)  # a message beside its own about the edit would take a key
+        if amid_edits and "diagnostics" in self.features:
+            # Such a client would take mini's diagnostic for a checker's, and wait for another after each later edit.
+            return super().waiting(reason)
         return self.screen.waiting(reason, reason)
 
     async def request(self, feature: str, params: Json) -> Any:
