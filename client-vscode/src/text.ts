@@ -1,11 +1,13 @@
 /** Changing a document in one step that no key can come into. */
 
 import * as vscode from "vscode";
+import { fewer } from "./joining";
 
 /** Makes the edits on the document's version of this moment. False if the window has a newer one: nothing changed. */
 export async function tryEdit(document: vscode.TextDocument, all: vscode.TextEdit[]): Promise<boolean> {
-  const edits = all.filter(({ range, newText }) => document.getText(range) !== newText);
-  if (!edits.length) return true;
+  const changes = all.filter(({ range, newText }) => document.getText(range) !== newText);
+  if (!changes.length) return true;
+  const edits = fewer(document, changes);
   const { version } = document;
   const editor = vscode.window.activeTextEditor;
   const ending = newEnding(document, edits);

@@ -3,18 +3,21 @@
 import subprocess
 import tempfile
 import time
+from contextlib import suppress
 from pathlib import Path
 
 PATIENCE = 40
 
 
 def until(condition, explain=lambda: ""):
-    """The condition's value, once it is true."""
+    """The condition's value, once it is true. A file may be missing meanwhile: Neovim and Helix save by a rename."""
     deadline = time.monotonic() + PATIENCE
-    while not (value := condition()):
+    while True:
+        with suppress(FileNotFoundError):
+            if value := condition():
+                return value
         assert time.monotonic() < deadline, f"Waited in vain.\n{explain()}"
         time.sleep(0.01)
-    return value
 
 
 class Terminal:

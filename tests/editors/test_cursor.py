@@ -1,6 +1,4 @@
-"""However large an edit, the next key goes where the last one went, in each real editor."""
-
-from contextlib import suppress
+"""However large an edit, the next key goes where the cursor was, in each real editor."""
 
 import pytest
 
@@ -14,33 +12,41 @@ pytestmark = pytest.mark.timeout(400)
 
 def is_saved_as(path, data):
     def saved():
-        with suppress(FileNotFoundError):  # Neovim and Helix save by way of a rename
-            found = path.read_bytes()
-            return len(found) == len(data) and found
+        found = path.read_bytes()
+        return len(found) == len(data) and found
 
     assert until(saved).splitlines() == data.splitlines()
 
 
 @pytest.mark.parametrize(
-    ("count", "step", "new"),
-    [(1200, 2, "new\nmore"), (2100, 1, "new"), (2100, 1, "new\nmore")],
-    ids=["many-hunks", "long-hunk", "growing-hunk"],
+    ("count", "step", "new", "jumps"),
+    [
+        pytest.param(2400, 2, "new\nmore", True, id="many-hunks"),
+        pytest.param(2100, 1, "newer", True, id="long-hunk"),
+        pytest.param(2100, 1, "new\nmore", True, id="growing-hunk"),
+        pytest.param(19_000, 2, "newer", True, id="most-ranges"),
+        pytest.param(24_000, 2, "newer", False, id="joined-ranges"),
+    ],
 )
-def test_typing_goes_on_in_its_place(desk, request, count, step, new):  # noqa: F811
-    name, line = f"{request.node.callspec.id}.txt", count // 2 + 20
+def test_typing_goes_on_in_its_place(desk, request, count, step, new, jumps):  # noqa: F811
+    name, typed_line = f"{request.node.callspec.id}.txt", count // 2 + 20
+    cursor_line = 306 if jumps else typed_line
 
-    def text(word, keys):
+    def text(word, *keys):
         lines = [f"line {number} {'same' if number % step else word} end" for number in range(count)]
-        lines[line] += keys
+        for line, key in zip((typed_line, cursor_line), keys, strict=False):
+            lines[line] += key
         return "\n".join(lines).encode() + b"\n"
 
-    put(desk.root, {name: text("old", "")})
+    put(desk.root, {name: text("old")})
     desk.editor.open(name)
-    desk.type(line, "1")
+    desk.type(typed_line, "1")
+    if jumps:
+        desk.editor.go_to_end_of(cursor_line)
     desk.editor.save()
     is_saved_as(desk.root / name, text("old", "1"))
 
     desk.task(edit(name, "old", new, replace_all=True))
     desk.editor.type("2")
     desk.editor.save()
-    is_saved_as(desk.root / name, text(new, "12"))
+    is_saved_as(desk.root / name, text(new, "1", "2"))

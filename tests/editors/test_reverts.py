@@ -51,14 +51,7 @@ class Desk:
     def saves(self, name, data):
         path = self.root / name
         self.editor.write()
-
-        def on_disk():
-            try:
-                return path.read_bytes()
-            except FileNotFoundError:  # Neovim and Helix save by way of a rename
-                return None
-
-        until(lambda: on_disk() == data, lambda: f"{on_disk()}\n{self.editor.screen()}")
+        until(lambda: path.read_bytes() == data, lambda: f"{path.read_bytes()}\n{self.editor.screen()}")
 
 
 @pytest.fixture(scope="module", params=EDITORS)

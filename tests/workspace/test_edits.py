@@ -7,7 +7,7 @@ import time
 import pytest
 
 from mini_lsp.lsp.editor import TYPING_PAUSE
-from mini_lsp.lsp.edits import MOST_EDITS, NEARBY
+from mini_lsp.lsp.edits import JOINED_EDITS, MOST_EDITS, NEARBY
 from tests.rig import put
 from tests.rig.api import Call, Reply, bash, edit, read, write
 from tests.rig.editor import BOM, PROFILES, until
@@ -536,7 +536,7 @@ async def test_a_large_hunk_is_narrowed_too_so_that_a_cursor_in_it_stays(start, 
 
 @EVERY
 async def test_very_many_changes_are_sent_as_few_but_not_around_the_cursor(start, api, profile):
-    text = "".join(f"é😀 old {number} old\r\n\r\n" for number in range(2 * MOST_EDITS))
+    text = "".join(f"é😀 old {number} old\r\n\r\n" for number in range(MOST_EDITS + 1))
     editor = await start({"f": text}, profile)
     at = text.index("old 600") + len("old 6")
     editor.type("f", "!", at)
@@ -546,27 +546,26 @@ async def test_very_many_changes_are_sent_as_few_but_not_around_the_cursor(start
     assert editor.text("f") == (text[:at] + "!" + text[at:]).replace("old", "new")
     [sent] = editor.edits
     edits = sent["changes"][editor.uri("f")] if "changes" in sent else sent["documentChanges"][0]["edits"]
-    assert len(edits) < MOST_EDITS + 2 * NEARBY
+    assert len(edits) < JOINED_EDITS + 2 * NEARBY
     near = [item["newText"] for item in edits if item["range"]["start"]["line"] == 1200]
     assert near in (["new", "new"], ["é😀 new 6!00 new\r\n"])
 
 
 @pytest.mark.parametrize("profile", ["helix", "plain"])
-@pytest.mark.parametrize("padding", [0, 300], ids=["long", "huge"])
+@pytest.mark.parametrize("padding", [0, 900], ids=["long", "huge"])
 async def test_a_long_block_of_changed_lines_is_not_one_range_around_the_cursor(start, api, profile, padding):
     rest = "." * padding
-    text = "".join(f"old {number}{rest}\n" for number in range(2100))
+    text = "".join(f"old {number}{rest}\n" for number in range(600))
     editor = await start({"f": text}, profile)
-    editor.type("f", "!", text.index("old 1200") + len("old 12"))
+    editor.type("f", "!", text.index("old 400") + len("old 4"))
     api.script(edit("f", "old", "new", replace_all=True))
     await editor.run()
 
-    assert editor.text("f") == text.replace("old 1200", "old 12!00").replace("old", "new")
+    assert editor.text("f") == text.replace("old 400", "old 4!00").replace("old", "new")
     [sent] = editor.edits
     edits = sent["changes"][editor.uri("f")] if "changes" in sent else sent["documentChanges"][0]["edits"]
-    assert len(edits) < MOST_EDITS + 2 * NEARBY
-    near = [item["newText"] for item in edits if item["range"]["start"]["line"] == 1200]
-    assert near == ["new" if profile == "helix" else f"new 12!00{rest}\n"]
+    near = [item["newText"] for item in edits if item["range"]["start"]["line"] == 400]
+    assert near == ["new" if profile == "helix" else f"new 4!00{rest}\n"]
 
 
 async def test_an_edit_that_typing_holds_up_says_once_that_it_waits_for_a_pause(start, api):

@@ -6,18 +6,22 @@ from math import inf
 
 from lsprotocol import types
 
-from mini_lsp.text.diff import Hunk, by_line, hunks
+from mini_lsp.text.diff import Hunk, by_line, grouped, hunks
 from mini_lsp.text.lines import Encoding, split_lines, width
 from mini_lsp.text.splices import WORDS_BELOW, Splice, as_splices, line_starts, narrowed
 from mini_lsp.workspace.buffer import Position, Range, TextEdit
 
 EMPTY_EDIT = TextEdit(Range(Position(0, 0), Position(0, 0)), "")
-MOST_EDITS = 500
-"""In one message. Tens of thousands would hold up the server and the editor for seconds."""
+MOST_EDITS = 10_000
+"""In one message. Many more would hold up the server and the editor for seconds."""
+JOINED_EDITS = 500
+"""What more than MOST_EDITS are joined to."""
+LONG_HUNK = 500
+"""Lines. A longer hunk is sent line by line."""
 NEARBY = 50
 """Lines around the one last typed in, where a cursor is likely to be."""
 MOST_SPARED = 400
-"""Edits near that line that are not joined. VS Code makes one of a thousand edits."""
+"""Edits near that line that are not joined. One line may be a whole minified file."""
 
 
 class OldText:
@@ -76,7 +80,7 @@ def line_edits(
         return [TextEdit(Range(Position(0, 0), Position(1, 0)), new)]
     parts: list[Hunk] = []
     for hunk in hunks(text.lines, split_lines(new)):
-        parts += by_line(hunk) if len(hunk.lines) > MOST_EDITS else [hunk]
+        parts += by_line(hunk) if len(hunk.lines) > LONG_HUNK else [hunk]
     found = _fewer(as_splices(_without_insertion_at_end(parts, text.lines), old, text.starts), text)
     edits = [text.edit(splice, encoding) for splice in found]
     if run_past_end and found and found[-1].end == len(old):
@@ -100,17 +104,11 @@ def _fewer(found: list[Splice], old: OldText) -> list[Splice]:
     """Joins neighbours where there are too many, but not near the line last typed in: that would move a cursor."""
     if len(found) <= MOST_EDITS:
         return found
-    distances = [old.distance(previous.start, splice.end) for previous, splice in pairwise(found)]
-    near = [gap for gap, distance in enumerate(distances) if distance <= NEARBY]
-    spared = set(sorted(near, key=lambda gap: distances[gap])[:MOST_SPARED])
-    most_in_one = len(found) // MOST_EDITS + 1
-
-    runs = [found[:1]]
-    for gap, splice in enumerate(found[1:]):
-        if len(runs[-1]) < most_in_one and gap not in spared:
-            runs[-1].append(splice)
-        else:
-            runs.append([splice])
+    distances = {splice.start: old.distance(previous.start, splice.end) for previous, splice in pairwise(found)}
+    near = [start for start, distance in distances.items() if distance <= NEARBY]
+    spared = set(sorted(near, key=lambda start: distances[start])[:MOST_SPARED])
+    most_in_one = len(found) // JOINED_EDITS + 1
+    runs = grouped(found, lambda run, splice: len(run) < most_in_one and splice.start not in spared)
 
     def joined(run: list[Splice]) -> Splice:
         parts = [run[0].added]

@@ -1,11 +1,14 @@
 """Differences between two texts, by whole lines."""
 
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 from dataclasses import dataclass
 from pathlib import Path
+from typing import TypeVar
 
 from mini_lsp.text.align import Flags, differing, runs, slide
 from mini_lsp.text.lines import split_lines
+
+T = TypeVar("T")
 
 
 @dataclass(frozen=True)
@@ -76,15 +79,22 @@ def by_line(hunk: Hunk) -> list[Hunk]:
     return [Hunk(hunk.start + i, hunk.start + i + 1, [line], hunk.at + i) for i, line in enumerate(hunk.lines)]
 
 
+def grouped(changes: Iterable[T], continues: Callable[[list[T], T], bool]) -> list[list[T]]:
+    """Runs of neighbours. `continues` says whether a change belongs to the run before it."""
+    groups: list[list[T]] = []
+    for change in changes:
+        if groups and continues(groups[-1], change):
+            groups[-1].append(change)
+        else:
+            groups.append([change])
+    return groups
+
+
 def unified(name: str, before: str | None, after: str | None, context: int = 2) -> str:
     """A unified diff; empty where nothing differs."""
     old = split_lines(before or "")
-    groups: list[list[Hunk]] = []
-    for hunk in hunks(old, split_lines(after or "")):
-        if groups and hunk.start - groups[-1][-1].end <= 2 * context:
-            groups[-1].append(hunk)
-        else:
-            groups.append([hunk])
+    found = hunks(old, split_lines(after or ""))
+    groups = grouped(found, lambda group, hunk: hunk.start - group[-1].end <= 2 * context)
     if not groups:
         return ""
     out = [f"--- {'/dev/null' if before is None else name}", f"+++ {'/dev/null' if after is None else name}"]
