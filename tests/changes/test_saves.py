@@ -5,8 +5,9 @@ import asyncio
 import pytest
 
 from mini_lsp.workspace.save_turns import HOLD
+from tests.rig import KEY
 from tests.rig.api import bash
-from tests.rig.editor import until
+from tests.rig.editor import on_disk, until
 
 FREE = {"permissions": {"allow": ["Bash"]}, "sandbox": False}
 PLUGIN = ("save", "events", "ask", "reload", "confirm")
@@ -48,8 +49,18 @@ async def test_a_save_waits_until_the_buffer_has_a_short_commands_change(amid, r
     await task
 
 
-async def test_a_long_command_stands_still_for_a_save_and_for_one_that_fails(amid, root):
-    editor, task = await amid("touch ../waiting; until [ -e ../go ]; do echo >> ../ticks; sleep 0.01; done")
+TICKING = "sh -c 'until [ -e ../go ]; do echo >> ../ticks; touch ../waiting; sleep 0.01; done'"
+STARTED_AS = [
+    pytest.param(TICKING, id="plain"),
+    pytest.param(f"timeout 60 {TICKING}; true", id="in a group of its own"),
+    pytest.param(f"setsid -w {TICKING}; true", id="in a session of its own"),
+    pytest.param(f"({TICKING} &); until [ -e ../go ]; do sleep 0.01; done", id="as an orphan"),
+]
+
+
+@pytest.mark.parametrize("command", STARTED_AS)
+async def test_a_long_command_stands_still_for_a_save_and_for_one_that_fails(amid, root, command):
+    editor, task = await amid(command)
     ticks = (root.parent / "ticks").read_text
     editor.type("f", "!", 0)
     for succeeds in (True, False):
@@ -71,18 +82,16 @@ async def test_a_paused_command_can_be_cancelled(amid):
     assert (await task)["status"] == "cancelled"
 
 
-async def test_a_write_that_comes_as_the_editor_saves_is_made_again(amid, api, root):
-    """As by a process that has left the command's group."""
-    editor, task = await amid(WAIT)
-    editor.type("f", "typed\n", len(TEXT))
-    await editor.ask_to_save("f")
-    (root / "f").write_text(TEXT.replace("one", "ONE"))
-    await asyncio.sleep(0.02)
-    await editor.request("mini/state")
-    assert editor.save("f")
-    await finish(editor, task)
-    assert editor.text("f") == "ONE\ntwo\nthree\ntyped\n"
-    assert api.result() == "[The editor saved f over the command's change, so mini made that change again.]"
+@pytest.mark.parametrize("command", STARTED_AS)
+async def test_all_of_a_cancelled_command_ends(amid, root, command):
+    editor, task = await amid(command)
+    await editor.command("cancel")
+    await task
+    await asyncio.sleep(0.05)
+    before = (root.parent / "ticks").read_text()
+    await asyncio.sleep(0.1)
+    (root.parent / "go").touch()
+    assert (root.parent / "ticks").read_text() == before
 
 
 CLIENTS = [("vscode", PLUGIN), ("nvim", PLUGIN), ("nvim", ()), ("helix", ())]
@@ -192,3 +201,58 @@ async def test_a_save_in_a_long_command_carries_its_change_so_far(amid, api, roo
 async def test_neovim_is_not_made_to_wait_before_it_saves(start):
     editor = await start({}, "nvim", PLUGIN)
     assert not editor.capabilities.text_document_sync.will_save_wait_until
+
+
+async def restart_amid(editor, task, env):
+    """Kills the server once the journal has the saves, lets the command go on to its end, and starts another."""
+    await asyncio.sleep(0.3)
+    await editor.kill()
+    await asyncio.wait([task])
+    task.exception()
+    (editor.root.parent / "go").touch()
+    await until((editor.root.parent / "ended").exists)
+    editor.reload("f")
+    editor.new_client()
+    await editor.start(env, FREE)
+
+
+@pytest.mark.parametrize("client", CLIENTS[:2])
+@pytest.mark.parametrize(
+    ("command", "written", "removed"),
+    [
+        (READ_THEN_WRITE, "1\ntwo\nthree\n", ["one\n", "mine\n"]),
+        (f"cp f ../copy; {WAIT}; cp ../copy f", TEXT, ["mine\n"]),
+        (f"{WAIT}; rm f", None, [TEXT + "mine\n"]),
+        (f"{WAIT}; touch other", TEXT + "mine\n", []),
+        (f"sed -i s/one/1/ f; sleep 0.5; {WAIT}", "1\ntwo\nthree\nmine\n", ["one\n"]),
+    ],
+    ids=["overwritten", "restored", "deleted", "untouched", "written first"],
+)
+async def test_a_save_outlasts_a_kill_during_the_command(amid, env, root, client, command, written, removed):
+    editor, task = await amid(f"{command}; touch ../ended", *client)
+    editor.reload("f")
+    at = len(editor.text("f"))
+    for keys in ("ne\n", "mi"):
+        editor.type("f", keys, at)
+        assert editor.save("f")
+        await asyncio.sleep(0.25)
+    await restart_amid(editor, task, env)
+    assert on_disk(root / "f") == (written and written.encode())
+
+    review = {file["path"]: file["hunks"] for file in await editor.request("mini/changes")}
+    assert [hunk["removed"] for hunk in review.get("f", [])] == removed
+    assert ("what you had saved in f has changed since" in editor.notices) == ("mine" not in (written or ""))
+    assert (await editor.command("revert"))["left"] == []
+    assert (root / "f").read_text() == TEXT + "mine\n"
+
+
+@pytest.mark.parametrize(("name", "secret"), [(".env", "TOKEN=hunter2-of-the-user"), ("f", KEY)])
+async def test_no_secret_is_stored_with_a_save(amid, home, root, name, secret):
+    (root / ".env").write_text("")
+    editor, task = await amid(WAIT)
+    editor.type(name, f"{secret}\n", 0)
+    editor.save(name)
+    await asyncio.sleep(0.3)
+    stored = b"".join(path.read_bytes() for path in home.rglob("journal.db*"))
+    await finish(editor, task)
+    assert stored and secret.encode() not in stored

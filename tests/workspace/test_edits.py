@@ -503,6 +503,31 @@ async def test_a_misplaced_edit_that_a_dead_server_left_is_under_review_and_reve
     assert ((await editor.command("revert"))["text"], editor.text("f")) == ("Reverted f.", "zero\none\ntwo\nthree\n")
 
 
+@pytest.mark.parametrize("whole_task", [True, False])
+@pytest.mark.parametrize("dies", [True, False])
+async def test_a_misplaced_revert_is_repaired_or_else_under_review(start, api, env, whole_task, dies):
+    async def on_repair():
+        if dies:
+            await editor.kill()
+            return "drop"
+
+    editor = await start({"f": "one\ntwo\nthree\n"}, "plain")
+    api.script(edit("f", "two", "2\n2b"))
+    await editor.run()
+    turns = [lambda: editor.type("f", "zero\n", 0), on_repair]
+    editor.before_edit = lambda: turns and turns.pop(0)()
+    arguments = [] if whole_task else [{"uri": editor.uri("f")}]
+    if dies:
+        with pytest.raises(RuntimeError):
+            await editor.command("revert", *arguments)
+        assert editor.text("f") == "zero\ntwo\n2b\nthree\n"
+        editor.new_client()
+        await editor.start(env)
+
+    assert (await editor.command("revert", *arguments))["text"] == "Reverted f."
+    assert (editor.text("f"), await editor.request("mini/changes")) == ("zero\none\ntwo\nthree\n", [])
+
+
 async def test_an_editor_that_checks_no_version_gets_an_edit_only_after_a_pause(start, api):
     editor = await start({"f": "one\ntwo\n"}, "plain")
     times = []

@@ -34,6 +34,8 @@ class CommandRun:
     """The name of its file."""
     ended: int | None = None
     """None if the server did not live to see it."""
+    saves: str = ""
+    """From `pack_saves`: what the user has saved so far."""
 
 
 @dataclass(frozen=True)
@@ -41,9 +43,10 @@ class DiskText:
     """A text that an open file had on disk while a command ran."""
 
     text: str
-    status: os.stat_result | None
-    """None where the editor said that it had saved this text."""
-    reached_buffer: bool
+    is_save: bool
+    reached_buffer: bool = True
+    status: os.stat_result | None = None
+    """Of the file, where the text was found by a look at it."""
 
 
 @dataclass(frozen=True)
@@ -53,6 +56,11 @@ class FileHistory:
     texts: Sequence[DiskText]
     ends_with_save: bool
     """If so, whatever else a look at the file found was a save under way."""
+
+    @property
+    def saved_texts(self) -> set[str]:
+        """A look at the file may have found one before the editor told of it."""
+        return {each.text for each in self.texts if each.is_save}
 
 
 @dataclass(frozen=True)
@@ -111,7 +119,7 @@ def _between_saves(whole: Difference, history: FileHistory | None) -> Iterator[_
     if history is None:
         yield _Write(whole, False, [])
         return
-    saved = {each.text for each in history.texts if each.status is None}
+    saved = history.saved_texts
     before = whole.before
     first, last = decoded(before), decoded(whole.after)
     form = next((version for version in (first, last) if version and is_text(version)), Version("text"))

@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
 from mini_lsp.changes import marks as marking
-from mini_lsp.changes.marks import Mark, Marks
+from mini_lsp.changes.mark import Mark, Marks
 from mini_lsp.changes.sets import FileChange, Source
 from mini_lsp.changes.versions import UNCOPIED, Version, identical, is_text, same_content
 

@@ -8,7 +8,8 @@ from mini_lsp.base.messages import Json, encode
 from mini_lsp.base.storage import Log, Warn, digest
 from mini_lsp.changes.entries import ONLY_MOVED, Entry, folded
 from mini_lsp.changes.journal import Journal
-from mini_lsp.changes.marks import Mark, outside
+from mini_lsp.changes.mark import Mark
+from mini_lsp.changes.marks import outside
 from mini_lsp.changes.sets import FileChange
 from mini_lsp.changes.store import REVIEW
 from mini_lsp.changes.versions import UNCOPIED, Version

@@ -13,7 +13,7 @@ from mini_lsp.changes import marks as marking
 from mini_lsp.changes.blobs import Damaged
 from mini_lsp.changes.entries import ONLY_MOVED, Entry, folded, unshelved
 from mini_lsp.changes.git import Git
-from mini_lsp.changes.marks import Mark
+from mini_lsp.changes.mark import Mark
 from mini_lsp.changes.sets import ChangeSet, FileChange, Source
 from mini_lsp.changes.store import REVIEW, Store
 from mini_lsp.changes.tasks import TaskId, Tasks
@@ -61,7 +61,7 @@ class Journal:
         self.drop_committed(before, lambda name, _: before[name])
         on_branch = branch(self.root) if changes.branch is None else changes.branch
         heads = self._heads([*before, *(move.to for move in changes.moves)], changes.heads)
-        scopes = (task.id, REVIEW) if task else (REVIEW,)
+        scopes = _scopes(task)
         task_id = task.id if task else REVIEW
         with self.store.transaction():
             if task:
@@ -78,9 +78,9 @@ class Journal:
             if task and changes.source in ("tool", "command"):
                 self.tasks.note_deleted(task.id, changes.files)
 
-    def record_ahead(self, task: TaskId, changes: ChangeSet, instead_of: Receipt | None = None) -> Receipt:
+    def record_ahead(self, task: TaskId | None, changes: ChangeSet, instead_of: Receipt | None = None) -> Receipt:
         """Records a change that is about to be made, so that no crash can leave it made but unrecorded."""
-        keys = [(scope, os.fsencode(file.name)) for file in changes.files for scope in (task.id, REVIEW)]
+        keys = [(scope, os.fsencode(file.name)) for file in changes.files for scope in _scopes(task)]
         with self.store.transaction():
             if instead_of:
                 self.withdraw(instead_of)
@@ -241,6 +241,10 @@ class Journal:
         if earlier is None or earlier.is_void:
             entry = _begun(entry, start)
         self.store.put(scope, file.name, entry)
+
+
+def _scopes(task: TaskId | None) -> tuple[str, ...]:
+    return (task.id, REVIEW) if task else (REVIEW,)
 
 
 def _begun(entry: Entry, start: EntryStart) -> Entry:

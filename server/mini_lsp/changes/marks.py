@@ -1,39 +1,17 @@
 """Where mini's hunks are in a text, and how they follow it as mini, the user and formatters change it."""
 
-import random
-from collections import Counter
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, field, replace
 from functools import lru_cache
 
-from mini_lsp.base.storage import digest
-from mini_lsp.text.diff import Hunk, by_line, hunks, join_lines, patch
+from mini_lsp.changes.mark import Mark, Marks, bare_lines, only_layout, signature_of
+from mini_lsp.changes.typed_in import after_typing, beyond_blank_lines, where_pasted
+from mini_lsp.text.diff import Hunk, by_line, grouped, hunks, join_lines, patch
 from mini_lsp.text.lines import line_ending, split_lines, to_lf
 
 MOST_HUNKS = 1000
 """In one change to one file. Nobody reviews more, so beyond it neighbours are joined."""
 EARLIER_FORMS = 20
-WIDEST_JOIN = 3
-"""Hunks with only so many blank lines or brackets between them are joined, since either alone might not run."""
-
-
-@dataclass(frozen=True)
-class Mark:
-    """The text's lines from `start` up to `end` stand where `removed` stood."""
-
-    start: int
-    end: int
-    removed: str
-    touched: bool = False
-    """The user has typed in it."""
-    id: str = field(default_factory=lambda: f"{random.getrandbits(48):012x}")
-    earlier: Sequence[str] = ()
-    """A `_signature` of each form that mini gave it before this one, to which an undo leads back."""
-    dormant: bool = False
-    """It has been seen gone, as after a stash, so it counts again only as mini wrote it."""
-
-
-Marks = tuple[Mark, ...]
 
 
 @dataclass
@@ -92,7 +70,7 @@ def add(marks: Marks, old_text: str, new_text: str) -> Marks:
         if group.touched or not group.marks:
             result.append(Mark(group.at, group.new_end, "".join(removed), group.touched))
             continue
-        earlier = (*group.earlier, _signature("".join(removed), "".join(old[group.start : group.end])))
+        earlier = (*group.earlier, signature_of("".join(removed), "".join(old[group.start : group.end])))
         for hunk in _joined(hunks(removed, written), written):  # the new change may take back part of the old
             start = group.at + hunk.at
             gone = "".join(removed[hunk.start : hunk.end])
@@ -104,8 +82,8 @@ def follow(marks: Marks, old_text: str, new_text: str) -> Marks:
     """The marks once the user has changed the text."""
     if not marks or old_text == new_text:
         return marks
-    old_bare = _bare(old_text)
-    new_bare = _bare(new_text)
+    old_bare = bare_lines(old_text)
+    new_bare = bare_lines(new_text)
     groups = _groups_between(marks, old_text, new_text)
     pasted = [hunk for group in groups if not group.marks for hunk in group.hunks if hunk.lines]
     result: list[Mark] = []
@@ -114,16 +92,16 @@ def follow(marks: Marks, old_text: str, new_text: str) -> Marks:
             result += _shifted(group)
         elif group.is_cut_out:
             for mark in group.marks:
-                if moved := _moved(mark, old_bare[mark.start : mark.end], pasted):
+                if moved := where_pasted(mark, old_bare[mark.start : mark.end], pasted):
                     result.append(moved)
         elif group.marks:
             mark = group.as_one_mark(_lines(old_text))
             current = new_bare[mark.start : mark.end]
             written = old_bare[group.start : group.end]
-            if not current and (beside := _beyond_blank_lines(mark, written, pasted)):
+            if not current and (beside := beyond_blank_lines(mark, written, pasted)):
                 result.append(beside)
-            elif current != _bare(mark.removed):
-                result += _after_typing(mark, written, current)
+            elif current != bare_lines(mark.removed):
+                result += after_typing(mark, written, current)
     return _in_form_of(result, old_text, new_text)
 
 
@@ -131,14 +109,14 @@ def stretch(marks: Marks, old_text: str, new_text: str) -> Marks:
     """The marks in the new text, each grown over any change that meets it, whoever made that."""
     if not marks or old_text == new_text:
         return marks
-    new_bare = _bare(new_text)
+    new_bare = bare_lines(new_text)
     result: list[Mark] = []
     for group in _groups_between(marks, old_text, new_text):
         if not group.hunks:
             result += _shifted(group)
         elif group.marks:
             mark = group.as_one_mark(_lines(old_text))
-            if new_bare[mark.start : mark.end] != _bare(mark.removed):
+            if new_bare[mark.start : mark.end] != bare_lines(mark.removed):
                 result.append(mark)
     return _in_form_of(result, old_text, new_text)
 
@@ -155,12 +133,8 @@ def undo(text: str, marks: Sequence[Mark]) -> str:
     """`text` with these marks taken back."""
     if not marks:
         return text
-    lines, pieces, done = _lines(text), [], 0
-    for mark in marks:
-        pieces += ["".join(lines[done : mark.start]), mark.removed]
-        done = mark.end
-    pieces.append("".join(lines[done:]))
-    return join_lines([piece for piece in pieces if piece], line_ending(text))
+    unsplit = (Hunk(mark.start, mark.end, [mark.removed] if mark.removed else []) for mark in marks)  # for speed
+    return join_lines(patch(_lines(text), unsplit), line_ending(text))
 
 
 def undone_in(marks: Marks, old_text: str, new_text: str) -> list[Mark]:
@@ -172,12 +146,12 @@ def _undone_groups(marks: Marks, old_text: str, new_text: str) -> list[_Group]:
     if not marks or old_text == new_text:
         return []
     old = _lines(old_text)
-    new_bare = _bare(new_text)
+    new_bare = bare_lines(new_text)
     return [
         group
         for group in _groups_between(marks, old_text, new_text)
         if group.marks and group.hunks and not group.touched
-        if new_bare[group.at : group.new_end] == _bare("".join(group.removed(old)))
+        if new_bare[group.at : group.new_end] == bare_lines("".join(group.removed(old)))
     ]
 
 
@@ -210,82 +184,6 @@ def _is_changed(mark: Mark, changes: list[Hunk]) -> bool:
     if mark.start == mark.end:
         return bool(changes)
     return any(hunk.start < mark.end and mark.start < hunk.end for hunk in changes)
-
-
-def _after_typing(mark: Mark, written: list[str], current: list[str]) -> list[Mark]:
-    """What is left of a mark once the user has changed lines in it, or added some at its edge.
-
-    `written` has the lines that stood in it before, and `current` those that do now.
-    """
-    if _is_undone_amid_typing(_bare(mark.removed), written, current):
-        return []
-    if mark.earlier and _signature(mark.removed, "".join(line + "\n" for line in current)) in mark.earlier:
-        return [mark]  # an undo has led back to an earlier edit of mini's
-    if (at := _find(written, current)) is not None:  # the typing is all beside mini's lines
-        return [replace(mark, start=mark.start + at, end=mark.start + at + len(written))]
-    if mark.dormant:
-        return []
-    return [replace(mark, touched=True)]
-
-
-def _is_undone_amid_typing(removed: list[str], written: list[str], current: list[str]) -> bool:
-    """Whether the old lines are back, and those around them are not mini's, with or without keys typed into them."""
-    at = _find(removed, current)
-    if at is None or _only_layout(removed) or _find(removed, written) is not None:
-        return False  # a blank line, or one that had never gone, is no sign of an undo
-    if not set(written).difference(removed).isdisjoint(current):
-        return False
-    above, below = current[:at], current[at + len(removed) :]
-    in_same_place = [*zip(written, above, strict=False), *zip(written[::-1], below[::-1], strict=False)]
-    return not any(_has_grown_into(line, now) for line, now in in_same_place)
-
-
-def _has_grown_into(line: str, now: str) -> bool:
-    letters = iter(now)
-    return not _only_layout([line]) and all(letter in letters for letter in line)
-
-
-def _beyond_blank_lines(mark: Mark, written: list[str], pasted: list[Hunk]) -> Mark | None:
-    """A line that the user typed in and set off by a blank one can seem deleted, and added beyond that. Finds it."""
-    if mark.dormant or not written:
-        return None
-    for hunk in pasted:
-        is_above = hunk.at < mark.start
-        gap = mark.start - _new_end(hunk) if is_above else hunk.at - mark.start
-        at = len(hunk.lines) - len(written) if is_above else 0
-        if gap > WIDEST_JOIN or len(hunk.lines) < len(written):
-            continue
-        if all(map(_has_grown_into, written, hunk.lines[at:])):
-            pasted.remove(hunk)
-            return replace(mark, start=hunk.at + at, end=hunk.at + at + len(written), touched=True)
-    return None
-
-
-def _moved(mark: Mark, written: list[str], pasted: list[Hunk]) -> Mark | None:
-    """The mark where its lines were pasted, if that is one place. It takes them out of `pasted`, so no other can."""
-    places = [(hunk, at) for hunk in pasted if (at := _find(written, hunk.lines)) is not None]
-    if len(places) != 1 or _only_layout(written):
-        return None
-    [(hunk, start)] = places
-    end = start + len(written)
-    pasted.remove(hunk)
-    pasted += [Hunk(0, 0, hunk.lines[:start], hunk.at), Hunk(0, 0, hunk.lines[end:], hunk.at + end)]
-    return replace(mark, start=hunk.at + start, end=hunk.at + end)
-
-
-def _signature(removed: str, written: str) -> str:
-    """A hash of the lines that go and the lines that come. Unchanged lines around them do not alter it."""
-    old, new = Counter(_bare(removed)), Counter(_bare(written))
-    return digest(ascii([sorted((old - new).items()), sorted((new - old).items())]).encode())[:12]
-
-
-def _find(part: list[str], whole: list[str]) -> int | None:
-    """The index at which these lines first stand in `whole`."""
-    if not part:
-        return 0
-    text = "\n".join(["", *whole, ""])
-    index = text.find("\n".join(["", *part, ""]))
-    return text.count("\n", 0, index) if index >= 0 else None
 
 
 def _in_form_of(marks: list[Mark], old_text: str, new_text: str) -> Marks:
@@ -364,21 +262,8 @@ def _undoing(mark: Mark) -> Hunk:
 def _joined(found: list[Hunk], new: list[str]) -> list[Hunk]:
     """Joins the hunks that only layout divides, and neighbours too where there are over MOST_HUNKS."""
     least_in_one = len(found) // MOST_HUNKS + 1
-    runs: list[list[Hunk]] = []
-    for hunk in found:
-        if runs and (len(runs[-1]) < least_in_one or _only_layout(new[_new_end(runs[-1][-1]) : hunk.at])):
-            runs[-1].append(hunk)
-        else:
-            runs.append([hunk])
-    return [Hunk(run[0].start, run[-1].end, new[run[0].at : _new_end(run[-1])], run[0].at) for run in runs]
-
-
-def _new_end(hunk: Hunk) -> int:
-    return hunk.at + len(hunk.lines)
-
-
-def _only_layout(lines: list[str]) -> bool:
-    return len(lines) <= WIDEST_JOIN and not "".join(lines).strip(" \t\r\n()[]{},;")
+    runs = grouped(found, lambda run, hunk: len(run) < least_in_one or only_layout(new[run[-1].new_end : hunk.at]))
+    return [Hunk(run[0].start, run[-1].end, new[run[0].at : run[-1].new_end], run[0].at) for run in runs]
 
 
 # One change is made to two sets of marks, the task's and the review's, so the last results are worth keeping.
@@ -396,9 +281,4 @@ def _difference(old_text: str, new_text: str) -> list[Hunk]:
 
 @lru_cache(1)
 def _bare_difference(old_text: str, new_text: str) -> list[Hunk]:
-    return [part for hunk in hunks(_bare(old_text), _bare(new_text)) for part in by_line(hunk)]
-
-
-def _bare(text: str) -> list[str]:
-    """Lines without their endings, which editors change on their own."""
-    return to_lf(text).replace("\r", "\n").removesuffix("\n").split("\n") if text else []
+    return [part for hunk in hunks(bare_lines(old_text), bare_lines(new_text)) for part in by_line(hunk)]

@@ -1,6 +1,7 @@
 """How a command's write to a file combines with the text in its buffer, and what of it an editor cannot carry. Pure."""
 
 import re
+from collections.abc import Callable
 from contextlib import suppress
 from dataclasses import dataclass, replace
 
@@ -88,6 +89,18 @@ class MissedWrite:
         text, overlaps = merge_by_line(_with_lf(self.base), _with_lf(self.written.text), _with_lf(typed))
         ending = line_ending(self.written.text if self.endings_can_land(editor) else typed)
         return Merged(text.replace("\n", ending), overlaps)
+
+
+class MergeTransform:
+    """A merge as the transform of an edit. It keeps the overlaps of its last run, which is the one that landed."""
+
+    def __init__(self, merge: Callable[[str | None], Merged]) -> None:
+        self._merge = merge
+        self.overlaps: list[int] = []
+
+    def __call__(self, text: str | None) -> str:
+        merged, self.overlaps = self._merge(text)
+        return merged
 
 
 def line_numbers(overlaps: list[int]) -> str:

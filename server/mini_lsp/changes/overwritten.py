@@ -6,11 +6,12 @@ it had read the file.
 
 from collections.abc import Awaitable, Callable
 from dataclasses import replace
+from functools import partial
 from pathlib import Path
 
 from mini_lsp.base.errors import MiniError
 from mini_lsp.base.offload import compute
-from mini_lsp.changes.merging import line_numbers
+from mini_lsp.changes.merging import MergeTransform, line_numbers
 from mini_lsp.changes.overtaken import missing_lines, text_read
 from mini_lsp.changes.sets import ChangeSet, FileChange
 from mini_lsp.changes.versions import is_text
@@ -110,18 +111,12 @@ class OverwrittenChanges:
         return ", which is lost. What the command wrote after that is there."
 
     async def _merge(self, path: Path, change: FileChange) -> str:
-        overlaps: list[int] = []
-
-        def transform(text: str | None) -> str:
-            nonlocal overlaps
-            merged, overlaps = _merged(change, text)
-            return merged
-
+        transform = MergeTransform(partial(_merged, change))
         edit = await self._edit(path, transform)
         outcome = ""
         if edit.before != edit.after:
             outcome = ", so mini made that change again."
-        if overlaps:
+        if overlaps := transform.overlaps:
             await self._record_merge(change, edit)
             outcome = f"{outcome or '.'} The user's text stays in place of it at line {line_numbers(overlaps)}."
         return outcome

@@ -5,7 +5,8 @@ from dataclasses import dataclass, field, replace
 
 from mini_lsp.base.errors import MiniError
 from mini_lsp.changes.entries import Entry, caught_up, is_overtaken
-from mini_lsp.changes.marks import Mark, written
+from mini_lsp.changes.mark import Mark
+from mini_lsp.changes.marks import written
 from mini_lsp.changes.versions import NO_COPY, Version, identical, same_content
 
 

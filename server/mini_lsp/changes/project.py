@@ -6,6 +6,7 @@ import stat
 from collections.abc import Mapping
 from contextlib import suppress
 from dataclasses import asdict, replace
+from functools import partial
 from pathlib import Path
 
 from mini_lsp.base import events
@@ -14,7 +15,7 @@ from mini_lsp.base.storage import Warn, project_folder
 from mini_lsp.changes import format1
 from mini_lsp.changes.attribution import CommandRun
 from mini_lsp.changes.entries import Entry
-from mini_lsp.changes.journal import Journal
+from mini_lsp.changes.journal import Journal, Receipt
 from mini_lsp.changes.recorder import CommandRecorder
 from mini_lsp.changes.sets import ChangeSet, FileChange, Move, Source
 from mini_lsp.changes.stale import StaleBuffers
@@ -22,7 +23,7 @@ from mini_lsp.changes.tasks import TaskId
 from mini_lsp.changes.versions import Version, look, same_content, status_of, write
 from mini_lsp.text.diff import Change
 from mini_lsp.workspace.disk import load
-from mini_lsp.workspace.editing import Editing
+from mini_lsp.workspace.editing import Editing, Recorded
 from mini_lsp.workspace.editor import NotApplied
 from mini_lsp.workspace.files import File, Workspace
 
@@ -32,7 +33,7 @@ class ProjectChanges:
         self.workspace = workspace
         self._warn = warn
         self.journal = Journal(workspace.root, warn)
-        self.editing = Editing(workspace)
+        self.editing = Editing(workspace, self._record_damage)
         self.recorder = CommandRecorder(workspace, self.journal, self.editing)
         self.stale_buffers = StaleBuffers(workspace, self.editing, self._record_merge)
         self.command_turn = asyncio.Lock()
@@ -136,6 +137,19 @@ class ProjectChanges:
         before = None if edit.before is None else replace(form, text=edit.before)
         return FileChange(self.workspace.name(edit.path), before, replace(form, text=edit.after or ""))
 
+    async def withdraw(self, receipt: Receipt) -> None:
+        with suppress(MiniError):  # a change that was not made looks undone
+            await asyncio.to_thread(self.journal.withdraw, receipt)
+
+    async def _record_damage(self, edit: Change, instead_of: Receipt | None = None) -> Recorded:
+        def record() -> Receipt:
+            change = self.as_file_change(edit)
+            task = self.journal.tasks.last_to_change(change.name)
+            return self.journal.record_ahead(task, ChangeSet("revert", (change,)), instead_of)
+
+        receipt = await asyncio.to_thread(record)
+        return Recorded(partial(self.withdraw, receipt), partial(self._record_damage, instead_of=receipt))
+
     async def _record_merge(self, by_command: FileChange, edit: Change | None) -> None:
         """A command's change has met the user's text, and only `edit` is left of it."""
 
@@ -163,7 +177,7 @@ class ProjectChanges:
         format1.import_all(self.journal, project_folder(root) / "conversations", self._warn)
         for task, work in self.journal.tasks.unfinished():
             if "snapshot" in work:
-                self.recorder.recover(task, CommandRun(**work))
+                self.recorder.recover(task, CommandRun(**work), self._warn)
             elif os.path.lexists(root / work["to"]) and not os.path.lexists(root / work["name"]):
                 self.journal.finish(task, ChangeSet("tool", moves=(Move(**work),)))
         self.recorder.discard_others()

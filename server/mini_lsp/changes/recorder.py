@@ -11,19 +11,34 @@ from dataclasses import asdict, replace
 from pathlib import Path
 
 from mini_lsp.base.events import Notice
-from mini_lsp.base.storage import project_folder, write_private
-from mini_lsp.changes.attribution import CommandRun, change_set, locked_gaps, unfollowed_gaps, unrecorded, words_of
+from mini_lsp.base.paths import inside
+from mini_lsp.base.storage import Warn, project_folder, write_private
+from mini_lsp.changes.attribution import (
+    CommandRun,
+    FileHistory,
+    change_set,
+    locked_gaps,
+    unfollowed_gaps,
+    unrecorded,
+    words_of,
+)
 from mini_lsp.changes.coverage import Coverage, TooManyFiles, cover
 from mini_lsp.changes.journal import Journal
+from mini_lsp.changes.kept_saves import pack_saves, unpack_saves
 from mini_lsp.changes.saves import SaveTracker
 from mini_lsp.changes.sets import ChangeSet, Gap
 from mini_lsp.changes.snapshot import Difference, Snapshot, SnapshotInUse
 from mini_lsp.changes.store import Unrecorded
 from mini_lsp.changes.tasks import TaskId
 from mini_lsp.policy.credentials import scrub
+from mini_lsp.policy.paths import is_secret
 from mini_lsp.workspace.disk import branch
 from mini_lsp.workspace.editing import Editing
 from mini_lsp.workspace.files import Workspace
+
+SAVES_CHANGED = (
+    "mini stopped during a command, and what you had saved in {names} has changed since. A revert brings that back."
+)
 
 Found = Callable[[ChangeSet], None]
 
@@ -62,12 +77,13 @@ class CommandRecorder:
         except BaseException:
             saves.stop()
             raise
+        keeping = asyncio.create_task(self._keep_saves(task, command, saves))
         try:
             yield
         finally:
             if command:
                 command = replace(command, ended=time.time_ns())
-            self._recording = asyncio.create_task(self._record(task, command, saves, found))
+            self._recording = asyncio.create_task(self._record(task, command, saves, keeping, found))
 
     async def recorded(self) -> None:
         """Returns once the journal has the last command's changes, and raises while it cannot take them."""
@@ -77,7 +93,7 @@ class CommandRecorder:
             await asyncio.to_thread(self._journal.finish, *self._unwritten)
             self._unwritten = None
 
-    def recover(self, task: TaskId, command: CommandRun) -> None:
+    def recover(self, task: TaskId, command: CommandRun, warn: Warn) -> None:
         """Blocks. Records the command of a server that died."""
         file = self._file.with_name(command.snapshot)
         if file == self._file:
@@ -86,7 +102,8 @@ class CommandRecorder:
             os.stat(file)
             snapshot = Snapshot(self._root, str(file))
             try:
-                changes = change_set(command, *self._compare(snapshot), {})
+                saves = unpack_saves(command.saves)
+                changes = change_set(command, *self._compare(snapshot, saves), saves)
             finally:
                 snapshot.close()
         except SnapshotInUse:
@@ -94,6 +111,8 @@ class CommandRecorder:
         except (OSError, sqlite3.Error):
             changes = ChangeSet("command", gaps=(unrecorded("the server stopped and its snapshot is gone"),))
         self._journal.finish(task, changes)
+        if names := sorted({file.name for file in changes.files if file.overtaken}):
+            warn(SAVES_CHANGED.format(names=", ".join(names)))
 
     def is_command_elsewhere(self) -> bool:
         """Blocks. Once dead servers' commands are recovered, whether another server runs one."""
@@ -163,17 +182,34 @@ class CommandRecorder:
         self._journal.tasks.begin(task, asdict(command))
         return command
 
-    async def _record(self, task: TaskId, command: CommandRun | None, saves: SaveTracker, found: Found) -> None:
+    async def _keep_saves(self, task: TaskId, command: CommandRun | None, saves: SaveTracker) -> None:
+        """The command may overwrite a save, and outlive the server. The journal then has the only copy."""
+
+        def keep(command: CommandRun, histories: dict[str, FileHistory]) -> None:
+            paths = {name: self._root / name for name in histories}
+            names = [name for name, path in paths.items() if inside(path, self._root) and not is_secret(path)]
+            packed = pack_saves({name: histories[name] for name in names})
+            self._journal.tasks.begin(task, asdict(replace(command, saves=packed)))
+
+        while command and await saves.has_news.wait() and not saves.is_stopped:
+            saves.has_news.clear()
+            with suppress(Unrecorded):  # the user is told when the command's change cannot be recorded
+                await asyncio.to_thread(keep, command, saves.histories())
+
+    async def _record(
+        self, task: TaskId, command: CommandRun | None, saves: SaveTracker, keeping: asyncio.Task[None], found: Found
+    ) -> None:
         snapshot = self._snapshot
         try:
             if command is None or snapshot is None:
                 return
             await self._workspace.editor.save_turns.ended()
-            differences, gaps = await asyncio.to_thread(self._compare, snapshot, saves.saved_names())
+            differences, gaps = await asyncio.to_thread(self._compare, snapshot, saves.histories())
             await saves.wait_for(differences)
         finally:
-            saved = saves.stop()
-        changes = await asyncio.to_thread(change_set, command, differences, gaps, saved)
+            saves.stop()
+        await keeping
+        changes = await asyncio.to_thread(change_set, command, differences, gaps, saves.histories())
         try:
             await asyncio.to_thread(self._journal.finish, task, changes)
         except Unrecorded as error:

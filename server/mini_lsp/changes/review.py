@@ -13,7 +13,7 @@ from mini_lsp.base.errors import MiniError
 from mini_lsp.base.folders import settled, stamp
 from mini_lsp.changes.blobs import Damaged
 from mini_lsp.changes.entries import Entry, caught_up, unshelved, with_dormant_marks
-from mini_lsp.changes.marks import Mark
+from mini_lsp.changes.mark import Mark
 from mini_lsp.changes.moves import made_up_names
 from mini_lsp.changes.project import ProjectChanges
 from mini_lsp.changes.store import REVIEW

@@ -1,8 +1,6 @@
 """What happens to open files on disk while a command runs, to tell the user's saves from the command's writes."""
 
 import asyncio
-import os
-import re
 import time
 from collections import defaultdict
 from contextlib import suppress
@@ -12,18 +10,16 @@ from pathlib import Path
 from mini_lsp.base.errors import MiniError
 from mini_lsp.base.folders import Stamp, stamp
 from mini_lsp.changes.attribution import DiskText, FileHistory
+from mini_lsp.changes.before_save import merge_into_save
 from mini_lsp.changes.snapshot import Difference
 from mini_lsp.changes.versions import Version, decoded, is_text, lstat
 from mini_lsp.text.lines import same
-from mini_lsp.text.merge import merge_by_line
 from mini_lsp.workspace.buffer import Buffer
 from mini_lsp.workspace.disk import load, stamp_of
 from mini_lsp.workspace.editing import Editing
 from mini_lsp.workspace.files import Workspace
 
 POLL = 0.1
-CLOSE_WATCH = 0.001
-"""Seconds between looks at a file that the editor is about to write."""
 GRACE = 0.3
 """Seconds. An editor tells of a save a little after it has written the file."""
 STILL_IN_DOUBT = 3
@@ -48,10 +44,17 @@ class SaveTracker:
         self._editor.on_save.append(self._on_save)
         self._editor.save_turns.on_start.append(self._on_save_start)
         self._reading = asyncio.Lock()
-        self._watchers = [asyncio.create_task(self._poll())]
+        self.has_news = asyncio.Event()
+        """Set by each save, and by `stop`."""
+        self.is_stopped = False
+        self._watcher = asyncio.create_task(self._poll())
 
-    def saved_names(self) -> set[str]:
-        return {self._workspace.name(path) for path in self._saved}
+    def histories(self) -> dict[str, FileHistory]:
+        """Of each file that was saved, by name."""
+        return {
+            self._workspace.name(path): FileHistory(tuple(self._texts[path]), path in self._saved_last)
+            for path in self._saved
+        }
 
     async def wait_for(self, differences: list[Difference]) -> None:
         """These files have changed, perhaps by a save that the editor has not told of yet, or never will."""
@@ -68,15 +71,12 @@ class SaveTracker:
                 await self._notice_untold_save(buffer, await asyncio.to_thread(decoded, difference.after))
             self._notice_untold_texts(buffer)
 
-    def stop(self) -> dict[str, FileHistory]:
-        """Returns the history of each file that was saved, by name."""
-        for watcher in self._watchers:
-            watcher.cancel()
+    def stop(self) -> None:
+        self.is_stopped = True
+        self.has_news.set()
+        self._watcher.cancel()
         self._editor.save_turns.on_start.remove(self._on_save_start)
         self._editor.on_save.remove(self._on_save)
-        return {
-            self._workspace.name(path): FileHistory(self._texts[path], path in self._saved_last) for path in self._saved
-        }
 
     async def _let_editor_catch_up(self) -> None:
         """Neovim's plugin reports an autocommand's save, and the keys in it, before it answers any request."""
@@ -115,53 +115,35 @@ class SaveTracker:
         if not self._may_save_untold(buffer):
             return
         texts = self._texts.get(buffer.path, [])
-        untold = [number for number, each in enumerate(texts) if each.status]
+        untold = [number for number, each in enumerate(texts) if not each.is_save]
         for number in untold[-STILL_IN_DOUBT:]:
             if self._was_typed(buffer, texts[number].text):
-                texts[number] = DiskText(texts[number].text, None, reached_buffer=True)
+                texts[number] = DiskText(texts[number].text, is_save=True)
                 self._saved.add(buffer.path)
+                self.has_news.set()
 
     def _on_save(self, path: Path, text: str) -> None:
         self._saved.add(path)
-        self._texts[path].append(DiskText(text, None, reached_buffer=True))
+        self._texts[path].append(DiskText(text, is_save=True))
+        self.has_news.set()
 
     async def _on_save_start(self, path: Path) -> None:
         await self._read_if_written(path, is_at_rest=True)  # the command is paused
         with suppress(MiniError, OSError):  # the editor then overwrites the change, or calls it a conflict
             await self._editing.run_to_end(self._merge_into_save(path))
-        self._watchers.append(asyncio.create_task(self._watch_until_saved(path)))
 
     async def _merge_into_save(self, path: Path) -> None:
-        """Gives the buffer what the command has written so far, and the file the time that the editor knows."""
         buffer, texts = self._editor.buffers.get(path), self._texts[path]
-        if buffer is None or not buffer.disk.utf8 or not buffer.disk.stamp or not texts:
+        if buffer is None or not texts:
             return
         number = len(texts) - 1
         written = texts[number]
-        if written.status is None or written.reached_buffer or self._has_held(buffer, written.text):
-            return
         base = next((each.text for each in reversed(texts) if each.reached_buffer), buffer.clean)
-        is_latest_and_utf8 = stamp(written.status) == stamp_of(path) and (await asyncio.to_thread(load, path)).utf8
-        if base is None or not is_latest_and_utf8 or _layout(base) != _layout(written.text):
+        if base is None or written.status is None or written.reached_buffer or self._has_held(buffer, written.text):
             return
-        overlaps: list[int] = []
-
-        def transform(text: str | None) -> str:
-            nonlocal overlaps
-            merged, overlaps = merge_by_line(base, written.text, text or "")
-            return merged
-
-        await self._editing.edit(path, transform)
-        known_time, _, _, _ = buffer.disk.stamp
-        os.utime(path, ns=(known_time, known_time))
+        has_all = await merge_into_save(self._editing, buffer, base, written.text, stamp(written.status))
         self._last_read[path] = stamp_of(path)
-        texts[number] = replace(texts[number], reached_buffer=not overlaps)  # an overlap is told after the command
-
-    async def _watch_until_saved(self, path: Path) -> None:
-        """A process that has left the command's group is not paused, and on Windows none is."""
-        while self._editor.save_turns.is_under_way(path):
-            await asyncio.sleep(CLOSE_WATCH)
-            await self._read_if_written(path)
+        texts[number] = replace(texts[number], reached_buffer=has_all)  # the rest is told after the command
 
     async def _poll(self) -> None:
         """The editor may save over what the command wrote, with or without loading it first."""
@@ -189,7 +171,8 @@ class SaveTracker:
                 disk = await asyncio.to_thread(load, path)
                 status = lstat(path)
                 if disk.text and disk.stamp == now and status:  # an empty file may be a save that has stalled
-                    self._texts[path].insert(place, DiskText(disk.text, status, reached_buffer=False))
+                    found = DiskText(disk.text, is_save=False, reached_buffer=False, status=status)
+                    self._texts[path].insert(place, found)
 
     def _size_known_to_editor(self, path: Path) -> int | None:
         buffer = self._editor.buffers.get(path)
@@ -201,8 +184,3 @@ def _size_in(stamp: Stamp | None) -> int | None:
         return None
     _, _, size, _ = stamp
     return size
-
-
-def _layout(text: str) -> tuple[set[str], bool]:
-    """Its line endings, and whether it ends with one. A file that is half written seldom does."""
-    return set(re.findall(r"\r\n?|\n", text)), text.endswith("\n")

@@ -15,7 +15,7 @@ from mini_lsp.base.events import Changes, Notice
 from mini_lsp.base.folders import Stamp
 from mini_lsp.changes import versions
 from mini_lsp.changes.attribution import ARRIVED
-from mini_lsp.changes.merging import MissedWrite, line_numbers
+from mini_lsp.changes.merging import MergeTransform, MissedWrite, line_numbers
 from mini_lsp.changes.overwritten import OverwrittenChanges, RecordMerge
 from mini_lsp.changes.sets import ChangeSet, FileChange
 from mini_lsp.changes.versions import Version, is_text, same_content
@@ -270,15 +270,9 @@ class StaleBuffers:
 
     async def _edit_in(self, path: Path, missed: MissedWrite) -> tuple[Change, list[int]]:
         """Makes the command's change in the buffer. Also returns the lines where the user's text stays instead."""
-        overlaps: list[int] = []
-
-        def transform(text: str | None) -> str:
-            nonlocal overlaps
-            merged, overlaps = missed.merged_with(text or "", self._editor)
-            return merged
-
+        transform = MergeTransform(lambda text: missed.merged_with(text or "", self._editor))
         edit = await self._editing.edit(path, transform)
-        return edit, overlaps
+        return edit, transform.overlaps
 
     async def _allow_save(self, path: Path, missed: MissedWrite) -> None:
         """Editors go by the file's time. One that saves for mini also compares bytes, so it gets the old ones back."""

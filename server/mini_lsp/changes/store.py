@@ -15,7 +15,7 @@ from mini_lsp.base.messages import Json
 from mini_lsp.base.storage import Warn, write_private
 from mini_lsp.changes.blobs import Blobs, Damaged, pack, unpack
 from mini_lsp.changes.entries import Entry
-from mini_lsp.changes.marks import Mark, Marks
+from mini_lsp.changes.mark import Mark, Marks
 from mini_lsp.changes.versions import Version
 
 FORMAT = 2

@@ -181,15 +181,13 @@ class TaskChanges:
         receipt = await self._record_ahead(
             lambda: ChangeSet("tool", (*folders, self._project.as_file_change(change)), gaps=gaps), instead_of
         )
-        return Recorded(partial(self._withdraw, receipt), partial(self._record_edit, folders, instead_of=receipt))
+        return Recorded(
+            partial(self._project.withdraw, receipt), partial(self._record_edit, folders, instead_of=receipt)
+        )
 
     async def _record_ahead(self, changes: Callable[[], ChangeSet], instead_of: Receipt | None = None) -> Receipt:
         """`changes` is called in a thread, since it may read the disk."""
         return await asyncio.to_thread(lambda: self._journal.record_ahead(self._key, changes(), instead_of))
-
-    async def _withdraw(self, receipt: Receipt) -> None:
-        with suppress(MiniError):  # a change that was not made looks undone
-            await asyncio.to_thread(self._journal.withdraw, receipt)
 
     async def _move(self, path: Path, to: Path) -> None:
         move = Move(self._name(path), self._name(to))
@@ -219,7 +217,7 @@ class TaskChanges:
         try:
             await self._project.move_unrecorded(move)
         except NotApplied:
-            await self._withdraw(receipt)
+            await self._project.withdraw(receipt)
             raise
 
     async def _delete(self, path: Path, version: Version) -> None:
@@ -227,7 +225,7 @@ class TaskChanges:
         try:
             await self._project.delete(path, version)
         except NotApplied:
-            await self._withdraw(receipt)
+            await self._project.withdraw(receipt)
             raise
         self._note(self._name(path))
 

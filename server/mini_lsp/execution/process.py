@@ -1,14 +1,12 @@
-"""A running command: its output, kept within bounds as it comes, and its whole process group."""
+"""A running command: its output, kept within bounds as it comes, and all of its processes."""
 
 import asyncio
-import os
-import signal
 import subprocess
-import sys
 from collections.abc import Callable, Mapping, Sequence
 from contextlib import suppress
 from pathlib import Path
 
+from mini_lsp.execution.family import Family
 from mini_lsp.text.display import join_ends
 
 HEAD, TAIL = 10_000, 20_000
@@ -24,6 +22,7 @@ class Process(asyncio.SubprocessProtocol):
         self._size = 0
         self._exited, self._closed = asyncio.Event(), asyncio.Event()
         self._transport: asyncio.SubprocessTransport
+        self._family: Family
 
     @classmethod
     async def start(
@@ -41,8 +40,8 @@ class Process(asyncio.SubprocessProtocol):
                 start_new_session=True,
             )
         except asyncio.CancelledError:
-            if hasattr(process, "_transport"):
-                process._kill_group()
+            if hasattr(process, "_family"):
+                process._family.kill()
             raise
         return process
 
@@ -64,12 +63,13 @@ class Process(asyncio.SubprocessProtocol):
 
     def kill(self) -> None:
         if not self._exited.is_set():  # afterwards the group's number could be another's
-            self._kill_group()
+            self._family.kill()
 
     def set_paused(self, is_paused: bool) -> None:
-        if sys.platform != "win32" and not self._exited.is_set():
-            with suppress(ProcessLookupError, PermissionError):
-                os.killpg(self._transport.get_pid(), signal.SIGSTOP if is_paused else signal.SIGCONT)
+        if not is_paused:
+            self._family.resume()
+        elif not self._exited.is_set():
+            self._family.pause()
 
     async def stop(self) -> None:
         self.kill()
@@ -87,6 +87,7 @@ class Process(asyncio.SubprocessProtocol):
     def connection_made(self, transport: asyncio.BaseTransport) -> None:
         assert isinstance(transport, asyncio.SubprocessTransport)
         self._transport = transport
+        self._family = Family(transport.get_pid())
 
     def pipe_data_received(self, fd: int, data: bytes) -> None:
         room = HEAD - len(self._head)
@@ -102,18 +103,10 @@ class Process(asyncio.SubprocessProtocol):
         self._closed.set()
 
     def process_exited(self) -> None:
-        self._kill_group()
+        self._family.kill_leftovers()
         self._exited.set()
 
     def _flush(self, show: Callable[[str], None]) -> None:
         if self._live and not self._exited.is_set():
             show(self._live.decode(errors="replace"))
         self._live = bytearray()
-
-    def _kill_group(self) -> None:
-        if sys.platform == "win32":
-            command = ["taskkill", "/F", "/T", "/PID", str(self._transport.get_pid())]
-            subprocess.Popen(command, stdin=subprocess.DEVNULL, stdout=subprocess.DEVNULL, stderr=subprocess.DEVNULL)
-        else:
-            with suppress(ProcessLookupError, PermissionError):
-                os.killpg(self._transport.get_pid(), signal.SIGKILL)

@@ -30,6 +30,10 @@ class Hunk:
     at: int = 0
 
     @property
+    def new_end(self) -> int:
+        return self.at + len(self.lines)
+
+    @property
     def growth(self) -> int:
         """In lines."""
         return len(self.lines) - (self.end - self.start)

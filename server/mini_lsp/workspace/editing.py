@@ -53,8 +53,9 @@ Record = Callable[[Change], Awaitable[Recorded]]
 class PendingRecord:
     """The journal's record of an edit that is under way. It is written before the edit is sent."""
 
-    def __init__(self, record: Record | None) -> None:
+    def __init__(self, record: Record | None, record_damage: Record) -> None:
         self._record = record
+        self._record_damage = record_damage
         self._change: Change | None = None
         self._recorded: Recorded | None = None
 
@@ -83,9 +84,10 @@ class PendingRecord:
 
     async def misplaced(self, change: Change) -> None:
         """The record becomes that of the damage, which a revert can then take back if the repair never lands."""
-        if self._recorded and self._change != change:
+        if self._change != change:
+            record = self._recorded.correct if self._recorded else self._record_damage
             with suppress(MiniError):
-                self._recorded = await self._recorded.correct(change)
+                self._recorded = await record(change)
                 self._change = change
 
     def keep(self) -> None:
@@ -104,8 +106,10 @@ class PendingRecord:
 class Editing:
     """Paths are real paths in ROOT."""
 
-    def __init__(self, workspace: Workspace) -> None:
+    def __init__(self, workspace: Workspace, record_damage: Record) -> None:
+        """`record_damage` is for a misplaced edit that had no record, such as a revert's."""
         self._workspace = workspace
+        self._record_damage = record_damage
         self._editor = workspace.editor
         self._saving = workspace.saving
         self._locks: defaultdict[Path, asyncio.Lock] = defaultdict(asyncio.Lock)
@@ -166,7 +170,7 @@ class Editing:
 
     async def _edit(self, path: Path, transform: Transform, record: Record | None) -> Change:
         async with self._locks[path]:
-            pending = PendingRecord(record)
+            pending = PendingRecord(record, self._record_damage)
             try:
                 change, landed = await self._keep_trying(path, transform, pending)
             finally:

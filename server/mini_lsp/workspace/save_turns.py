@@ -65,9 +65,6 @@ class SaveTurns:
             timer.cancel()
             self._pause_or_resume()
 
-    def is_under_way(self, path: Path) -> bool:
-        return path in self._under_way
-
     async def ended(self) -> None:
         """Returns when the saves that are under way now have ended."""
         for path, timer in list(self._under_way.items()):

@@ -1,0 +1,70 @@
+"""A shell's processes: its group, which holds the orphans, and its descendants, which `timeout` takes out of that."""
+
+import os
+import signal
+import sys
+from contextlib import suppress
+from typing import TYPE_CHECKING
+
+if TYPE_CHECKING:
+    import psutil
+
+MOST_LOOKS = 5
+"""A process of another user cannot be paused, and may start others without end."""
+
+
+class Family:
+    def __init__(self, shell: int) -> None:
+        self._shell = shell
+        self._paused: list[psutil.Process] = []
+
+    def pause(self) -> None:
+        """It looks again, since a process may have started another just before it stopped."""
+        import psutil
+
+        self._signal_group("SIGSTOP")
+        for _ in range(MOST_LOOKS):
+            running = set(self._tree()).difference(self._paused)
+            if not running:
+                break
+            for process in running:
+                with suppress(psutil.Error):
+                    process.suspend()
+            self._paused += running
+
+    def resume(self) -> None:
+        import psutil
+
+        if not self._paused:
+            return
+        while self._paused:
+            with suppress(psutil.Error):
+                self._paused.pop().resume()
+        self._signal_group("SIGCONT")
+
+    def kill(self) -> None:
+        import psutil
+
+        self.pause()  # or a child could lose its parent, and so be missed
+        for process in self._paused:
+            with suppress(psutil.Error):
+                process.kill()
+        self.kill_leftovers()
+
+    def kill_leftovers(self) -> None:
+        """Once the shell has ended, only the group can be found."""
+        self._signal_group("SIGKILL")
+
+    def _tree(self) -> list["psutil.Process"]:
+        import psutil
+
+        try:
+            shell = psutil.Process(self._shell)
+            return [shell, *shell.children(recursive=True)]
+        except psutil.Error:
+            return []
+
+    def _signal_group(self, name: str) -> None:
+        if sys.platform != "win32":
+            with suppress(ProcessLookupError, PermissionError):
+                os.killpg(self._shell, signal.Signals[name])
