@@ -119,11 +119,82 @@ async def test_a_commit_ends_their_review_and_a_revert_then_asks(after, calls):
 
 async def test_a_stash_takes_both_out_of_the_review_until_it_is_popped(after):
     editor, _ = await after([delete("b"), move("a", "b")], git=True)
-    listed = await review(editor)
     run(editor, "git stash -q")
     assert await review(editor) == {}
     run(editor, "git stash pop -q")
-    assert await review(editor) == listed
+    assert await review(editor) == {"a": "deleted", "b": "modified"}
+    assert ((await editor.command("revert"))["left"], files(editor)) == ([], FILES)
+
+
+ALIKE = FILES | {"a": "same\none\nrest\n", "b": "same\ntwo\nrest\n"}
+
+
+def check_out(editor, name):
+    run(editor, f"git checkout -q {name}")
+    editor.reload(name)
+
+
+@pytest.mark.parametrize("given", [FILES, ALIKE], ids=["unlike", "alike"])
+@pytest.mark.parametrize("looks_first", [True, False])
+@pytest.mark.parametrize("tasks", [*TASKS[:4], [[move("a", "x")], [delete("b"), move("x", "b")]]])
+async def test_a_moved_file_returns_as_it_was_after_a_checkout_of_the_one_it_replaced(after, tasks, given, looks_first):
+    editor, states = await after(*tasks, given=given, git=True)
+    check_out(editor, "b")
+    editor.type("b", "mine\n", 0)
+    if looks_first:
+        assert await review(editor) == {"a": "deleted"}
+
+    for _ in states:
+        await editor.command("revert")
+    assert (files(editor), await review(editor)) == (given | {"b": "mine\n" + given["b"]}, {})
+
+
+@pytest.mark.parametrize("how", ["kept", "by the user", "moved away", "binary"])
+async def test_it_does_so_however_the_name_had_come_free(after, api, root, how):
+    given = {"a": b"\0one", "b": b"\0two"} if how == "binary" else {"a": b"one\n", "b": b"two\n"}
+    editor, _ = await after(given=given, git=True)
+    if how == "by the user":
+        (root / "b").unlink()
+    else:
+        api.script(move("b", "x") if how == "moved away" else delete("b"))
+        await editor.run()
+    if how == "kept":
+        await editor.command("keep")
+    api.script(move("a", "b"))
+    await editor.run()
+    check_out(editor, "b")
+
+    assert (await editor.command("revert"))["reverted"] == ["a"]
+    assert {name: (root / name).read_bytes() for name in given} == given
+
+
+async def test_an_edit_after_such_a_checkout_is_of_the_file_that_is_there(after, api):
+    editor, _ = await after([delete("b"), move("a", "b")], git=True)
+    check_out(editor, "b")
+    api.script(Call("read", {"path": "b"}), edit("b", "two", "2"))
+    await editor.run()
+    assert await review(editor) == {"a": "deleted", "b": "modified"}
+
+    assert (await editor.command("revert"))["text"] == "Reverted b."
+    assert (await editor.command("revert"))["reverted"] == ["a"]
+    assert (files(editor), await review(editor)) == (FILES, {})
+
+
+async def test_each_task_reverts_after_a_stash_of_a_moved_file_that_was_edited_later(after):
+    editor, states = await after(*TASKS[4], git=True)
+    for command in ("git stash -q", "git stash pop -q"):
+        run(editor, command)
+        editor.reload("b")
+        await review(editor)
+    for state in reversed(states):
+        assert ((await editor.command("revert"))["left"], files(editor)) == ([], state)
+
+
+@pytest.mark.parametrize(("other", "typed"), [("one\n", "one\n"), ("", "o\n"), ("two\n", "one\ntwo\n")])
+async def test_a_moved_file_is_not_taken_for_the_one_it_replaced_without_a_sign_of_that(after, other, typed):
+    editor, _ = await after([delete("b"), move("a", "b")], given={"a": "one\n", "b": other}, git=True)
+    editor.open("b", typed)
+    assert ((await editor.command("revert"))["left"], files(editor)) == ([], {"a": typed, "b": other})
 
 
 async def test_a_name_of_the_greatest_length_comes_back(after):

@@ -4,6 +4,7 @@ import subprocess
 
 import pytest
 
+from mini_lsp.changes.revert import NOT_THERE
 from tests.editors import drivers
 from tests.editors.tap import Tap
 from tests.editors.terminal import PATIENCE, until
@@ -166,6 +167,35 @@ def test_typing_goes_home_with_a_file_that_took_a_deleted_ones_name(desk):
     desk.type(0, "?")
     desk.saves("first.txt", b"first!?\n")
     assert (desk.root / "second.txt").read_bytes() == b"second\n"
+
+
+def test_a_moved_file_returns_after_a_checkout_of_the_one_that_it_replaced(desk):
+    put(desk.root, {"new.txt": "same\nnew\n", "old.txt": "same\nold\n"})
+    subprocess.run(["git", "add", "old.txt"], cwd=desk.root, env=desk.env, check=True)
+    desk.editor.open("start.txt")
+    desk.task(Call("delete", {"path": "old.txt"}), Call("move", {"path": "new.txt", "to": "old.txt"}))
+    subprocess.run(["git", "checkout", "-q", "old.txt"], cwd=desk.root, env=desk.env, check=True)
+
+    desk.editor.revert()
+
+    desk.editor.says("Reverted new.txt. " + NOT_THERE.format(names="old.txt"))
+    assert [(desk.root / name).read_text() for name in ("new.txt", "old.txt")] == ["same\nnew\n", "same\nold\n"]
+
+
+def test_typing_stays_in_a_deleted_file_that_a_draft_had_replaced(desk):
+    put(desk.root, {"final.txt": "old\n"})
+    desk.editor.open("start.txt")
+    moved = Call("move", {"path": "draft.txt", "to": "final.txt"})
+    desk.task(write("draft.txt", "new\n"), Call("delete", {"path": "final.txt"}), moved)
+    desk.editor.open("final.txt")
+    desk.type(0, "\nmine")
+    desk.saves("final.txt", b"new\nmine\n")
+
+    desk.editor.revert()
+
+    desk.editor.says("Reverted final.txt.")
+    desk.saves("final.txt", b"old\nmine\n")
+    assert not (desk.root / "draft.txt").exists()
 
 
 def test_a_name_that_a_move_has_freed_can_be_written_again(desk):

@@ -79,4 +79,4 @@ def has_part_of(commit: LaterCommit, entry: Entry) -> bool:
     if commit.content is not None:
         entry = unshelved(entry, of_bytes(commit.content, None))
     left = uncommitted(entry, commit, entry.present)
-    return left is None or len(left.marks or ()) < len(entry.marks or ())
+    return left is None or left.origin != entry.origin or len(left.marks or ()) < len(entry.marks or ())

@@ -94,6 +94,14 @@ class Entry:
 ONLY_MOVED = Entry(UNCOPIED, UNCOPIED)
 
 
+def with_copy(entry: Entry, now: Version) -> Entry:
+    """The entry of a file that was only moved, once it holds that file."""
+    if entry.after != UNCOPIED:
+        return entry
+    copy = _unchanged(now)
+    return replace(entry, before=copy.before, after=copy.after, marks=copy.marks)
+
+
 def caught_up(entry: Entry | None, now: Version | None) -> Entry:
     """The entry once the user has made the file `now`. What they replaced or deleted whole is theirs from then on."""
     if entry is None:

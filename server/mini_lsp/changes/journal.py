@@ -4,6 +4,7 @@ import os
 from collections.abc import Callable, Collection, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, replace
+from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -14,6 +15,7 @@ from mini_lsp.changes.blobs import Damaged
 from mini_lsp.changes.entries import ONLY_MOVED, Entry, folded, unshelved
 from mini_lsp.changes.git import Git
 from mini_lsp.changes.mark import Mark
+from mini_lsp.changes.namesakes import Namesakes
 from mini_lsp.changes.sets import ChangeSet, FileChange, Source
 from mini_lsp.changes.store import REVIEW, Store
 from mini_lsp.changes.tasks import TaskId, Tasks
@@ -54,29 +56,12 @@ class Journal:
         self.git = Git(root)
         self.store = Store(journal_path(root), warn)
         self.tasks = Tasks(self.store)
+        self._namesakes = Namesakes(self.store, root, self.git)
 
     def record(self, task: TaskId | None, changes: ChangeSet) -> None:
         """Folds a change set into the review, and into the task's entries."""
-        before = {file.name: file.before for file in reversed(changes.files)}
-        self.drop_committed(before, lambda name, _: before[name])
-        on_branch = branch(self.root) if changes.branch is None else changes.branch
-        heads = self._heads([*before, *(move.to for move in changes.moves)], changes.heads)
-        scopes = _scopes(task)
-        task_id = task.id if task else REVIEW
-        with self.store.transaction():
-            if task:
-                self._note(task, changes)
-            for file in changes.files:
-                if changes.source != "revert" and file.before is None and self._is_another_file(file):
-                    moves.set_aside(self.store, self.root, file.name)
-            for scope in scopes:
-                for file in changes.files:
-                    self._fold(scope, file, changes.source, EntryStart(task_id, on_branch, heads[file.name]))
-            for move in changes.moves:
-                only_moved = _begun(ONLY_MOVED, EntryStart(task_id, on_branch, heads[move.to]))
-                moves.follow(self.store, self.root, scopes, move, only_moved)
-            if task and changes.source in ("tool", "command"):
-                self.tasks.note_deleted(task.id, changes.files)
+        self._catch_up_before(changes)
+        self._record(task, changes)
 
     def record_ahead(self, task: TaskId | None, changes: ChangeSet, instead_of: Receipt | None = None) -> Receipt:
         """Records a change that is about to be made, so that no crash can leave it made but unrecorded."""
@@ -84,8 +69,9 @@ class Journal:
         with self.store.transaction():
             if instead_of:
                 self.withdraw(instead_of)
+            self._catch_up_before(changes)
             before = {key: self._rows("*", *key) for key in keys}
-            self.record(task, changes)
+            self._record(task, changes)
             return [RowChange(*key, rows, self._rows("revision", *key)) for key, rows in before.items()]
 
     def withdraw(self, receipt: Receipt) -> None:
@@ -132,19 +118,12 @@ class Journal:
                 self.store.run("DELETE FROM entries")
                 self.store.run("UPDATE tasks SET state = 'closed'")
 
-    def drop_committed(self, names: Collection[str] | None, now: Current) -> None:
-        """Takes out of the review what has been committed since it was recorded, in these files or else in all."""
-        later = commits.later(self.git, self._recorded_heads(names))
-        if not later:
-            return
-        with self.store.transaction():
-            for name, commit in later.items():
-                entry = self.store.readable(REVIEW, name)
-                if entry and (its_own := commits.about(self.git, entry, commit)).differs:
-                    entry = commits.uncommitted(entry, its_own, now(name, entry))
-                if entry:
-                    entry = replace(entry, head=commit.head)
-                self.store.put(REVIEW, name, entry)
+    def catch_up(self, names: Collection[str] | None, now: Current) -> None:
+        """With what the user has committed or checked out, in these files or else in all."""
+        self._drop_committed(names, now)
+        for name in self._namesakes.names():
+            if names is None or name in names:
+                self._namesakes.check(name, partial(now, name))
 
     def update(self, name: str, revision: int, entry: Entry) -> None:
         """Replaces an entry of the review, unless it has changed since that revision."""
@@ -182,6 +161,46 @@ class Journal:
     def outside_changes(self) -> object:
         """Differs once another process has written the journal, or has made a commit."""
         return self.store.read("PRAGMA data_version"), self.git.heads()
+
+    def _catch_up_before(self, changes: ChangeSet) -> None:
+        before = {file.name: file.before for file in reversed(changes.files)}
+        self.catch_up(before, lambda name, _: before[name])
+
+    def _record(self, task: TaskId | None, changes: ChangeSet) -> None:
+        on_branch = branch(self.root) if changes.branch is None else changes.branch
+        names = [*(file.name for file in changes.files), *(move.to for move in changes.moves)]
+        heads = self._heads(names, changes.heads)
+        scopes = _scopes(task)
+        task_id = task.id if task else REVIEW
+        with self.store.transaction():
+            if task:
+                self._note(task, changes)
+            for file in changes.files:
+                if changes.source != "revert" and file.before is None and self._is_another_file(file):
+                    moves.set_aside(self.store, self.root, file.name)
+            for scope in scopes:
+                for file in changes.files:
+                    self._fold(scope, file, changes.source, EntryStart(task_id, on_branch, heads[file.name]))
+            for move in changes.moves:
+                only_moved = _begun(ONLY_MOVED, EntryStart(task_id, on_branch, heads[move.to]))
+                moves.follow(self.store, self.root, scopes, move, only_moved)
+                if changes.source == "tool":
+                    self._namesakes.note(task_id, move.to)
+            if task and changes.source in ("tool", "command"):
+                self.tasks.note_deleted(task.id, changes.files)
+
+    def _drop_committed(self, names: Collection[str] | None, now: Current) -> None:
+        later = commits.later(self.git, self._recorded_heads(names))
+        if not later:
+            return
+        with self.store.transaction():
+            for name, commit in later.items():
+                entry = self.store.readable(REVIEW, name)
+                if entry and (its_own := commits.about(self.git, entry, commit)).differs:
+                    entry = commits.uncommitted(entry, its_own, now(name, entry))
+                if entry:
+                    entry = replace(entry, head=commit.head)
+                self.store.put(REVIEW, name, entry)
 
     def _put_reviewed(self, scope: str, name: str, entry: Entry | None) -> None:
         """The task still counts as one to revert, so that the task before is not taken for it."""

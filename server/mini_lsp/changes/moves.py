@@ -12,14 +12,13 @@ from mini_lsp.changes.sets import Move
 from mini_lsp.changes.store import Store
 
 
-def follow(store: Store, root: Path, scopes: Sequence[str], move: Move, only_moved: Entry) -> None:
+def follow(store: Store, root: Path, scopes: Sequence[str], move: Move, only_moved: Entry | None = None) -> None:
     """Inside a transaction. The move is a change in `scopes`; other tasks' entries just go with the file."""
     set_aside(store, root, move.to)
     for scope in scopes:
-        entry = store.readable(scope, move.name)
-        if entry is None and move.is_deleted:
+        entry = store.readable(scope, move.name) or (None if move.is_deleted else only_moved)
+        if entry is None:
             continue
-        entry = entry or only_moved
         origin = entry.origin
         if origin is None and entry.before is not None:  # a file that mini made has no name to go back to
             origin = entry.displaced_from or move.name

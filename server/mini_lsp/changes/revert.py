@@ -84,9 +84,7 @@ class Revert:
 
     async def file(self, name: str, hunk: str | None) -> Reverted:
         """All of mini's changes to it that are under review, or one hunk of them."""
-        await self._catch_up()
-        now = partial(self._project.look, unsaved=await self._project.unsaved())
-        await asyncio.to_thread(self._journal.drop_committed, [name], now)
+        await self._catch_up(name)
         steps = await self._plan(REVIEW, [name])
         if hunk is None:
             steps = await self._agreed(steps, whole_task=False)
@@ -104,13 +102,15 @@ class Revert:
             await runner.lock_again(unlocked)
         return self._result
 
-    async def _catch_up(self) -> None:
+    async def _catch_up(self, only: str | None = None) -> None:
         await self._project.recover()
         if await asyncio.to_thread(self._project.recorder.is_command_elsewhere):
             # That server would take the revert for its command's work.
             raise MiniError("Another mini is running a command in this project. Wait for it, or cancel it.")
         await self._project.ready()
         await self._project.stale_buffers.catch_up()
+        now = partial(self._project.look, unsaved=await self._project.unsaved())
+        await asyncio.to_thread(self._journal.catch_up, None if only is None else [only], now)
 
     async def _choose(self) -> tuple[PastTask, list[RevertStep]]:
         """A task that an earlier revert passed is the last again if its hunks are back, as after `git stash pop`."""

@@ -1,7 +1,6 @@
 """All that mini changed and the user has not kept, reverted or committed."""
 
 import asyncio
-import os
 from collections.abc import Mapping
 from contextlib import suppress
 from dataclasses import dataclass
@@ -14,7 +13,6 @@ from mini_lsp.base.folders import settled, stamp
 from mini_lsp.changes.blobs import Damaged
 from mini_lsp.changes.entries import Entry, caught_up, unshelved, with_dormant_marks
 from mini_lsp.changes.mark import Mark
-from mini_lsp.changes.moves import made_up_names
 from mini_lsp.changes.project import ProjectChanges
 from mini_lsp.changes.store import REVIEW
 from mini_lsp.changes.versions import look, lstat, same_content
@@ -77,7 +75,7 @@ class Review:
 
     def _files(self, only: str | None, unsaved: Mapping[Path, str]) -> list[FileReview]:
         """Blocks. A file is compared again only if it or its entry has changed."""
-        self._journal.drop_committed(None if only is None else [only], partial(self._project.look, unsaved=unsaved))
+        self._journal.catch_up(None if only is None else [only], partial(self._project.look, unsaved=unsaved))
         texts = {self._project.workspace.name(path): text for path, text in unsaved.items()}
         compared = {}
         for name, revision in self._journal.store.revisions(REVIEW, only).items():
@@ -95,23 +93,17 @@ class Review:
         try:
             stored = self._journal.entry(REVIEW, name)
             if stored and stored.home:  # which depends on another file too
-                is_undone = self._is_back_home(stored, unsaved) or self._is_replaced_back(name, stored, unsaved)
+                is_undone = self._is_back_home(stored, unsaved)
                 return _Compared(None if is_undone else self._review(name, revision, stored, unsaved), None)
         except Damaged:
             return _Compared(FileReview(name, "modified", ()), state)
         return _Compared(self._review(name, revision, stored, unsaved), state)
 
-    def _is_back_home(self, entry: Entry | None, unsaved: Mapping[Path, str]) -> bool:
+    def _is_back_home(self, entry: Entry, unsaved: Mapping[Path, str]) -> bool:
         """Whether it is of a deleted file that has returned to its own name, as after `git stash`."""
-        if entry is None or entry.present is not None or entry.home is None:
+        if entry.present is not None or entry.home is None:
             return False
         return same_content(look(self._root / entry.home, unsaved), entry.without())
-
-    def _is_replaced_back(self, name: str, entry: Entry, unsaved: Mapping[Path, str]) -> bool:
-        """Whether a moved file is at its origin again, and so is the file whose name it had taken."""
-        if entry.origin is None or not os.path.lexists(self._root / entry.origin):
-            return False
-        return self._is_back_home(self._journal.entry(REVIEW, next(made_up_names(name))), unsaved)
 
     def _review(self, name: str, revision: int, stored: Entry | None, unsaved: Mapping[Path, str]) -> FileReview | None:
         now = self._project.look(name, stored, unsaved)
