@@ -1,4 +1,5 @@
 import asyncio
+import mmap
 import os
 import random
 import shutil
@@ -123,17 +124,6 @@ def test_a_file_that_may_not_be_read_leaves_no_trace_unless_it_is_named(root, fi
     assert find("canary", only=".env", **options) == find("canary", only="absent", **options)
     assert names(root, ".env", **options)[0].startswith("No files match")
     assert find("K=", path=".env", **options) == [".env", "1:K=canary"]
-
-
-async def test_a_file_is_read_again_though_its_size_and_time_are_as_before(root):
-    put(root, {"f": "old\n"})
-    status = os.stat(root / "f")
-    await until(lambda: settled(status))
-    assert lines(root, "old") == ["f", "1:old"]
-    put(root, {"f": "new\n"})
-    os.utime(root / "f", ns=(status.st_atime_ns, status.st_mtime_ns))
-    await until(lambda: settled(os.stat(root / "f")))
-    assert lines(root, "new") == ["f", "1:new"]
 
 
 def test_a_huge_line_shows_its_match(root, find):
@@ -290,3 +280,13 @@ def test_a_name_stays_on_its_line(root):
 def test_a_glob_past_the_limits_is_refused(pattern):
     with pytest.raises(MiniError):
         globs.parse(pattern)
+
+
+async def test_a_write_that_leaves_the_files_times_alone_is_found(root):
+    put(root, {"f": "first\n"})
+    with open(root / "f", "r+b") as file, mmap.mmap(file.fileno(), 0) as mapped:
+        mapped[:5] = b"early"
+        await until(lambda: settled((root / "f").stat()))
+        assert lines(root, "early") == ["f", "1:early"]
+        mapped[:5] = b"later"
+        assert lines(root, "later") == ["f", "1:later"]

@@ -105,6 +105,9 @@ class Pattern:
 
     def candidates(self, text: str, number: int) -> Iterator[tuple[int, str]]:
         """The numbered lines that may match, of a text with LF endings that starts at line `number`."""
+        if text and not self.needles:
+            yield from enumerate(text.removesuffix("\n").split("\n"), number)
+            return
         start = 0
         while start < len(text) and (found := self._any_needle.search(text, start, concurrent=len(text) > 100_000)):
             begin = max(start, text.rfind("\n", start, found.start()) + 1)

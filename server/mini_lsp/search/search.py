@@ -6,7 +6,7 @@ import stat
 import threading
 import time
 from collections.abc import Callable, Generator, Iterator, Mapping
-from contextlib import closing, suppress
+from contextlib import closing
 from dataclasses import dataclass, field
 from functools import cached_property
 from itertools import chain
@@ -14,7 +14,6 @@ from pathlib import Path
 from typing import NamedTuple, TypeVar
 
 from mini_lsp.base.errors import MiniError
-from mini_lsp.base.folders import Stamp, settled, stamp
 from mini_lsp.search import ripgrep
 from mini_lsp.search.globs import Glob
 from mini_lsp.search.pattern import Pattern
@@ -31,12 +30,11 @@ SLOW_FILES = 3
 SKIPPED_SHOWN = 5
 SMALL_FILES, SMALL_BYTES = 1_000, 6_000_000
 """A tree within both takes less time to read than ripgrep takes to start."""
+READING = os.O_RDONLY | getattr(os, "O_BINARY", 0) | getattr(os, "O_NONBLOCK", 0)
 
 T = TypeVar("T")
 _Text = tuple[str, int, str]
 """A file's name, a line's number, and text from that line on."""
-_kept: dict[str, tuple[Stamp | None, bytes]] = {}
-"""The files of small trees, for the next search. One with no stamp could change unnoticed, so it is read again."""
 
 
 class Stopped(Exception):
@@ -205,23 +203,25 @@ def _look_ahead(walk: Iterator[Folder]) -> list[Folder]:
 
 
 def _read_if_small(folders: list[Folder]) -> dict[str, bytes]:
-    """By path. Empty if they are too many or too large, or if one cannot be read."""
+    """By path. Empty if they are too many or too large, or if one cannot be read whole."""
     paths = [folder.path + file for folder in folders for file in folder.files]
-    if len(_kept) > SMALL_FILES or sum(len(data) for _, data in list(_kept.values())) > SMALL_BYTES:
-        _kept.clear()
-    with suppress(OSError):
-        if len(paths) <= SMALL_FILES:
-            statuses = {path: os.stat(path) for path in paths}
-            if sum(status.st_size for status in statuses.values()) <= SMALL_BYTES:
-                return {path: _read_kept(path, each) for path, each in statuses.items() if stat.S_ISREG(each.st_mode)}
-    return {}
-
-
-def _read_kept(path: str, status: os.stat_result) -> bytes:
-    known = _kept.get(path)
-    if known is None or known[0] != stamp(status):
-        known = _kept[path] = (stamp(status) if settled(status) else None, _read(path))
-    return known[1]
+    if len(paths) > SMALL_FILES:
+        return {}
+    contents, room = {}, SMALL_BYTES
+    try:
+        for path in paths:
+            descriptor = os.open(path, READING)  # `open` takes twice as long
+            try:
+                size = os.fstat(descriptor).st_size
+                room -= size
+                if room < 0 or len(data := os.read(descriptor, size + 1)) != size:
+                    return {}
+            finally:
+                os.close(descriptor)
+            contents[path] = data
+    except OSError:
+        return {}
+    return contents
 
 
 def _read(path: str) -> bytes:
