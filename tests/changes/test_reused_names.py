@@ -168,6 +168,13 @@ async def test_it_does_so_however_the_name_had_come_free(after, api, root, how):
     assert {name: (root / name).read_bytes() for name in given} == given
 
 
+async def test_it_does_so_after_a_revert_has_moved_it_back_to_that_name(after):
+    editor, _ = await after([delete("b"), move("a", "b")], [move("b", "x")], git=True)
+    await editor.command("revert")
+    check_out(editor, "b")
+    assert ((await editor.command("revert"))["reverted"], files(editor)) == (["a"], FILES)
+
+
 async def test_an_edit_after_such_a_checkout_is_of_the_file_that_is_there(after, api):
     editor, _ = await after([delete("b"), move("a", "b")], git=True)
     check_out(editor, "b")

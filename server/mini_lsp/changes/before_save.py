@@ -12,17 +12,19 @@ from mini_lsp.workspace.disk import load
 from mini_lsp.workspace.editing import Editing
 
 
-async def merge_into_save(editing: Editing, buffer: Buffer, base: str, written: str, written_at: Stamp) -> bool:
-    """Also gives the file the time that the editor knows. Returns whether the buffer has all of the change."""
+async def merge_into_save(
+    editing: Editing, buffer: Buffer, base: str, written: str, written_at: Stamp
+) -> list[int] | None:
+    """Also gives the file the time that the editor knows. Returns the overlaps, or None if it could not merge."""
     disk = await asyncio.to_thread(load, buffer.path)
     known = buffer.disk
     if disk.stamp != written_at or not (disk.utf8 and known.utf8 and known.stamp) or _layout(base) != _layout(written):
-        return False
+        return None
     transform = MergeTransform(lambda text: merge_by_line(base, written, text or ""))
     await editing.edit(buffer.path, transform)
     known_time, _, _, _ = known.stamp
     os.utime(buffer.path, ns=(known_time, known_time))
-    return not transform.overlaps
+    return transform.overlaps
 
 
 def _layout(text: str) -> tuple[set[str], bool]:

@@ -184,8 +184,7 @@ class Journal:
             for move in changes.moves:
                 only_moved = _begun(ONLY_MOVED, EntryStart(task_id, on_branch, heads[move.to]))
                 moves.follow(self.store, self.root, scopes, move, only_moved)
-                if changes.source == "tool":
-                    self._namesakes.note(task_id, move.to)
+                self._namesakes.note(move.to)
             if task and changes.source in ("tool", "command"):
                 self.tasks.note_deleted(task.id, changes.files)
 

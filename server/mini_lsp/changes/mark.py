@@ -23,7 +23,7 @@ class Mark:
     """The user has typed in it."""
     id: str = field(default_factory=lambda: f"{random.getrandbits(48):012x}")
     earlier: Sequence[str] = ()
-    """A `signature_of` of each form that mini gave it before this one, to which an undo leads back."""
+    """The signature of each form that mini gave it before this one, to which an undo leads back."""
     dormant: bool = False
     """It has been seen gone, as after a stash, so it counts again only as mini wrote it."""
 

@@ -31,30 +31,31 @@ class Namesakes:
     def names(self) -> list[str]:
         return [os.fsdecode(name) for (name,) in self._store.read("SELECT name FROM namesakes")]
 
-    def note(self, task: str, name: str) -> None:
-        """Inside the transaction in which the task's move to this name is recorded."""
+    def note(self, name: str) -> None:
+        """Inside the transaction that records a move to this name."""
         self._forget(name)
-        if (namesake := self._last_at(name)) is None:
+        entry = self._store.readable(REVIEW, name)
+        if entry is None or entry.origin is None or (namesake := self._last_at(name)) is None:
             return
-        self._store.run("INSERT INTO namesakes VALUES (?, ?, ?)", os.fsencode(name), task, json.dumps(_lines(namesake)))
-        moved = look(self._root / name, {})
-        for scope in (task, REVIEW):
-            if moved and (entry := self._store.readable(scope, name)):
+        self._store.run("INSERT INTO namesakes VALUES (?, ?)", os.fsencode(name), json.dumps(_lines(namesake)))
+        if moved := look(self._root / name, {}):
+            movers, _ = self._last_move(name)
+            for scope, entry in movers.items():
                 self._store.put(scope, name, with_copy(entry, moved))
 
     def check(self, name: str, current: Callable[[Entry], Version | None]) -> None:
         """`current` gives what the user has at the name."""
         with self._store.transaction():
             entry = self._store.readable(REVIEW, name)
-            rows = self._store.run("SELECT task, lines FROM namesakes WHERE name = ?", os.fsencode(name))
+            rows = self._store.run("SELECT lines FROM namesakes WHERE name = ?", os.fsencode(name))
             moved = (entry.after or entry.before) if entry and entry.origin else None
             if not rows or entry is None or moved is None:
                 self._forget(name)
                 return
-            [(task, lines)] = rows
+            [(lines,)] = rows
             now = current(entry)
             if now and _is_namesake(Counter(_lines(now)), Counter(_lines(moved)), Counter(json.loads(lines))):
-                self._split_move(task, name)
+                self._split_move(name)
                 self._forget(name)
 
     def _forget(self, name: str) -> None:
@@ -81,10 +82,9 @@ class Namesakes:
                 return aside
         return None
 
-    def _split_move(self, task: str, name: str) -> None:
+    def _split_move(self, name: str) -> None:
         store = self._store
-        movers = {scope: entry for scope in (task, REVIEW) if (entry := store.readable(scope, name))}
-        later = {scope: store.readable(scope, name) for scope in self._later_tasks(task, name)}
+        movers, later = self._last_move(name)
         for scope in later:
             store.put(scope, name, None)
         for scope, entry in movers.items():
@@ -105,10 +105,19 @@ class Namesakes:
         for scope, edited in later.items():  # their edits were of the text under this name
             store.put(scope, name, edited)
 
-    def _later_tasks(self, task: str, name: str) -> list[str]:
-        began = "(SELECT time FROM tasks WHERE id = ?)"
-        query = f"SELECT id FROM entries JOIN tasks ON id = task WHERE name = ? AND time > {began}"
-        return [later for (later,) in self._store.run(query, os.fsencode(name), task)]
+    def _last_move(self, name: str) -> tuple[dict[str, Entry], dict[str, Entry]]:
+        """By scope, the entries that have the last move to this name, and those of the tasks since."""
+        query = "SELECT task FROM entries LEFT JOIN tasks ON id = task WHERE name = ? ORDER BY time DESC NULLS FIRST"
+        movers, later = {}, {}
+        for (scope,) in self._store.run(query, os.fsencode(name)):
+            entry = self._store.readable(scope, name)
+            if entry and entry.origin:
+                movers[scope] = entry
+                if scope != REVIEW:
+                    break
+            elif entry:
+                later[scope] = entry
+        return movers, later
 
 
 def _rewritten(deleted: Entry | None, name: str, moved: Entry) -> Entry:

@@ -141,9 +141,10 @@ class SaveTracker:
         base = next((each.text for each in reversed(texts) if each.reached_buffer), buffer.clean)
         if base is None or written.status is None or written.reached_buffer or self._has_held(buffer, written.text):
             return
-        has_all = await merge_into_save(self._editing, buffer, base, written.text, stamp(written.status))
-        self._last_read[path] = stamp_of(path)
-        texts[number] = replace(texts[number], reached_buffer=has_all)  # the rest is told after the command
+        overlaps = await merge_into_save(self._editing, buffer, base, written.text, stamp(written.status))
+        if overlaps is not None:
+            self._last_read[path] = stamp_of(path)
+            texts[number] = replace(texts[number], reached_buffer=not overlaps)  # an overlap is told after the command
 
     async def _poll(self) -> None:
         """The editor may save over what the command wrote, with or without loading it first."""

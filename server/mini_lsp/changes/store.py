@@ -31,7 +31,7 @@ SCHEMA = f"""
         head TEXT, before TEXT, after TEXT, body BLOB, UNIQUE (task, name));
     CREATE INDEX IF NOT EXISTS entries_by_name ON entries (name);
     CREATE TABLE IF NOT EXISTS written (conversation TEXT, name BLOB, key TEXT, UNIQUE (conversation, name));
-    CREATE TABLE IF NOT EXISTS namesakes (name BLOB PRIMARY KEY, task TEXT, lines TEXT);
+    CREATE TABLE IF NOT EXISTS namesakes (name BLOB PRIMARY KEY, lines TEXT);
     CREATE TABLE IF NOT EXISTS imported (conversation TEXT PRIMARY KEY);
     PRAGMA user_version = {FORMAT};
 """
