@@ -198,6 +198,19 @@ def test_typing_stays_in_a_deleted_file_that_a_draft_had_replaced(desk):
     assert not (desk.root / "draft.txt").exists()
 
 
+@pytest.mark.parametrize("encoding", ["utf-16", "cp1252"])
+def test_an_open_file_that_a_command_replaced_by_one_in_another_encoding_comes_back(desk, encoding):
+    name, other = f"{encoding}.txt", "café\nanother line\n".encode(encoding)
+    put(desk.root, {name: "old é\n", "other": other})
+    desk.editor.open(name)
+    desk.task(bash(f"mv other {name}"))
+
+    desk.editor.revert()
+
+    desk.editor.says(f"Reverted {', '.join(sorted([name, 'other']))}.")
+    assert [(desk.root / each).read_bytes() for each in (name, "other")] == ["old é\n".encode(), other]
+
+
 def test_a_name_that_a_move_has_freed_can_be_written_again(desk):
     desk.editor.open("start.txt")
     desk.task(write("a.txt", "one\n"), Call("move", {"path": "a.txt", "to": "b.txt"}), write("a.txt", "two\n"))

@@ -4,6 +4,7 @@ tests/editors/behaviours.py holds it to what the real ones do.
 """
 
 import asyncio
+import codecs
 import contextlib
 import json
 import os
@@ -51,6 +52,11 @@ def frame(message):
 
 def on_disk(path):
     return path.read_bytes() if path.is_file() else None
+
+
+def is_wide(disk):
+    """Every editor knows UTF-16 by its byte order mark."""
+    return (disk or b"").startswith(codecs.BOM_UTF16)
 
 
 def time_of(path):
@@ -252,7 +258,7 @@ class Editor:
         return text.encode()
 
     def shown(self, disk):
-        text = (disk or b"").removeprefix(BOM).decode(errors="replace")
+        text = (disk or b"").decode("utf-16" if is_wide(disk) else "utf-8-sig", errors="replace")
         if self.profile == "vscode":
             return with_ending_of("\r\n" if 2 * text.count("\r\n") > text.count("\n") else "\n", text)
         return "\n" if not text and self.profile == "nvim" and not self.confirms else text
@@ -335,7 +341,10 @@ class Editor:
         if buffer is None or (buffer.disk is not None and buffer.text == buffer.saved == self.shown(buffer.disk)):
             return
         buffer.saved = buffer.text
-        buffer.disk = (BOM if (buffer.disk or b"").startswith(BOM) else b"") + self.stored(buffer.text + final)
+        if is_wide(buffer.disk):
+            buffer.disk = (buffer.text + final).encode("utf-16")
+        else:
+            buffer.disk = (BOM if (buffer.disk or b"").startswith(BOM) else b"") + self.stored(buffer.text + final)
         buffer.path.parent.mkdir(parents=True, exist_ok=True)
         buffer.path.write_bytes(buffer.disk)
         buffer.time = time_of(buffer.path)
