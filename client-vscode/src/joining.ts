@@ -3,6 +3,7 @@
 import { type Position, Range, type TextDocument, TextEdit, window } from "vscode";
 
 const MOST_EDITS = 500;
+const MADE_ONE = 1000;
 
 /** Joins neighbours where there are too many, but none at a cursor. The edits come in the order of the text. */
 export function fewer(document: TextDocument, edits: TextEdit[]): TextEdit[] {
@@ -19,6 +20,7 @@ export function fewer(document: TextDocument, edits: TextEdit[]): TextEdit[] {
     const between = document.getText(new Range(last.range.end, edit.range.start));
     joined[joined.length - 1] = new TextEdit(both, last.newText + between + edit.newText);
   });
+  if (joined.length >= MADE_ONE) throw new Error("The user has too many cursors in the file for so large an edit.");
   return joined;
 }
 

@@ -117,13 +117,19 @@ async def test_a_commit_ends_their_review_and_a_revert_then_asks(after, calls):
     assert (files(editor), {place.partition(": ")[2] for place in result["left"]}) == (committed, {"committed since"})
 
 
-async def test_a_stash_takes_both_out_of_the_review_until_it_is_popped(after):
+@pytest.mark.parametrize("typed", ["", "mine\n"])
+async def test_a_stash_takes_both_out_of_the_review_until_it_is_popped(after, typed):
     editor, _ = await after([delete("b"), move("a", "b")], git=True)
+    editor.type("b", typed, 0)
+    editor.save("b")
+    listed = await review(editor)
     run(editor, "git stash -q")
+    editor.reload("b")
     assert await review(editor) == {}
     run(editor, "git stash pop -q")
-    assert await review(editor) == {"a": "deleted", "b": "modified"}
-    assert ((await editor.command("revert"))["left"], files(editor)) == ([], FILES)
+    editor.reload("b")
+    assert await review(editor) == listed
+    assert ((await editor.command("revert"))["left"], files(editor)) == ([], FILES | {"a": typed + "one\n"})
 
 
 ALIKE = FILES | {"a": "same\none\nrest\n", "b": "same\ntwo\nrest\n"}
@@ -164,6 +170,7 @@ async def test_it_does_so_however_the_name_had_come_free(after, api, root, how):
     await editor.run()
     check_out(editor, "b")
 
+    assert (await review(editor))["a"] == "deleted" and "b" not in await review(editor)
     assert (await editor.command("revert"))["reverted"] == ["a"]
     assert {name: (root / name).read_bytes() for name in given} == given
 
@@ -197,11 +204,50 @@ async def test_each_task_reverts_after_a_stash_of_a_moved_file_that_was_edited_l
         assert ((await editor.command("revert"))["left"], files(editor)) == ([], state)
 
 
-@pytest.mark.parametrize(("other", "typed"), [("one\n", "one\n"), ("", "o\n"), ("two\n", "one\ntwo\n")])
-async def test_a_moved_file_is_not_taken_for_the_one_it_replaced_without_a_sign_of_that(after, other, typed):
+async def test_it_does_so_though_the_deleted_file_was_unlike_what_git_has(after, api, root):
+    editor, _ = await after(given=ALIKE, git=True)
+    (root / "b").write_text("wholly rewritten\n")
+    api.script(delete("b"), move("a", "b"))
+    await editor.run()
+    check_out(editor, "b")
+    assert (await editor.command("revert"))["text"] == "Reverted a. Left b, whose name another file has now."
+    assert files(editor) == ALIKE
+
+
+async def test_it_does_so_without_git_after_a_copy_of_the_file_that_was_moved_away(after):
+    editor, _ = await after([move("b", "x"), move("a", "b")], given=ALIKE)
+    run(editor, "cp x b")
+    assert (await editor.command("revert"))["reverted"] == ["a"]
+    assert files(editor) == ALIKE | {"x": ALIKE["b"]}
+
+
+@pytest.mark.parametrize("answer", ["yes", "no"])
+async def test_a_file_with_little_of_what_was_moved_goes_home_only_after_a_yes(after, root, answer):
+    editor, _ = await after([move("a", "x")])
+    (root / "x").write_text("quite another text\n")
+    editor.answer = answer
+    await editor.command("revert")
+    [question] = editor.questions
+    assert question["detail"] == "x: has little of what mini moved there from a"
+    assert files(editor) == {"a" if answer == "yes" else "x": "quite another text\n", "b": "two\n", "c": "three\n"}
+
+
+@pytest.mark.parametrize(
+    ("other", "texts"),
+    [
+        ("one\n", ["one\n"]),
+        ("two\n", ["one\ntwo\n"]),
+        ("", ["", "one\n"]),
+        ("import os\n\ndef old():\n    pass\n", ["mine\n\n    pass\n"]),
+        ("{\n\n}\n", ["{\n\n}\nmine\n"]),
+    ],
+)
+async def test_typing_in_a_moved_file_is_not_taken_for_the_return_of_the_one_it_replaced(after, other, texts):
     editor, _ = await after([delete("b"), move("a", "b")], given={"a": "one\n", "b": other}, git=True)
-    editor.open("b", typed)
-    assert ((await editor.command("revert"))["left"], files(editor)) == ([], {"a": typed, "b": other})
+    for text in texts:
+        editor.open("b", text)
+        assert (await review(editor))["b"] == "moved"
+    assert ((await editor.command("revert"))["left"], files(editor)) == ([], {"a": texts[-1], "b": other})
 
 
 async def test_a_name_of_the_greatest_length_comes_back(after):

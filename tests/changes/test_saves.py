@@ -5,7 +5,7 @@ import asyncio
 import pytest
 
 from mini_lsp.workspace.save_turns import HOLD
-from tests.rig import KEY
+from tests.rig import KEY, needs
 from tests.rig.api import bash
 from tests.rig.editor import on_disk, until
 
@@ -54,6 +54,7 @@ STARTED_AS = [
     pytest.param(TICKING, id="plain"),
     pytest.param(f"timeout 60 {TICKING}; true", id="in a group of its own"),
     pytest.param(f"setsid -w {TICKING}; true", id="in a session of its own"),
+    pytest.param(f"(timeout 60 {TICKING} &); until [ -e ../go ]; do sleep 0.01; done", id="as an orphaned group"),
     pytest.param(f"({TICKING} &); until [ -e ../go ]; do sleep 0.01; done", id="as an orphan"),
 ]
 
@@ -203,7 +204,7 @@ async def test_neovim_is_not_made_to_wait_before_it_saves(start):
     assert not editor.capabilities.text_document_sync.will_save_wait_until
 
 
-async def restart_amid(editor, task, env):
+async def restart_amid(editor, task, env, reloads=True):
     """Kills the server once the journal has the saves, lets the command go on to its end, and starts another."""
     await asyncio.sleep(0.3)
     await editor.kill()
@@ -211,7 +212,8 @@ async def restart_amid(editor, task, env):
     task.exception()
     (editor.root.parent / "go").touch()
     await until((editor.root.parent / "ended").exists)
-    editor.reload("f")
+    if reloads:
+        editor.reload("f")
     editor.new_client()
     await editor.start(env, FREE)
 
@@ -241,7 +243,7 @@ async def test_a_save_outlasts_a_kill_during_the_command(amid, env, root, client
 
     review = {file["path"]: file["hunks"] for file in await editor.request("mini/changes")}
     assert [hunk["removed"] for hunk in review.get("f", [])] == removed
-    assert ("what you had saved in f has changed since" in editor.notices) == ("mine" not in (written or ""))
+    assert ("changed what you had saved in f" in editor.notices) == ("mine" not in (written or ""))
     assert (await editor.command("revert"))["left"] == []
     assert (root / "f").read_text() == TEXT + "mine\n"
 
@@ -256,3 +258,63 @@ async def test_no_secret_is_stored_with_a_save(amid, home, root, name, secret):
     stored = b"".join(path.read_bytes() for path in home.rglob("journal.db*"))
     await finish(editor, task)
     assert stored and secret.encode() not in stored
+
+
+@pytest.mark.parametrize("client", CLIENTS)
+async def test_a_buffer_that_is_only_stale_after_a_restart_hides_no_change(amid, env, root, client):
+    editor, task = await amid(f"{READ_THEN_WRITE}; touch ../ended", *client)
+    editor.watches = False
+    editor.on("window/showMessageRequest", lambda params: params["actions"][0])  # Helix would show code actions
+    editor.type("f", "mine\n", len(TEXT))
+    editor.save("f")
+    await restart_amid(editor, task, env, reloads=False)
+
+    [file] = await editor.request("mini/changes")
+    assert [hunk["removed"] for hunk in file["hunks"]] == ["one\n", "mine\n"]
+    assert (await editor.command("revert"))["text"] == "Reverted f."
+    assert editor.text("f") == (root / "f").read_text() == TEXT + "mine\n"
+
+
+async def test_a_stale_buffer_that_was_typed_in_leaves_the_task_to_be_reverted(start, api, env, root):
+    editor = await start({"f": TEXT}, "helix", (), **FREE)
+    editor.open("f")
+    api.script(bash("sed -i s/one/1/ f"))
+    await editor.run()
+    await editor.kill()
+    editor.type("f", "mine\n", len(TEXT))
+    editor.new_client()
+    await editor.start(env, FREE)
+
+    assert (await editor.command("revert"))["text"].endswith("does not. Revert again to try those once more.")
+    editor.close("f")
+    assert ((await editor.command("revert"))["text"], editor.text("f")) == ("Reverted f.", TEXT)
+
+
+@pytest.mark.parametrize("is_killed", [True, False])
+async def test_a_new_file_that_is_saved_and_then_deleted_by_the_command_comes_back(amid, env, root, is_killed):
+    editor, task = await amid(f"{WAIT}; rm new; touch ../ended")
+    editor.can_save = lambda buffer: True
+    editor.type("new", "mine\n", 0)
+    editor.save("new")
+    await (restart_amid(editor, task, env) if is_killed else finish(editor, task))
+
+    assert [(file["path"], file["kind"]) for file in await editor.request("mini/changes")] == [("new", "deleted")]
+    assert ((await editor.command("revert"))["text"], (root / "new").read_text()) == ("Reverted new.", "mine\n")
+
+
+@needs("bwrap")
+async def test_what_is_saved_after_a_kill_has_ended_the_command_is_not_under_review(start, api, root):
+    editor = await start({"f": TEXT, "g": TEXT}, permissions={"allow": ["Bash"]})
+    api.script(bash("sleep 1.2; echo late > g; echo; sleep 20"))
+    await editor.run(wait=False)
+    await editor.until("output")
+    await editor.kill()
+    await asyncio.sleep(1)
+    (root / "f").write_text("mine\n")
+
+    editor = await start()
+    assert [file["path"] for file in await editor.request("mini/changes")] == ["g"]
+    assert (await editor.command("revert"))["left"] == [
+        "f: changed after mini and its command had stopped",
+        "g: changed while a command ran",
+    ]

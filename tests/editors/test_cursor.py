@@ -50,3 +50,14 @@ def test_typing_goes_on_in_its_place(desk, request, count, step, new, jumps):  #
     desk.editor.type("2")
     desk.editor.save()
     is_saved_as(desk.root / name, text(new, "1", "2"))
+
+
+@pytest.mark.parametrize("word", ["grand_sum", "sum", "two\nlines"])
+def test_a_cursor_just_after_a_replaced_word_stays_after_it(desk, word):  # noqa: F811
+    name = f"after-{len(word)}-{word[0]}.txt"
+    put(desk.root, {name: "y = total\n"})
+    desk.editor.open(name)
+    desk.editor.go_to_end_of(0)
+    desk.task(edit(name, "total", word))
+    desk.editor.type("!")
+    desk.saves(name, f"y = {word}!\n".encode())

@@ -256,3 +256,12 @@ def test_a_deleted_file_is_opened_from_the_quickfix_list_to_be_seen_and_reverted
     nvim.said("Reverted gone.txt.")
     nvim.has("gone.txt", ["one", "two"])
     assert [(root / name).read_text() for name in ("a.txt", "gone.txt")] == ["new\n", "one\ntwo\n"]
+
+
+def test_a_hidden_buffers_cursor_stays_on_its_line_through_a_large_edit(neovim, api):
+    nvim = neovim({"a.txt": "".join(f"{'same' if n % 2 else 'old'} at{n}\n" for n in range(1200)), "b.txt": "b\n"})
+    nvim.command("edit a.txt | call search('at101') | edit b.txt")
+    api.script(edit("a.txt", "old", "new\nand more", replace_all=True))
+    nvim.run()
+    nvim.command("buffer a.txt")
+    assert nvim.get("vim.fn.getline('.')") == "same at101"

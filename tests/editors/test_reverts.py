@@ -4,7 +4,6 @@ import subprocess
 
 import pytest
 
-from mini_lsp.changes.revert import NOT_THERE
 from tests.editors import drivers
 from tests.editors.tap import Tap
 from tests.editors.terminal import PATIENCE, until
@@ -178,7 +177,7 @@ def test_a_moved_file_returns_after_a_checkout_of_the_one_that_it_replaced(desk)
 
     desk.editor.revert()
 
-    desk.editor.says("Reverted new.txt. " + NOT_THERE.format(names="old.txt"))
+    desk.editor.says("Reverted new.txt.")
     assert [(desk.root / name).read_text() for name in ("new.txt", "old.txt")] == ["same\nnew\n", "same\nold\n"]
 
 

@@ -18,6 +18,7 @@ from mini_lsp.changes.versions import Version, decoded, identical, is_folder, is
 BRIEF_NS = 500_000_000
 """What changes later than this in a command, or without being named by a longer one, could be anyone's work."""
 MEANWHILE = "changed while a command ran"
+AFTERWARDS = "changed after mini and its command had stopped"
 ARRIVED = "may have been moved here from a place that mini does not follow"
 NO_COPY = "mini has no copy of it as it is now"
 
@@ -32,6 +33,9 @@ class CommandRun:
     heads: dict[str, str]
     snapshot: str
     """The name of its file."""
+    dies_with_server: bool = False
+    killed: int | None = None
+    """By when it had surely died with its server."""
     ended: int | None = None
     """None if the server did not live to see it."""
     saves: str = ""
@@ -191,6 +195,8 @@ def _doubt(command: CommandRun, words: set[str], each: Difference, sources: _Sou
         return "" if is_brief or is_named else MEANWHILE
     if stat.S_ISDIR(status.st_mode):  # a revert removes it only if it is empty
         return ""
+    if command.killed and status.st_ctime_ns > command.killed:
+        return AFTERWARDS
     if each.after and each.after.kind == "uncopied":
         return NO_COPY
     is_old = status.st_mtime_ns < command.started - SETTLED_NS

@@ -91,15 +91,9 @@ class Entry:
         return not is_moved and not self.changes_content
 
 
-ONLY_MOVED = Entry(UNCOPIED, UNCOPIED)
-
-
-def with_copy(entry: Entry, now: Version) -> Entry:
-    """The entry of a file that was only moved, once it holds that file."""
-    if entry.after != UNCOPIED:
-        return entry
-    copy = _unchanged(now)
-    return replace(entry, before=copy.before, after=copy.after, marks=copy.marks)
+def only_moved(now: Version | None) -> Entry:
+    """With a copy where there is one, to know the file by and to bring it back if it is overwritten."""
+    return _unchanged(now) if now and now.kind != "uncopied" else Entry(UNCOPIED, UNCOPIED)
 
 
 def caught_up(entry: Entry | None, now: Version | None) -> Entry:

@@ -6,7 +6,7 @@ from pathlib import Path
 
 from mini_lsp.base.messages import Json, encode
 from mini_lsp.base.storage import Log, Warn, digest
-from mini_lsp.changes.entries import ONLY_MOVED, Entry, folded
+from mini_lsp.changes.entries import Entry, folded, only_moved
 from mini_lsp.changes.journal import Journal
 from mini_lsp.changes.mark import Mark
 from mini_lsp.changes.marks import outside
@@ -64,7 +64,7 @@ def _import(journal: Journal, log: Path, records: list[Json]) -> None:
 def _entry(log: Path, name: str, fields: Json) -> Entry:
     before, after = _version(log, fields["base"]), _version(log, fields["ours"])
     if fields["origin"] and before == after:
-        entry = ONLY_MOVED
+        entry = only_moved(None)
     else:
         entry = folded(None, FileChange(name, before, after, DOUBT if fields["unsure"] else ""), "tool")
     return replace(entry, origin=fields["origin"], branch=fields["branch"])

@@ -1,29 +1,28 @@
 """What each task changed, and what still waits for the user's review. Its methods block."""
 
 import os
-from collections.abc import Callable, Collection, Mapping, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, replace
-from functools import partial
 from pathlib import Path
 from typing import Any
 
 from mini_lsp.base.storage import Warn, journal_path
 from mini_lsp.changes import commits, moves
 from mini_lsp.changes import marks as marking
+from mini_lsp.changes.attribution import AFTERWARDS
 from mini_lsp.changes.blobs import Damaged
-from mini_lsp.changes.entries import ONLY_MOVED, Entry, folded, unshelved
+from mini_lsp.changes.entries import Entry, folded, only_moved, unshelved
 from mini_lsp.changes.git import Git
 from mini_lsp.changes.mark import Mark
-from mini_lsp.changes.namesakes import Namesakes
+from mini_lsp.changes.namesakes import Current, Namesakes
 from mini_lsp.changes.sets import ChangeSet, FileChange, Source
+from mini_lsp.changes.snapshot import MAX_FILE_BYTES
 from mini_lsp.changes.store import REVIEW, Store
 from mini_lsp.changes.tasks import TaskId, Tasks
-from mini_lsp.changes.versions import Version, is_text
+from mini_lsp.changes.versions import Version, decoded, is_text, read, status_of
+from mini_lsp.policy.paths import is_secret
 from mini_lsp.workspace.disk import branch
-
-Current = Callable[[str, Entry], Version | None]
-"""What the user has now, at an entry's name."""
 
 
 @dataclass(frozen=True)
@@ -56,7 +55,7 @@ class Journal:
         self.git = Git(root)
         self.store = Store(journal_path(root), warn)
         self.tasks = Tasks(self.store)
-        self._namesakes = Namesakes(self.store, root, self.git)
+        self.namesakes = Namesakes(self.store, root, self.git)
 
     def record(self, task: TaskId | None, changes: ChangeSet) -> None:
         """Folds a change set into the review, and into the task's entries."""
@@ -81,7 +80,7 @@ class Journal:
                 if self._rows("revision", change.scope, change.name) == change.revisions_after:
                     self.store.run("DELETE FROM entries WHERE task = ? AND name = ?", change.scope, change.name)
                     for row in change.rows_before:
-                        self.store.run("INSERT INTO entries VALUES (?, ?, ?, ?, ?, ?, ?)", *row)
+                        self.store.run("INSERT INTO entries VALUES (?, ?, ?, ?, ?, ?, ?, ?)", *row)
 
     def finish(self, task: TaskId, changes: ChangeSet) -> None:
         """Records the work that `Tasks.begin` noted, unless another server has."""
@@ -103,13 +102,13 @@ class Journal:
                 if entry and entry.marks is not None:
                     entry = unshelved(entry, Version("text", text))
                     entry = replace(entry, marks=marking.outside(entry.marks or (), entry.text, marks, text))
-                self._put_reviewed(scope, name, entry)
+                self.store.put_reviewed(scope, name, entry)
 
     def drop_file(self, name: str) -> None:
         """The user has kept the whole file."""
         with self.store.transaction():
             for scope in self.store.scopes_with(name):
-                self._put_reviewed(scope, name, None)
+                self.store.put_reviewed(scope, name, None)
 
     def drop_all(self) -> None:
         """The user has kept everything."""
@@ -121,9 +120,7 @@ class Journal:
     def catch_up(self, names: Collection[str] | None, now: Current) -> None:
         """With what the user has committed or checked out, in these files or else in all."""
         self._drop_committed(names, now)
-        for name in self._namesakes.names():
-            if names is None or name in names:
-                self._namesakes.check(name, partial(now, name))
+        self.namesakes.catch_up(names, now, awaits_stash=True)
 
     def update(self, name: str, revision: int, entry: Entry) -> None:
         """Replaces an entry of the review, unless it has changed since that revision."""
@@ -164,7 +161,8 @@ class Journal:
 
     def _catch_up_before(self, changes: ChangeSet) -> None:
         before = {file.name: file.before for file in reversed(changes.files)}
-        self.catch_up(before, lambda name, _: before[name])
+        self._drop_committed(before, lambda name, _: before[name])
+        self.namesakes.catch_up(before, lambda name, _: before[name], awaits_stash=False)
 
     def _record(self, task: TaskId | None, changes: ChangeSet) -> None:
         on_branch = branch(self.root) if changes.branch is None else changes.branch
@@ -182,11 +180,15 @@ class Journal:
                 for file in changes.files:
                     self._fold(scope, file, changes.source, EntryStart(task_id, on_branch, heads[file.name]))
             for move in changes.moves:
-                only_moved = _begun(ONLY_MOVED, EntryStart(task_id, on_branch, heads[move.to]))
-                moves.follow(self.store, self.root, scopes, move, only_moved)
-                self._namesakes.note(move.to)
+                moved = _begun(only_moved(self._copy_of(move.to)), EntryStart(task_id, on_branch, heads[move.to]))
+                moves.follow(self.store, self.root, scopes, move, moved)
             if task and changes.source in ("tool", "command"):
                 self.tasks.note_deleted(task.id, changes.files)
+
+    def _copy_of(self, name: str) -> Version | None:
+        path = self.root / name
+        status = status_of(path)
+        return decoded(read(path, status, MAX_FILE_BYTES)) if status and not is_secret(path) else None
 
     def _drop_committed(self, names: Collection[str] | None, now: Current) -> None:
         later = commits.later(self.git, self._recorded_heads(names))
@@ -200,11 +202,6 @@ class Journal:
                 if entry:
                     entry = replace(entry, head=commit.head)
                 self.store.put(REVIEW, name, entry)
-
-    def _put_reviewed(self, scope: str, name: str, entry: Entry | None) -> None:
-        """The task still counts as one to revert, so that the task before is not taken for it."""
-        self.store.put(scope, name, entry)
-        self.store.run("UPDATE tasks SET reviewed = 1 WHERE id = ?", scope)
 
     def _recorded_heads(self, names: Collection[str] | None) -> dict[str, str]:
         """The commit that each of the review's entries knows."""
@@ -255,6 +252,8 @@ class Journal:
             return  # nothing of mini's is left in the file
         if earlier is None and file.ignored and scope == REVIEW:
             return
+        if file.doubt == AFTERWARDS and scope == REVIEW:
+            return  # it may overlie the command's change, so the task has it, and a revert asks
         entry = folded(earlier, file, source)
         if earlier is None or earlier.is_void:
             entry = _begun(entry, start)

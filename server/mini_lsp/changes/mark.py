@@ -44,3 +44,7 @@ def only_layout(lines: list[str]) -> bool:
 def bare_lines(text: str) -> list[str]:
     """Lines without their endings, which editors change on their own."""
     return to_lf(text).replace("\r", "\n").removesuffix("\n").split("\n") if text else []
+
+
+def lines_with_words(text: str) -> set[str]:
+    return {line.strip() for line in text.splitlines() if any(map(str.isalnum, line))}

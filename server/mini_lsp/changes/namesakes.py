@@ -1,75 +1,77 @@
 """A moved file may take a name that another had, and that one may be put back over it, as by `git checkout`. Blocks.
 
-A revert must not carry that text to the moved file's old name. So the move then becomes a delete and a rewrite.
+A revert must not carry that text to the moved file's old name. So the moved file then counts as deleted.
 """
 
-import json
 import os
-from collections import Counter
-from collections.abc import Callable
-from dataclasses import replace
+import re
+from collections.abc import Callable, Collection, Iterator, Set
+from functools import lru_cache
 from itertools import takewhile
 from pathlib import Path
-from zlib import crc32
 
 from mini_lsp.changes import moves
-from mini_lsp.changes.entries import Entry, folded, with_copy
+from mini_lsp.changes.entries import Entry, caught_up, folded
 from mini_lsp.changes.git import Git
+from mini_lsp.changes.mark import lines_with_words
 from mini_lsp.changes.sets import FileChange, Move
 from mini_lsp.changes.store import REVIEW, Store
-from mini_lsp.changes.versions import Version, look, of_bytes
+from mini_lsp.changes.versions import Version, is_text, look, of_bytes, same_content
+
+MOST_OF_IT = 0.75
+LITTLE_OF_IT = 0.25
+
+Current = Callable[[str, Entry], Version | None]
+"""What the user has now, at an entry's name."""
 
 
 class Namesakes:
-    """Each is known by the hashes of its lines."""
-
     def __init__(self, store: Store, root: Path, git: Git) -> None:
         self._store = store
         self._root = root
         self._git = git
+        self._committed = lru_cache(256)(self._read_commit)
 
-    def names(self) -> list[str]:
-        return [os.fsdecode(name) for (name,) in self._store.read("SELECT name FROM namesakes")]
+    def is_back(self, name: str, entry: Entry, now: Version | None) -> bool:
+        """Whether a file that had the name before is there in place of the moved one, whose entry this is."""
+        moved = entry.after or entry.before
+        if entry.origin is None or moved is None or now is None or same_content(now, moved):
+            return False
+        with self._store.transaction(write=False):
+            return any(_is_rather(now, namesake, than=moved) for namesake in self._earlier_at(name, entry))
 
-    def note(self, name: str) -> None:
-        """Inside the transaction that records a move to this name."""
-        self._forget(name)
-        entry = self._store.readable(REVIEW, name)
-        if entry is None or entry.origin is None or (namesake := self._last_at(name)) is None:
-            return
-        self._store.run("INSERT INTO namesakes VALUES (?, ?)", os.fsencode(name), json.dumps(_lines(namesake)))
-        if moved := look(self._root / name, {}):
-            movers, _ = self._last_move(name)
-            for scope, entry in movers.items():
-                self._store.put(scope, name, with_copy(entry, moved))
+    def catch_up(self, names: Collection[str] | None, current: Current, *, awaits_stash: bool) -> None:
+        """With `awaits_stash`, a move stays as it is while its file is back at its origin too, since it may return."""
+        for name in self._store.moved():
+            if names is not None and name not in names:
+                continue
+            with self._store.transaction():
+                entry = self._store.readable(REVIEW, name)
+                now = current(name, entry) if entry else None
+                if entry is None or now is None or not self.is_back(name, entry, now):
+                    continue
+                if not (awaits_stash and self._is_at_origin(entry, now)):
+                    self._take_as_deleted(name, entry, now)
 
-    def check(self, name: str, current: Callable[[Entry], Version | None]) -> None:
-        """`current` gives what the user has at the name."""
-        with self._store.transaction():
-            entry = self._store.readable(REVIEW, name)
-            rows = self._store.run("SELECT lines FROM namesakes WHERE name = ?", os.fsencode(name))
-            moved = (entry.after or entry.before) if entry and entry.origin else None
-            if not rows or entry is None or moved is None:
-                self._forget(name)
-                return
-            [(lines,)] = rows
-            now = current(entry)
-            if now and _is_namesake(Counter(_lines(now)), Counter(_lines(moved)), Counter(json.loads(lines))):
-                self._split_move(name)
-                self._forget(name)
+    def _is_at_origin(self, entry: Entry, namesake: Version) -> bool:
+        assert entry.origin
+        there, moved = look(self._root / entry.origin, {}), entry.without()
+        return there is not None and moved is not None and _is_rather(there, moved, than=namesake)
 
-    def _forget(self, name: str) -> None:
-        self._store.run("DELETE FROM namesakes WHERE name = ?", os.fsencode(name))
+    def _earlier_at(self, name: str, entry: Entry) -> Iterator[Version]:
+        """The files that mini deleted there or moved away, and the one that git has."""
+        for other in (self._last_set_aside(name), *self._store.moved(origin=name)):
+            if other and (gone := self._store.readable(REVIEW, other)):
+                yield from filter(None, (gone.without(), gone.after))
+        if entry.head and (committed := self._committed(name, entry.head)):
+            yield committed
 
-    def _last_at(self, name: str) -> Version | None:
-        """The file that mini deleted there, or else the one that git has."""
-        if (aside := self._last_set_aside(name)) and (deleted := self._store.readable(REVIEW, aside)):
-            return deleted.without()
+    def _read_commit(self, name: str, commit: str) -> Version | None:
         found = self._git.repositories([name])[name]
-        if found is None or not (head := self._git.head(found)):
+        if found is None:
             return None
         path = self._git.path_in(found, name)
-        content = self._git.contents(found, head, [path]).get(path)
+        content = self._git.contents(found, commit, [path]).get(path)
         return None if content is None else of_bytes(content, None)
 
     def _last_set_aside(self, name: str) -> str | None:
@@ -82,59 +84,51 @@ class Namesakes:
                 return aside
         return None
 
-    def _split_move(self, name: str) -> None:
+    def _take_as_deleted(self, name: str, moved: Entry, now: Version) -> None:
         store = self._store
-        movers, later = self._last_move(name)
-        for scope in later:
-            store.put(scope, name, None)
+        movers = self._with_last_move(name)
         for scope, entry in movers.items():
             if entry.present:
                 store.put(scope, name, folded(entry, FileChange(name, entry.present, None), "tool"))
 
-        namesake = self._last_set_aside(name)
+        deleted = self._last_set_aside(name)
         aside = moves.set_aside(store, self._root, name)
-        origin = movers[REVIEW].origin
-        if origin and not store.scopes_with(origin):
-            moves.follow(store, self._root, list(movers), Move(aside, origin, is_deleted=True))
-        if namesake:
-            moves.follow(store, self._root, (), Move(namesake, name, is_deleted=True))
+        if moved.origin and not store.scopes_with(moved.origin):
+            moves.follow(store, self._root, list(movers), Move(aside, moved.origin, is_deleted=True))
+        if deleted:
+            moves.follow(store, self._root, (), Move(deleted, name, is_deleted=True))
+            for scope in store.scopes_with(name):
+                gone = store.readable(scope, name)
+                last = gone and (gone.after or gone.before)
+                if last and moved.after and _is_rather(now, last, than=moved.after):
+                    store.put_reviewed(scope, name, caught_up(gone, now))
 
-        for scope, entry in movers.items():
-            if entry.present:
-                store.put(scope, name, _rewritten(store.readable(scope, name), name, entry))
-        for scope, edited in later.items():  # their edits were of the text under this name
-            store.put(scope, name, edited)
-
-    def _last_move(self, name: str) -> tuple[dict[str, Entry], dict[str, Entry]]:
-        """By scope, the entries that have the last move to this name, and those of the tasks since."""
-        query = "SELECT task FROM entries LEFT JOIN tasks ON id = task WHERE name = ? ORDER BY time DESC NULLS FIRST"
-        movers, later = {}, {}
-        for (scope,) in self._store.run(query, os.fsencode(name)):
-            entry = self._store.readable(scope, name)
-            if entry and entry.origin:
-                movers[scope] = entry
-                if scope != REVIEW:
-                    break
-            elif entry:
-                later[scope] = entry
-        return movers, later
+    def _with_last_move(self, name: str) -> dict[str, Entry]:
+        """The review's entry, and that of the last task to move the file."""
+        query = "SELECT task FROM entries JOIN tasks ON id = task WHERE name = ? AND origin IS NOT NULL"
+        tasks = [task for (task,) in self._store.run(f"{query} ORDER BY time DESC LIMIT 1", os.fsencode(name))]
+        return {scope: entry for scope in (REVIEW, *tasks) if (entry := self._store.readable(scope, name))}
 
 
-def _rewritten(deleted: Entry | None, name: str, moved: Entry) -> Entry:
-    entry = folded(deleted, FileChange(name, None, moved.present), "tool")
-    return entry if deleted else replace(entry, task=moved.task, branch=moved.branch, head=moved.head)
+def has_little_of(now: Version, moved: Version) -> bool:
+    """Whether it may be another file altogether, though none that mini knows."""
+    if not (is_text(now) and is_text(moved)):
+        return moved.kind != "uncopied" and not same_content(now, moved)
+    words, found = (set(re.findall(r"\w+", version.text)) for version in (moved, now))
+    return _share(words, found) < LITTLE_OF_IT
 
 
-def _is_namesake(now: Counter[int], moved: Counter[int], namesake: Counter[int]) -> bool:
-    """Whether it is more like the namesake than like the moved file, and not just by being short."""
-
-    def distance(other: Counter[int]) -> int:
-        return (now - other).total() + (other - now).total()
-
-    own_lines = namesake - moved
-    has_a_sign = bool(now & (own_lines or namesake)) or now == namesake
-    return has_a_sign and distance(namesake) < distance(moved)
+def _is_rather(now: Version, one: Version, *, than: Version) -> bool:
+    """Whether it has most of the one's lines, and more of those that are only the one's than only the other's."""
+    lines, ones, others = _lines(now), _lines(one), _lines(than)
+    return _share(ones, lines) >= MOST_OF_IT and _share(ones - others, lines) > _share(others - ones, lines)
 
 
-def _lines(version: Version) -> list[int]:
-    return list(map(crc32, (version.data or version.text.encode(errors="replace")).splitlines()))
+def _share(part: Set[object], found: Set[object]) -> float:
+    """An empty part is no sign either way."""
+    return len(part & found) / len(part) if part else 0.5
+
+
+def _lines(version: Version) -> set[str | bytes]:
+    """Less blank lines and lone brackets, which any two files share."""
+    return {*lines_with_words(version.text), *version.data.splitlines()}

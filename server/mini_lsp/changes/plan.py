@@ -5,7 +5,7 @@ from dataclasses import dataclass, field, replace
 
 from mini_lsp.base.errors import MiniError
 from mini_lsp.changes.entries import Entry, caught_up, is_overtaken
-from mini_lsp.changes.mark import Mark
+from mini_lsp.changes.mark import Mark, lines_with_words
 from mini_lsp.changes.marks import written
 from mini_lsp.changes.versions import NO_COPY, Version, identical, same_content
 
@@ -137,7 +137,7 @@ def _staying(entry: Entry, needed: Sequence[set[str]]) -> dict[str, str]:
     if not blocks:
         return staying
     for mark in marks:
-        added = _lines_with_words(written(entry.text, mark)) - _lines_with_words(mark.removed)
+        added = lines_with_words(written(entry.text, mark)) - lines_with_words(mark.removed)
         if not mark.touched and any(2 * len(block & added) >= len(block) for block in blocks):
             staying[mark.id] = "which has text that cannot go back to where it was"
     return staying
@@ -148,9 +148,5 @@ def _blocks(entry: Entry, marks: Sequence[Mark]) -> list[set[str]]:
     return [
         block
         for mark in marks
-        if (block := _lines_with_words(mark.removed) - _lines_with_words(written(entry.text, mark)))
+        if (block := lines_with_words(mark.removed) - lines_with_words(written(entry.text, mark)))
     ]
-
-
-def _lines_with_words(text: str) -> set[str]:
-    return {line.strip() for line in text.splitlines() if any(map(str.isalnum, line))}

@@ -22,6 +22,7 @@ from mini_lsp.changes.stale import StaleBuffers
 from mini_lsp.changes.tasks import TaskId
 from mini_lsp.changes.versions import Version, look, same_content, status_of, write
 from mini_lsp.text.diff import Change
+from mini_lsp.text.lines import same
 from mini_lsp.workspace.disk import load
 from mini_lsp.workspace.editing import Editing, Recorded
 from mini_lsp.workspace.editor import NotApplied
@@ -49,6 +50,7 @@ class ProjectChanges:
         if not self._recovered:
             await self.recover()
         await self.recorder.recorded()
+        await self._notice_stale_buffers()
 
     async def recover(self) -> None:
         """Takes in what an earlier release, or a server that died, has left."""
@@ -140,6 +142,31 @@ class ProjectChanges:
     async def withdraw(self, receipt: Receipt) -> None:
         with suppress(MiniError):  # a change that was not made looks undone
             await asyncio.to_thread(self.journal.withdraw, receipt)
+
+    async def _notice_stale_buffers(self) -> None:
+        """One that differed from its file when the server started seems unsaved, but may only lack a command's work."""
+        for buffer in list(self.workspace.editor.buffers.values()):
+            if buffer.clean is not None or buffer.disk.stamp is None:
+                continue
+            text = buffer.text
+            with suppress(MiniError):
+                if not await asyncio.to_thread(self._was_replaced_by_command, buffer.path, text):
+                    continue
+                if self.stale_buffers.editor_reloads:
+                    await self.stale_buffers.reload(buffer.path)
+                elif buffer.text == text:
+                    buffer.clean = text
+                    buffer.disk = replace(buffer.disk, stamp=None)
+
+    def _was_replaced_by_command(self, path: Path, text: str) -> bool:
+        """Blocks."""
+        name = self.workspace.name(path)
+        task = self.journal.tasks.last_to_change(name)
+        entry = self.journal.entry(task.id, name) if task else None
+        if entry is None or not entry.by_command or not same_content(look(path, {}), entry.present):
+            return False
+        before = entry.without()
+        return before is not None and same(before.text, text)
 
     async def _record_damage(self, edit: Change, instead_of: Receipt | None = None) -> Recorded:
         def record() -> Receipt:

@@ -5,7 +5,7 @@ import os
 import secrets
 import sqlite3
 import time
-from collections.abc import AsyncIterator, Callable, Container
+from collections.abc import AsyncIterator, Callable, Collection
 from contextlib import asynccontextmanager, suppress
 from dataclasses import asdict, replace
 from pathlib import Path
@@ -14,6 +14,7 @@ from mini_lsp.base.events import Notice
 from mini_lsp.base.paths import inside
 from mini_lsp.base.storage import Warn, project_folder, write_private
 from mini_lsp.changes.attribution import (
+    AFTERWARDS,
     CommandRun,
     FileHistory,
     change_set,
@@ -22,7 +23,7 @@ from mini_lsp.changes.attribution import (
     unrecorded,
     words_of,
 )
-from mini_lsp.changes.coverage import Coverage, TooManyFiles, cover
+from mini_lsp.changes.coverage import REPOSITORIES, Coverage, TooManyFiles, cover
 from mini_lsp.changes.journal import Journal
 from mini_lsp.changes.kept_saves import pack_saves, unpack_saves
 from mini_lsp.changes.saves import SaveTracker
@@ -36,9 +37,10 @@ from mini_lsp.workspace.disk import branch
 from mini_lsp.workspace.editing import Editing
 from mini_lsp.workspace.files import Workspace
 
-SAVES_CHANGED = (
-    "mini stopped during a command, and what you had saved in {names} has changed since. A revert brings that back."
-)
+SAVES_CHANGED = "mini stopped during a command that changed what you had saved in {names}. The journal has your text."
+PULSE = 0.2
+"""Seconds. While a command runs its snapshot is touched, which tells the next server when this one died."""
+LONGEST_PULSE_NS = 600_000_000
 
 Found = Callable[[ChangeSet], None]
 
@@ -63,7 +65,7 @@ class CommandRecorder:
             self._refreshing = asyncio.create_task(asyncio.to_thread(self._refresh))
 
     @asynccontextmanager
-    async def command(self, task: TaskId, text: str, found: Found) -> AsyncIterator[None]:
+    async def command(self, task: TaskId, text: str, found: Found, *, is_confined: bool) -> AsyncIterator[None]:
         """The look afterwards does not hold up the command's result; `recorded` waits for it."""
         await self.recorded()
         if self._refreshing:
@@ -73,14 +75,16 @@ class CommandRecorder:
         try:
             if problem := await asyncio.shield(refreshing):
                 await self._go_without(task, problem)
-            command = None if problem else await asyncio.to_thread(self._begin, task, text)
+            command = None if problem else await asyncio.to_thread(self._begin, task, text, is_confined)
         except BaseException:
             saves.stop()
             raise
         keeping = asyncio.create_task(self._keep_saves(task, command, saves))
+        pulse = asyncio.create_task(self._pulse())
         try:
             yield
         finally:
+            pulse.cancel()
             if command:
                 command = replace(command, ended=time.time_ns())
             self._recording = asyncio.create_task(self._record(task, command, saves, keeping, found))
@@ -99,7 +103,9 @@ class CommandRecorder:
         if file == self._file:
             return
         try:
-            os.stat(file)
+            last_alive = max(os.stat(file).st_mtime_ns, command.started)
+            if command.dies_with_server:
+                command = replace(command, killed=last_alive + LONGEST_PULSE_NS)
             snapshot = Snapshot(self._root, str(file))
             try:
                 saves = unpack_saves(command.saves)
@@ -111,7 +117,7 @@ class CommandRecorder:
         except (OSError, sqlite3.Error):
             changes = ChangeSet("command", gaps=(unrecorded("the server stopped and its snapshot is gone"),))
         self._journal.finish(task, changes)
-        if names := sorted({file.name for file in changes.files if file.overtaken}):
+        if names := sorted({file.name for file in changes.files if file.overtaken and file.doubt != AFTERWARDS}):
             warn(SAVES_CHANGED.format(names=", ".join(names)))
 
     def is_command_elsewhere(self) -> bool:
@@ -176,19 +182,24 @@ class CommandRecorder:
             self._workspace.editor.emit(Notice(f"Revert will not cover what commands change: {problem}.", "warning"))
         self._last_problem = problem
 
-    def _begin(self, task: TaskId, text: str) -> CommandRun:
+    def _begin(self, task: TaskId, text: str, is_confined: bool) -> CommandRun:
         heads = self._journal.git.heads()
-        command = CommandRun(words_of(scrub(text)), time.time_ns(), branch(self._root), heads, self._file.name)
+        words = words_of(scrub(text))
+        command = CommandRun(words, time.time_ns(), branch(self._root), heads, self._file.name, is_confined)
         self._journal.tasks.begin(task, asdict(command))
         return command
+
+    async def _pulse(self) -> None:
+        with suppress(OSError):
+            while True:
+                await asyncio.sleep(PULSE)
+                os.utime(self._file)
 
     async def _keep_saves(self, task: TaskId, command: CommandRun | None, saves: SaveTracker) -> None:
         """The command may overwrite a save, and outlive the server. The journal then has the only copy."""
 
         def keep(command: CommandRun, histories: dict[str, FileHistory]) -> None:
-            paths = {name: self._root / name for name in histories}
-            names = [name for name, path in paths.items() if inside(path, self._root) and not is_secret(path)]
-            packed = pack_saves({name: histories[name] for name in names})
+            packed = pack_saves({name: history for name, history in histories.items() if self._may_hold(name)})
             self._journal.tasks.begin(task, asdict(replace(command, saves=packed)))
 
         while command and await saves.has_news.wait() and not saves.is_stopped:
@@ -218,12 +229,20 @@ class CommandRecorder:
         else:
             found(changes)
 
-    def _compare(self, snapshot: Snapshot, saved: Container[str] = ()) -> tuple[list[Difference], list[Gap]]:
+    def _may_hold(self, name: str) -> bool:
+        """Whether the journal may have a copy of what the user saved there."""
+        path = self._root / name
+        return inside(path, self._root) and not is_secret(path) and set(name.split("/")).isdisjoint(REPOSITORIES)
+
+    def _compare(self, snapshot: Snapshot, saved: Collection[str]) -> tuple[list[Difference], list[Gap]]:
         """Blocks. What differs between the snapshot and the disk, and what could not be compared."""
         try:
             coverage = self._cover(snapshot)
         except TooManyFiles as error:
             return list(snapshot.differences(snapshot.coverage())), [unrecorded(str(error))]
         differences = list(snapshot.differences(coverage, saved))
+        for name in set(saved).difference(each.name for each in differences):
+            if self._may_hold(name) and not os.path.lexists(self._root / name):  # it came and went meanwhile
+                differences.append(Difference(name, None, None, None, None, ignored=False))
         gaps = unfollowed_gaps(snapshot.unfollowed, coverage.unfollowed) + locked_gaps(self._root, differences)
         return differences, gaps

@@ -163,7 +163,7 @@ class Revert:
             step = plan(name, entry, now)
             seems_undone = path in unsaved and not step.changes and not step.left
             if seems_undone and entry.by_command and entry.present and identical(look(path, {}), entry.present):
-                step.left.append(f"{name}: the file on disk has the change, though your unsaved text does not")
+                raise MiniError("the file on disk has the change, though your unsaved text does not")
             return step
 
         def steps() -> list[RevertStep]:

@@ -93,7 +93,8 @@ class Review:
         try:
             stored = self._journal.entry(REVIEW, name)
             if stored and stored.home:  # which depends on another file too
-                is_undone = self._is_back_home(stored, unsaved)
+                now = self._project.look(name, stored, unsaved)
+                is_undone = self._is_back_home(stored, unsaved) or self._journal.namesakes.is_back(name, stored, now)
                 return _Compared(None if is_undone else self._review(name, revision, stored, unsaved), None)
         except Damaged:
             return _Compared(FileReview(name, "modified", ()), state)

@@ -28,10 +28,10 @@ SCHEMA = f"""
         unfinished TEXT);
     CREATE TABLE IF NOT EXISTS entries (
         revision INTEGER PRIMARY KEY AUTOINCREMENT, task TEXT, name BLOB,
-        head TEXT, before TEXT, after TEXT, body BLOB, UNIQUE (task, name));
+        head TEXT, before TEXT, after TEXT, body BLOB, origin BLOB, UNIQUE (task, name));
+    CREATE INDEX IF NOT EXISTS moved_entries ON entries (task, origin) WHERE origin IS NOT NULL;
     CREATE INDEX IF NOT EXISTS entries_by_name ON entries (name);
     CREATE TABLE IF NOT EXISTS written (conversation TEXT, name BLOB, key TEXT, UNIQUE (conversation, name));
-    CREATE TABLE IF NOT EXISTS namesakes (name BLOB PRIMARY KEY, lines TEXT);
     CREATE TABLE IF NOT EXISTS imported (conversation TEXT PRIMARY KEY);
     PRAGMA user_version = {FORMAT};
 """
@@ -116,6 +116,15 @@ class Store:
         """The tasks that have an entry of this name, and REVIEW if it has one."""
         return [scope for (scope,) in self.run("SELECT task FROM entries WHERE name = ?", os.fsencode(name))]
 
+    def moved(self, origin: str | None = None) -> list[str]:
+        """The names of the review's moved files, or of those from one origin."""
+        query = "SELECT name FROM entries WHERE task = ? AND origin"
+        if origin is None:
+            rows = self.read(f"{query} IS NOT NULL", REVIEW)
+        else:
+            rows = self.read(f"{query} = ?", REVIEW, os.fsencode(origin))
+        return [os.fsdecode(name) for (name,) in rows]
+
     def rename(self, name: str, to: str) -> None:
         """In every scope. No entry may have the new name."""
         self.run("UPDATE entries SET name = ? WHERE name = ?", os.fsencode(to), os.fsencode(name))
@@ -133,7 +142,13 @@ class Store:
         body["marks"] = None if entry.marks is None else _rows(entry.marks)
         body["shelved"] = _rows(entry.shelved)
         packed = pack(json.dumps(body, ensure_ascii=False).encode(errors="surrogatepass"))
-        self.run("REPLACE INTO entries VALUES (NULL, ?, ?, ?, ?, ?, ?)", task, key, entry.head, before, after, packed)
+        row = task, key, entry.head, before, after, packed, os.fsencode(entry.origin) if entry.origin else None
+        self.run("REPLACE INTO entries VALUES (NULL, ?, ?, ?, ?, ?, ?, ?)", *row)
+
+    def put_reviewed(self, scope: str, name: str, entry: Entry | None) -> None:
+        """The task still counts as one to revert, so that the task before is not taken for it."""
+        self.put(scope, name, entry)
+        self.run("UPDATE tasks SET reviewed = 1 WHERE id = ?", scope)
 
     def put_content(self, version: Version | None, name: str) -> str | None:
         """Stores its content, if it has any, and returns the key."""

@@ -129,10 +129,10 @@ class TaskChanges:
                 saves.release()
 
     @asynccontextmanager
-    async def command(self, text: str, *, snapshots: bool) -> AsyncIterator[None]:
+    async def command(self, text: str, *, snapshots: bool, is_confined: bool) -> AsyncIterator[None]:
         """Records what changes meanwhile."""
         if snapshots:
-            async with self._project.recorder.command(self._key, text, self._found):
+            async with self._project.recorder.command(self._key, text, self._found, is_confined=is_confined):
                 yield
         else:
             await self.cannot_follow(unrecorded("`snapshots` is off"))

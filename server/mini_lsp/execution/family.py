@@ -1,8 +1,9 @@
-"""A shell's processes: its group, which holds the orphans, and its descendants, which `timeout` takes out of that."""
+"""A shell's processes: its descendants, and the orphans in its session. `timeout` takes some out of its group."""
 
 import os
 import signal
 import sys
+from collections.abc import Iterator
 from contextlib import suppress
 from typing import TYPE_CHECKING
 
@@ -58,11 +59,23 @@ class Family:
     def _tree(self) -> list["psutil.Process"]:
         import psutil
 
-        try:
+        found = []
+        for pid in self._session():
+            with suppress(psutil.Error):
+                found.append(psutil.Process(pid))
+        with suppress(psutil.Error):
             shell = psutil.Process(self._shell)
-            return [shell, *shell.children(recursive=True)]
-        except psutil.Error:
-            return []
+            found += shell, *shell.children(recursive=True)
+        return found
+
+    def _session(self) -> Iterator[int]:
+        import psutil
+
+        if sys.platform != "win32":
+            for pid in psutil.pids():
+                with suppress(OSError):
+                    if os.getsid(pid) == self._shell:
+                        yield pid
 
     def _signal_group(self, name: str) -> None:
         if sys.platform != "win32":

@@ -68,7 +68,7 @@ async def _run_to_end(args: Bash, scope: Scope, policy: Policy) -> Output:
     workspace, limit = scope.workspace, min(args.timeout, LONGEST)
     unsaved = ", ".join(map(workspace.name, await workspace.unsaved()))
     launch, protected = await _prepare(args, scope, policy)
-    recording = scope.changes.command(args.command, snapshots=scope.settings.snapshots)
+    recording = scope.changes.command(args.command, snapshots=scope.settings.snapshots, is_confined=launch.confined)
     async with nullcontext() if launch.only_reads else recording:
         process = await Process.start(launch.argv, launch.env, workspace.root, scope.show)
         try:

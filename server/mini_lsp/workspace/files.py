@@ -116,7 +116,7 @@ class Workspace:
     async def view(self, path: Path) -> File:
         """The file at this real path. Its buffer counts, unless that has no unsaved text and the disk is newer."""
         buffer = self.editor.buffers.get(path)
-        if buffer and stamp_of(path) == buffer.disk.stamp:
+        if buffer and buffer.clean is not None and stamp_of(path) == buffer.disk.stamp:
             return File(buffer.text, buffer.text, buffer.disk.encoding)
         disk = await asyncio.to_thread(load, path)
         guess = None if disk.utf8 else disk.encoding

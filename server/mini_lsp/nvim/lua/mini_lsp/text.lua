@@ -101,8 +101,13 @@ local function joined(found, spared)
 end
 
 --- The line and column, from 1, of the cursor in each window of the buffer, and of a Visual selection's other end.
+--- A hidden buffer has the line that it was left at.
 local function cursors(buf)
   local found = {}
+  local info = vim.fn.getbufinfo(buf)[1]
+  if #info.windows == 0 and info.lnum > 1 then
+    table.insert(found, { line = info.lnum, column = 1 })
+  end
   for _, win in ipairs(vim.fn.win_findbuf(buf)) do
     local line, column = unpack(vim.api.nvim_win_get_cursor(win))
     table.insert(found, { line = line, column = column + 1 })
@@ -145,6 +150,18 @@ local function word_under(cursor, rows, columns)
   return index
 end
 
+--- Neovim leaves an Insert mode cursor that stands just after the replaced text at its old column.
+local function set_text(buf, start_row, start_column, end_row, end_column, lines)
+  local is_after = buf == vim.api.nvim_get_current_buf()
+    and vim.fn.mode():find('^[iR]')
+    and (start_row < end_row or start_column < end_column)
+    and vim.deep_equal(vim.api.nvim_win_get_cursor(0), { end_row + 1, end_column })
+  vim.api.nvim_buf_set_text(buf, start_row, start_column, end_row, end_column, lines)
+  if is_after then
+    vim.api.nvim_win_set_cursor(0, { start_row + #lines, (#lines == 1 and start_column or 0) + #lines[#lines] })
+  end
+end
+
 --- Replaces only the words that differ, so that cursors and marks stay with their text.
 local function replace(buf, row, old_lines, new_lines, all_cursors)
   local inside = vim.tbl_filter(function(cursor)
@@ -165,7 +182,7 @@ local function replace(buf, row, old_lines, new_lines, all_cursors)
   for span in vim.iter(found):rev() do
     local first, last = span.old_skip + 1, span.old_skip + span.old_count + 1
     local lines = lines_of(new, span.new_skip, span.new_count)
-    vim.api.nvim_buf_set_text(buf, rows[first], columns[first], rows[last], columns[last], lines)
+    set_text(buf, rows[first], columns[first], rows[last], columns[last], lines)
   end
 end
 
