@@ -222,14 +222,15 @@ async def test_it_does_so_without_git_after_a_copy_of_the_file_that_was_moved_aw
 
 
 @pytest.mark.parametrize("answer", ["yes", "no"])
-async def test_a_file_with_little_of_what_was_moved_goes_home_only_after_a_yes(after, root, answer):
-    editor, _ = await after([move("a", "x")])
-    (root / "x").write_text("quite another text\n")
+async def test_a_file_that_is_unlike_the_moved_one_goes_home_only_after_a_yes(after, root, answer):
+    other = "def old():\n    return 1\n"
+    editor, _ = await after([move("a", "x")], given={"a": "def new(first):\n    return first + 1\n"})
+    (root / "x").write_text(other)
     editor.answer = answer
     await editor.command("revert")
     [question] = editor.questions
-    assert question["detail"] == "x: has little of what mini moved there from a"
-    assert files(editor) == {"a" if answer == "yes" else "x": "quite another text\n", "b": "two\n", "c": "three\n"}
+    assert question["detail"] == "x: is unlike the file that mini moved there from a"
+    assert files(editor) == {"a" if answer == "yes" else "x": other}
 
 
 @pytest.mark.parametrize(

@@ -9,6 +9,7 @@ import os
 import select
 import shlex
 import socket
+import struct
 import subprocess
 import sys
 import tempfile
@@ -67,6 +68,20 @@ class Tap(StandIn):
     def send(self, command, *arguments):
         params = {"command": command, "arguments": arguments}
         self.write({"id": OWN_ID, "method": "workspace/executeCommand", "params": params})
+
+    def request(self, method):
+        self.write({"id": OWN_ID, "method": method})
+        return self.answer()
+
+    def kill_server(self):
+        """Returns once the relay, which is the server's parent, has gone too."""
+        import psutil  # which the relay does without
+
+        relay, _, _ = struct.unpack("3i", self.connection.getsockopt(socket.SOL_SOCKET, socket.SO_PEERCRED, 12))
+        [server] = psutil.Process(relay).children()
+        server.kill()
+        assert list(self.answers) == []
+        self.connection.close()
 
     def has_answer(self, seconds):
         return bool(select.select([self.connection], [], [], seconds)[0])

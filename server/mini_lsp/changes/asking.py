@@ -5,7 +5,7 @@ from functools import cache
 
 from mini_lsp.changes import commits
 from mini_lsp.changes.journal import Journal
-from mini_lsp.changes.namesakes import has_little_of
+from mini_lsp.changes.namesakes import is_unlike
 from mini_lsp.changes.plan import RevertStep
 from mini_lsp.workspace.disk import branch
 
@@ -42,8 +42,8 @@ def reasons_to_ask(journal: Journal, steps: list[RevertStep], *, whole_task: boo
             reasons[step.name] = "committed since"
         elif step.wanted is None and (source := missing_source(entry.task)):
             reasons[step.name] = f"may be the only copy of {source}"
-        elif entry.origin and entry.present and step.now and has_little_of(step.now, entry.present):
-            reasons[step.name] = f"has little of what mini moved there from {entry.origin}"
+        elif entry.origin and entry.present and step.now and is_unlike(step.now, entry.present):
+            reasons[step.name] = f"is unlike the file that mini moved there from {entry.origin}"
         elif entry.doubt:
             reasons[step.name] = entry.doubt
     return reasons

@@ -19,7 +19,7 @@ from mini_lsp.changes.store import REVIEW, Store
 from mini_lsp.changes.versions import Version, is_text, look, of_bytes, same_content
 
 MOST_OF_IT = 0.75
-LITTLE_OF_IT = 0.25
+HALF = 0.5
 
 Current = Callable[[str, Entry], Version | None]
 """What the user has now, at an entry's name."""
@@ -110,12 +110,12 @@ class Namesakes:
         return {scope: entry for scope in (REVIEW, *tasks) if (entry := self._store.readable(scope, name))}
 
 
-def has_little_of(now: Version, moved: Version) -> bool:
+def is_unlike(now: Version, moved: Version) -> bool:
     """Whether it may be another file altogether, though none that mini knows."""
     if not (is_text(now) and is_text(moved)):
         return moved.kind != "uncopied" and not same_content(now, moved)
     words, found = (set(re.findall(r"\w+", version.text)) for version in (moved, now))
-    return _share(words, found) < LITTLE_OF_IT
+    return _share(_lines(moved), _lines(now)) < HALF and _share(words, found) < MOST_OF_IT
 
 
 def _is_rather(now: Version, one: Version, *, than: Version) -> bool:
@@ -126,7 +126,7 @@ def _is_rather(now: Version, one: Version, *, than: Version) -> bool:
 
 def _share(part: Set[object], found: Set[object]) -> float:
     """An empty part is no sign either way."""
-    return len(part & found) / len(part) if part else 0.5
+    return len(part & found) / len(part) if part else HALF
 
 
 def _lines(version: Version) -> set[str | bytes]:

@@ -11,18 +11,16 @@ from pathlib import Path
 
 from mini_lsp.base import events
 from mini_lsp.base.errors import MiniError
-from mini_lsp.base.storage import Warn, project_folder
-from mini_lsp.changes import format1
-from mini_lsp.changes.attribution import CommandRun
+from mini_lsp.base.storage import Warn
 from mini_lsp.changes.entries import Entry
 from mini_lsp.changes.journal import Journal, Receipt
 from mini_lsp.changes.recorder import CommandRecorder
+from mini_lsp.changes.recovery import Recovery
 from mini_lsp.changes.sets import ChangeSet, FileChange, Move, Source
 from mini_lsp.changes.stale import StaleBuffers
 from mini_lsp.changes.tasks import TaskId
 from mini_lsp.changes.versions import Version, look, same_content, status_of, write
 from mini_lsp.text.diff import Change
-from mini_lsp.text.lines import same
 from mini_lsp.workspace.disk import load
 from mini_lsp.workspace.editing import Editing, Recorded
 from mini_lsp.workspace.editor import NotApplied
@@ -32,11 +30,11 @@ from mini_lsp.workspace.files import File, Workspace
 class ProjectChanges:
     def __init__(self, workspace: Workspace, warn: Warn) -> None:
         self.workspace = workspace
-        self._warn = warn
         self.journal = Journal(workspace.root, warn)
         self.editing = Editing(workspace, self._record_damage)
         self.recorder = CommandRecorder(workspace, self.journal, self.editing)
         self.stale_buffers = StaleBuffers(workspace, self.editing, self._record_merge)
+        self.recovery = Recovery(workspace, self.journal, self.recorder, self.stale_buffers, warn)
         self.command_turn = asyncio.Lock()
         """Commands of different tasks take turns, or a snapshot could not tell their changes apart."""
         self.may_revert = False
@@ -50,12 +48,12 @@ class ProjectChanges:
         if not self._recovered:
             await self.recover()
         await self.recorder.recorded()
-        await self._notice_stale_buffers()
+        await self.recovery.notice_stale_buffers()
 
     async def recover(self) -> None:
-        """Takes in what an earlier release, or a server that died, has left."""
         async with self._recovering:
-            self.may_revert = await asyncio.to_thread(self._recover)
+            await asyncio.to_thread(self.recovery.take_in)
+            self.may_revert = await asyncio.to_thread(self.has_task_to_revert)
             self._recovered = True
 
     async def unsaved(self, only: Path | None = None) -> dict[Path, str]:
@@ -143,31 +141,6 @@ class ProjectChanges:
         with suppress(MiniError):  # a change that was not made looks undone
             await asyncio.to_thread(self.journal.withdraw, receipt)
 
-    async def _notice_stale_buffers(self) -> None:
-        """One that differed from its file when the server started seems unsaved, but may only lack a command's work."""
-        for buffer in list(self.workspace.editor.buffers.values()):
-            if buffer.clean is not None or buffer.disk.stamp is None:
-                continue
-            text = buffer.text
-            with suppress(MiniError):
-                if not await asyncio.to_thread(self._was_replaced_by_command, buffer.path, text):
-                    continue
-                if self.stale_buffers.editor_reloads:
-                    await self.stale_buffers.reload(buffer.path)
-                elif buffer.text == text:
-                    buffer.clean = text
-                    buffer.disk = replace(buffer.disk, stamp=None)
-
-    def _was_replaced_by_command(self, path: Path, text: str) -> bool:
-        """Blocks."""
-        name = self.workspace.name(path)
-        task = self.journal.tasks.last_to_change(name)
-        entry = self.journal.entry(task.id, name) if task else None
-        if entry is None or not entry.by_command or not same_content(look(path, {}), entry.present):
-            return False
-        before = entry.without()
-        return before is not None and same(before.text, text)
-
     async def _record_damage(self, edit: Change, instead_of: Receipt | None = None) -> Recorded:
         def record() -> Receipt:
             change = self.as_file_change(edit)
@@ -197,15 +170,3 @@ class ProjectChanges:
 
         with suppress(MiniError):  # the formatter's lines then count as the user's
             await asyncio.to_thread(record)
-
-    def _recover(self) -> bool:
-        """Blocks. Returns whether there is a task to revert."""
-        root = self.workspace.root
-        format1.import_all(self.journal, project_folder(root) / "conversations", self._warn)
-        for task, work in self.journal.tasks.unfinished():
-            if "snapshot" in work:
-                self.recorder.recover(task, CommandRun(**work), self._warn)
-            elif os.path.lexists(root / work["to"]) and not os.path.lexists(root / work["name"]):
-                self.journal.finish(task, ChangeSet("tool", moves=(Move(**work),)))
-        self.recorder.discard_others()
-        return self.has_task_to_revert()

@@ -12,7 +12,7 @@ from pathlib import Path
 
 from mini_lsp.base.events import Notice
 from mini_lsp.base.paths import inside
-from mini_lsp.base.storage import Warn, project_folder, write_private
+from mini_lsp.base.storage import project_folder, write_private
 from mini_lsp.changes.attribution import (
     AFTERWARDS,
     CommandRun,
@@ -38,9 +38,9 @@ from mini_lsp.workspace.editing import Editing
 from mini_lsp.workspace.files import Workspace
 
 SAVES_CHANGED = "mini stopped during a command that changed what you had saved in {names}. The journal has your text."
-PULSE = 0.2
+PULSE = 0.1
 """Seconds. While a command runs its snapshot is touched, which tells the next server when this one died."""
-LONGEST_PULSE_NS = 600_000_000
+LONGEST_PULSE_NS = 300_000_000
 
 Found = Callable[[ChangeSet], None]
 
@@ -97,11 +97,11 @@ class CommandRecorder:
             await asyncio.to_thread(self._journal.finish, *self._unwritten)
             self._unwritten = None
 
-    def recover(self, task: TaskId, command: CommandRun, warn: Warn) -> None:
-        """Blocks. Records the command of a server that died."""
+    def recover(self, task: TaskId, command: CommandRun) -> list[str]:
+        """Blocks. Records the command of a server that died. Returns what the user should know."""
         file = self._file.with_name(command.snapshot)
         if file == self._file:
-            return
+            return []
         try:
             last_alive = max(os.stat(file).st_mtime_ns, command.started)
             if command.dies_with_server:
@@ -113,12 +113,12 @@ class CommandRecorder:
             finally:
                 snapshot.close()
         except SnapshotInUse:
-            return
+            return []
         except (OSError, sqlite3.Error):
             changes = ChangeSet("command", gaps=(unrecorded("the server stopped and its snapshot is gone"),))
         self._journal.finish(task, changes)
-        if names := sorted({file.name for file in changes.files if file.overtaken and file.doubt != AFTERWARDS}):
-            warn(SAVES_CHANGED.format(names=", ".join(names)))
+        names = sorted({file.name for file in changes.files if file.overtaken and file.doubt != AFTERWARDS})
+        return [SAVES_CHANGED.format(names=", ".join(names))] if names else []
 
     def is_command_elsewhere(self) -> bool:
         """Blocks. Once dead servers' commands are recovered, whether another server runs one."""

@@ -72,6 +72,7 @@ class Conversations:
         for event in replay(records):
             self._emit(event)
         self._emit(Changes())
+        self._changes.recovery.repeat_warnings()
         return conversation.id
 
     async def forget(self, name: str) -> None:

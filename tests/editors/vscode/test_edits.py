@@ -171,3 +171,23 @@ def test_a_new_file_does_not_take_the_encoding_of_a_deleted_one(vscode, api, roo
         window.palette("mini: Revert the Last Task")
         window.expect((root / name).read_bytes, files[name])
         window.expect_buffer(shown)
+
+
+@pytest.mark.parametrize(("cursors", "word"), [(250, "newer"), (1100, "old")])
+def test_many_cursors_stay_among_many_ranges_or_the_edit_is_refused(vscode, api, root, cursors, word):
+    def text(word, key):
+        return "".join(f"{word} {number}\n" + f"mark{key} end\n" * (number < cursors) for number in range(1100))
+
+    window = vscode({"a.txt": text("old", "")}, AUTO)
+    window.open(root / "a.txt")
+    window.press("ArrowDown", "Control+Shift+l", "ArrowRight")
+    expect(window.page.locator("[id='status.editor.selection']")).to_have_text(f"{cursors} selections")
+    api.script(edit("a.txt", "old", "newer", replace_all=True), "Through.")
+    window.run("Rename")
+    window.expect(lambda: len(api.requests), 2)
+
+    expect(window.editor.locator(".monaco-editor.focused")).to_be_visible()
+    window.type("!")
+    window.press("Control+s")
+    window.expect((root / "a.txt").read_text, text(word, "!"))
+    assert ("too many cursors" in api.result()) == (word == "old")

@@ -1,0 +1,74 @@
+"""What an earlier release, or a server that died, has left: in the journal, and in the editor's buffers."""
+
+import asyncio
+import os
+from contextlib import suppress
+from dataclasses import replace
+from pathlib import Path
+
+from mini_lsp.base.errors import MiniError
+from mini_lsp.base.storage import Warn, project_folder
+from mini_lsp.changes import format1
+from mini_lsp.changes.attribution import CommandRun
+from mini_lsp.changes.journal import Journal
+from mini_lsp.changes.recorder import CommandRecorder
+from mini_lsp.changes.sets import ChangeSet, Move
+from mini_lsp.changes.stale import StaleBuffers
+from mini_lsp.changes.versions import look, same_content
+from mini_lsp.text.lines import same
+from mini_lsp.workspace.files import Workspace
+
+
+class Recovery:
+    def __init__(
+        self, workspace: Workspace, journal: Journal, recorder: CommandRecorder, stale_buffers: StaleBuffers, warn: Warn
+    ) -> None:
+        self._workspace = workspace
+        self._journal = journal
+        self._recorder = recorder
+        self._stale_buffers = stale_buffers
+        self._warn = warn
+        self._warnings: list[str] = []
+
+    def take_in(self) -> None:
+        """Blocks."""
+        root = self._workspace.root
+        format1.import_all(self._journal, project_folder(root) / "conversations", self._warn)
+        for task, work in self._journal.tasks.unfinished():
+            if "snapshot" in work:
+                for warning in self._recorder.recover(task, CommandRun(**work)):
+                    self._warn(warning)
+                    self._warnings.append(warning)
+            elif os.path.lexists(root / work["to"]) and not os.path.lexists(root / work["name"]):
+                self._journal.finish(task, ChangeSet("tool", moves=(Move(**work),)))
+        self._recorder.discard_others()
+
+    def repeat_warnings(self) -> None:
+        """After a crash a client resumes its conversation, which clears the transcript of what recovery has said."""
+        while self._warnings:
+            self._warn(self._warnings.pop(0))
+
+    async def notice_stale_buffers(self) -> None:
+        """One that differed from its file when the server started seems unsaved, but may only lack a command's work."""
+        for buffer in list(self._workspace.editor.buffers.values()):
+            if buffer.clean is not None or buffer.disk.stamp is None:
+                continue
+            text = buffer.text
+            with suppress(MiniError):
+                if not await asyncio.to_thread(self._was_replaced_by_command, buffer.path, text):
+                    continue
+                if self._stale_buffers.editor_reloads:
+                    await self._stale_buffers.reload(buffer.path)
+                elif buffer.text == text:
+                    buffer.clean = text
+                    buffer.disk = replace(buffer.disk, stamp=None)
+
+    def _was_replaced_by_command(self, path: Path, text: str) -> bool:
+        """Blocks."""
+        name = self._workspace.name(path)
+        task = self._journal.tasks.last_to_change(name)
+        entry = self._journal.entry(task.id, name) if task else None
+        if entry is None or not entry.by_command or not same_content(look(path, {}), entry.present):
+            return False
+        before = entry.without()
+        return before is not None and same(before.text, text)
