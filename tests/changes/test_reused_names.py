@@ -234,6 +234,22 @@ async def test_a_file_that_is_unlike_the_moved_one_goes_home_only_after_a_yes(af
 
 
 @pytest.mark.parametrize(
+    "typed",
+    [
+        "def plus(firstly, secondly):\n    return firstly + secondly\n",
+        "def plus(\n\tfirst,\n\tsecond,\n):\n\treturn (first+second)\n",
+        "import more\n" * 100 + "def plus(first, second):\n    return 0\n",
+    ],
+    ids=["in each line", "reformatted", "much above"],
+)
+async def test_a_moved_file_that_was_worked_on_goes_home_with_no_question(after, typed):
+    editor, _ = await after([move("a", "x")], given={"a": "def plus(first, second):\n    return first + second\n"})
+    editor.open("x", typed)
+    await editor.command("revert")
+    assert (editor.questions, files(editor)) == ([], {"a": typed})
+
+
+@pytest.mark.parametrize(
     ("other", "texts"),
     [
         ("one\n", ["one\n"]),

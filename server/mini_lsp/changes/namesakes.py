@@ -4,7 +4,6 @@ A revert must not carry that text to the moved file's old name. So the moved fil
 """
 
 import os
-import re
 from collections.abc import Callable, Collection, Iterator, Set
 from functools import lru_cache
 from itertools import takewhile
@@ -20,6 +19,8 @@ from mini_lsp.changes.versions import Version, is_text, look, of_bytes, same_con
 
 MOST_OF_IT = 0.75
 HALF = 0.5
+LETTERS_COMPARED = 5_000
+SOME_KEYS = 20
 
 Current = Callable[[str, Entry], Version | None]
 """What the user has now, at an entry's name."""
@@ -114,8 +115,14 @@ def is_unlike(now: Version, moved: Version) -> bool:
     """Whether it may be another file altogether, though none that mini knows."""
     if not (is_text(now) and is_text(moved)):
         return moved.kind != "uncopied" and not same_content(now, moved)
-    words, found = (set(re.findall(r"\w+", version.text)) for version in (moved, now))
-    return _share(_lines(moved), _lines(now)) < HALF and _share(words, found) < MOST_OF_IT
+    if not _lines(moved) or _share(_lines(moved), _lines(now)) >= HALF:
+        return False
+    from rapidfuzz.distance import LCSseq
+
+    # Typing or a formatter may have touched every line. A long enough text would hold any letters in order.
+    letters = "".join(moved.text.split())[:LETTERS_COMPARED]
+    found = "".join(now.text.split())[: 2 * len(letters) + SOME_KEYS]
+    return LCSseq.similarity(letters, found) < MOST_OF_IT * len(letters)
 
 
 def _is_rather(now: Version, one: Version, *, than: Version) -> bool:
