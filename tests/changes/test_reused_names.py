@@ -336,3 +336,29 @@ async def test_a_binary_file_stays_under_review_though_the_text_that_took_its_na
     assert await review(editor) == {"b": "created", "b (replaced)": "deleted"}
     editor.undo("b")
     assert ((await editor.command("revert"))["left"], (root / "b").read_bytes()) == ([], b"\0\1")
+
+
+SWAP = [move("a", "x"), move("b", "a"), move("x", "b")]
+STUB = [move("a", "x"), write("a", "see x\n")]
+
+
+@pytest.mark.parametrize("calls", [SWAP, STUB, TASKS[0][0]], ids=["swap", "stub", "replace"])
+async def test_nothing_is_left_to_review_or_revert_once_git_has_undone_it_all(after, calls):
+    editor, _ = await after(calls, git=True)
+    run(editor, "git reset -q --hard; git clean -qf")
+    for name in FILES:
+        editor.reload(name)
+    assert await review(editor) == {}
+    editor.questions.clear()
+    result = await editor.command("revert")
+    assert (result["reverted"], result["left"], editor.questions, files(editor)) == ([], [], [], FILES)
+
+
+async def test_an_edit_of_a_file_that_git_put_back_over_a_stub_is_an_edit(after, api):
+    editor, _ = await after(STUB, git=True)
+    run(editor, "git reset -q --hard; git clean -qf")
+    editor.reload("a")
+    api.script(Call("read", {"path": "a"}), edit("a", "one", "1"))
+    await editor.run()
+    assert await review(editor) == {"a": "modified"}
+    assert ((await editor.command("revert", {"uri": editor.uri("a")}))["left"], files(editor)) == ([], FILES)

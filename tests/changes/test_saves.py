@@ -6,7 +6,7 @@ import pytest
 
 from mini_lsp.workspace.save_turns import HOLD
 from tests.rig import KEY, needs
-from tests.rig.api import bash
+from tests.rig.api import bash, edit
 from tests.rig.editor import on_disk, until
 
 FREE = {"permissions": {"allow": ["Bash"]}, "sandbox": False}
@@ -275,19 +275,34 @@ async def test_a_buffer_that_is_only_stale_after_a_restart_hides_no_change(amid,
     assert editor.text("f") == (root / "f").read_text() == TEXT + "mine\n"
 
 
-async def test_a_stale_buffer_that_was_typed_in_leaves_the_task_to_be_reverted(start, api, env, root):
+async def restarted_with_a_stale_buffer(start, api, env, commands, typed_before=""):
     editor = await start({"f": TEXT}, "helix", (), **FREE)
     editor.open("f")
-    api.script(bash("sed -i s/one/1/ f"))
-    await editor.run()
+    for command in commands:
+        api.script(bash(command), "Done.")
+        await editor.run()
     await editor.kill()
-    editor.type("f", "mine\n", len(TEXT))
+    editor.type("f", typed_before, len(TEXT))
     editor.new_client()
-    await editor.start(env, FREE)
+    return await editor.start(env, FREE)
 
+
+async def test_a_stale_buffer_that_was_typed_in_leaves_the_task_to_be_reverted(start, api, env):
+    editor = await restarted_with_a_stale_buffer(start, api, env, ["sed -i s/one/1/ f"], "mine\n")
     assert (await editor.command("revert"))["text"].endswith("does not. Revert again to try those once more.")
     editor.close("f")
     assert ((await editor.command("revert"))["text"], editor.text("f")) == ("Reverted f.", TEXT)
+
+
+@pytest.mark.parametrize("typed", ["", "mine\n"])
+async def test_an_edit_after_a_restart_keeps_what_commands_did_behind_a_stale_buffer(start, api, env, typed):
+    editor = await restarted_with_a_stale_buffer(start, api, env, ["sed -i s/one/1/ f", "sed -i s/two/2/ f"])
+    editor.type("f", typed, len(TEXT))
+    api.script(edit("f", "three", "3"))
+    await editor.run()
+    assert editor.text("f") == "1\n2\n3\n" + typed
+    [file] = await editor.request("mini/changes")
+    assert [hunk["removed"] for hunk in file["hunks"]] == [TEXT]
 
 
 @pytest.mark.parametrize("is_killed", [True, False])

@@ -61,3 +61,18 @@ def test_a_cursor_just_after_a_replaced_word_stays_after_it(desk, word):  # noqa
     desk.task(edit(name, "total", word))
     desk.editor.type("!")
     desk.saves(name, f"y = {word}!\n".encode())
+
+
+@pytest.mark.parametrize("ending", ["\n", "\r\n"], ids=["LF", "CRLF"])
+@pytest.mark.parametrize("added", ["  # noqa", ";"], ids=["comment", "sign"])
+def test_text_that_is_added_at_the_cursor_comes_after_the_next_keys(desk, request, ending, added):  # noqa: F811
+    name = f"{request.node.callspec.id}.txt"
+    put(desk.root, {name: f"x = {ending}last{ending}"})
+    desk.editor.open(name)
+    desk.type(0, "cou")
+    desk.editor.save()
+    is_saved_as(desk.root / name, f"x = cou{ending}last{ending}".encode())
+    desk.task(edit(name, "cou", f"cou{added}"))
+    desk.editor.type("nt")
+    desk.editor.save()
+    is_saved_as(desk.root / name, f"x = count{added}{ending}last{ending}".encode())

@@ -6,7 +6,7 @@ import threading
 
 from tests.editors.terminal import until
 from tests.rig import needs, put
-from tests.rig.api import Reply
+from tests.rig.api import Reply, read
 
 pytestmark = needs("nvim")
 
@@ -119,3 +119,13 @@ def test_a_restart_of_a_server_that_is_still_starting_keeps_the_conversation(neo
 
     assert "the first task" in str(go_on(nvim, api)[0]["messages"])
     assert "did not start" not in nvim.describe()
+
+
+def test_a_hidden_buffer_whose_file_changed_before_the_restart_is_read_as_it_is_now(neovim, api, root):
+    nvim = neovim({"a.txt": "old\n", "b.txt": ""})
+    nvim.command("edit a.txt | edit b.txt")
+    put(root, {"a.txt": "pulled\n"})
+    restart(nvim)
+    api.script(read("a.txt"))
+    go_on(nvim, api)
+    assert api.result() == "pulled\n"

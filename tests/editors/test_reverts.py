@@ -210,6 +210,19 @@ def test_an_open_file_that_a_command_replaced_by_one_in_another_encoding_comes_b
     assert [(desk.root / each).read_bytes() for each in (name, "other")] == ["old é\n".encode(), other]
 
 
+def test_binary_files_are_moved_deleted_and_brought_back(desk):
+    files = {"logo.png": b"\x89PNG\r\n\x1a\n\0\0\xff", "data.bin": b"\0\1\n\xfe"}
+    put(desk.root, files)
+    desk.editor.open("start.txt")
+    desk.task(Call("move", {"path": "logo.png", "to": "art/logo.png"}), Call("delete", {"path": "data.bin"}))
+    assert ((desk.root / "art/logo.png").read_bytes(), (desk.root / "data.bin").exists()) == (files["logo.png"], False)
+
+    desk.editor.revert()
+
+    desk.editor.says("Reverted data.bin, logo.png.")
+    assert {name: (desk.root / name).read_bytes() for name in files} == files
+
+
 def test_a_name_that_a_move_has_freed_can_be_written_again(desk):
     desk.editor.open("start.txt")
     desk.task(write("a.txt", "one\n"), Call("move", {"path": "a.txt", "to": "b.txt"}), write("a.txt", "two\n"))

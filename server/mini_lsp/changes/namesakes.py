@@ -33,26 +33,41 @@ class Namesakes:
         self._git = git
         self._committed = lru_cache(256)(self._read_commit)
 
-    def is_back(self, name: str, entry: Entry, now: Version | None) -> bool:
-        """Whether a file that had the name before is there in place of the moved one, whose entry this is."""
-        moved = entry.after or entry.before
-        if entry.origin is None or moved is None or now is None or same_content(now, moved):
+    def own_file(self, name: str, entry: Entry | None, now: Version | None) -> Version | None:
+        """`now`, unless that is not the entry's file."""
+        return None if entry and self._is_back(name, entry, now) else now
+
+    def _is_back(self, name: str, entry: Entry, now: Version | None) -> bool:
+        """Whether a file that had the name before is there, in place of the one that mini moved there or made."""
+        own = entry.after or entry.before
+        is_newcomer = entry.origin is not None or entry.before is None
+        if not is_newcomer or own is None or now is None or same_content(now, own):
             return False
         with self._store.transaction(write=False):
-            return any(_is_rather(now, namesake, than=moved) for namesake in self._earlier_at(name, entry))
+            return any(_is_rather(now, namesake, than=own) for namesake in self._earlier_at(name, entry))
 
     def catch_up(self, names: Collection[str] | None, current: Current, *, awaits_stash: bool) -> None:
         """With `awaits_stash`, a move stays as it is while its file is back at its origin too, since it may return."""
-        for name in self._store.moved():
+        for name, origin in self._store.moved().items():
+            if names is not None and origin in names and not awaits_stash:
+                self._drop_if_replaced(origin, current)
             if names is not None and name not in names:
                 continue
             with self._store.transaction():
                 entry = self._store.readable(REVIEW, name)
                 now = current(name, entry) if entry else None
-                if entry is None or now is None or not self.is_back(name, entry, now):
+                if entry is None or now is None or not self._is_back(name, entry, now):
                     continue
                 if not (awaits_stash and self._is_at_origin(entry, now)):
                     self._take_as_deleted(name, entry, now)
+
+    def _drop_if_replaced(self, name: str, current: Current) -> None:
+        """A file that mini made is forgotten once it has given way to a namesake."""
+        with self._store.transaction():
+            entry = self._store.readable(REVIEW, name)
+            if entry and entry.before is None and self._is_back(name, entry, current(name, entry)):
+                for scope in self._store.scopes_with(name):
+                    self._store.put_reviewed(scope, name, None)
 
     def _is_at_origin(self, entry: Entry, namesake: Version) -> bool:
         assert entry.origin
@@ -64,7 +79,7 @@ class Namesakes:
         for other in (self._last_set_aside(name), *self._store.moved(origin=name)):
             if other and (gone := self._store.readable(REVIEW, other)):
                 yield from filter(None, (gone.without(), gone.after))
-        if entry.head and (committed := self._committed(name, entry.head)):
+        if entry.origin and entry.head and (committed := self._committed(name, entry.head)):
             yield committed
 
     def _read_commit(self, name: str, commit: str) -> Version | None:

@@ -18,6 +18,7 @@ from mini_lsp.changes.recorder import CommandRecorder
 from mini_lsp.changes.recovery import Recovery
 from mini_lsp.changes.sets import ChangeSet, FileChange, Move, Source
 from mini_lsp.changes.stale import StaleBuffers
+from mini_lsp.changes.store import REVIEW
 from mini_lsp.changes.tasks import TaskId
 from mini_lsp.changes.versions import Version, look, same_content, status_of, write
 from mini_lsp.text.diff import Change
@@ -106,6 +107,19 @@ class ProjectChanges:
     def has_task_to_revert(self) -> bool:
         """Blocks."""
         return bool(self.journal.tasks.latest())
+
+    def own_file(self, name: str, entry: Entry | None, unsaved: Mapping[Path, str]) -> Version | None:
+        """Blocks. Like `look`, but None where an earlier file of that name is back in place of the entry's."""
+        return self.journal.namesakes.own_file(name, entry, self.look(name, entry, unsaved))
+
+    def is_back_home(self, entry: Entry, unsaved: Mapping[Path, str]) -> bool:
+        """Blocks. Whether it is of a deleted file that has returned to its own name, as after `git stash`."""
+        if entry.present is not None or entry.home is None:
+            return False
+        at_home = self.journal.entry(REVIEW, entry.home)
+        if at_home and at_home.present and self.own_file(entry.home, at_home, unsaved):
+            return False  # another file is there, however like this one
+        return same_content(look(self.workspace.root / entry.home, unsaved), entry.without())
 
     def look(self, name: str, entry: Entry | None, unsaved: Mapping[Path, str]) -> Version | None:
         """Blocks. What the user has at an entry's name. The buffer of a file that mini deleted does not count."""

@@ -12,9 +12,9 @@ from mini_lsp.changes import format1
 from mini_lsp.changes.attribution import CommandRun
 from mini_lsp.changes.journal import Journal
 from mini_lsp.changes.recorder import CommandRecorder
-from mini_lsp.changes.sets import ChangeSet, Move
+from mini_lsp.changes.sets import ChangeSet, FileChange, Move
 from mini_lsp.changes.stale import StaleBuffers
-from mini_lsp.changes.versions import look, same_content
+from mini_lsp.changes.versions import is_text, look
 from mini_lsp.text.lines import same
 from mini_lsp.workspace.files import Workspace
 
@@ -49,26 +49,28 @@ class Recovery:
             self._warn(self._warnings.pop(0))
 
     async def notice_stale_buffers(self) -> None:
-        """One that differed from its file when the server started seems unsaved, but may only lack a command's work."""
+        """One that differed from its file when the server started seems unsaved, but may only be out of date."""
         for buffer in list(self._workspace.editor.buffers.values()):
-            if buffer.clean is not None or buffer.disk.stamp is None:
+            text, buffer.unexplained = buffer.unexplained, None
+            if text is None or buffer.clean is not None:
                 continue
-            text = buffer.text
             with suppress(MiniError):
-                if not await asyncio.to_thread(self._was_replaced_by_command, buffer.path, text):
-                    continue
                 if self._stale_buffers.editor_reloads:
                     await self._stale_buffers.reload(buffer.path)
-                elif buffer.text == text:
+                elif missed := await asyncio.to_thread(self._missed_change, buffer.path, text):
+                    self._stale_buffers.note(ChangeSet("command", (missed,)))
                     buffer.clean = text
                     buffer.disk = replace(buffer.disk, stamp=None)
 
-    def _was_replaced_by_command(self, path: Path, text: str) -> bool:
-        """Blocks."""
-        name = self._workspace.name(path)
-        task = self._journal.tasks.last_to_change(name)
-        entry = self._journal.entry(task.id, name) if task else None
-        if entry is None or not entry.by_command or not same_content(look(path, {}), entry.present):
-            return False
-        before = entry.without()
-        return before is not None and same(before.text, text)
+    def _missed_change(self, path: Path, text: str) -> FileChange | None:
+        """Blocks. From that text to the file as it is, if a command of mini's has replaced just that text."""
+        name, store = self._workspace.name(path), self._journal.store
+        if not store.exists:
+            return None
+        with store.transaction(write=False):
+            entries = [store.readable(scope, name) for scope in store.scopes_with(name)]
+        for entry in entries:
+            before = entry.without() if entry and entry.by_command else None
+            if before and is_text(before) and same(before.text, text):
+                return FileChange(name, replace(before, text=text), look(path, {}))
+        return None

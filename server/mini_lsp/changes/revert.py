@@ -151,10 +151,10 @@ class Revert:
         unsaved = await self._project.unsaved()
 
         def planned(name: str) -> RevertStep | None:
-            if (entry := self._journal.entry(scope, name)) is None:
+            if (entry := self._journal.entry(scope, name)) is None or self._project.is_back_home(entry, unsaved):
                 return None
             path = self._root / name
-            now = self._project.look(name, entry, unsaved)
+            now = self._project.own_file(name, entry, unsaved)
             buffer = self._project.workspace.editor.buffers.get(path)
             if buffer is None and _needs_the_editor(entry, now):
                 raise MiniError("it is not UTF-8, and mini edited it as the editor decoded it. Open it there")

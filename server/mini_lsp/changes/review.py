@@ -15,7 +15,7 @@ from mini_lsp.changes.entries import Entry, caught_up, unshelved, with_dormant_m
 from mini_lsp.changes.mark import Mark
 from mini_lsp.changes.project import ProjectChanges
 from mini_lsp.changes.store import REVIEW
-from mini_lsp.changes.versions import look, lstat, same_content
+from mini_lsp.changes.versions import lstat
 
 POLL = 2
 WHOLE = "whole"
@@ -93,21 +93,14 @@ class Review:
         try:
             stored = self._journal.entry(REVIEW, name)
             if stored and stored.home:  # which depends on another file too
-                now = self._project.look(name, stored, unsaved)
-                is_undone = self._is_back_home(stored, unsaved) or self._journal.namesakes.is_back(name, stored, now)
+                is_undone = self._project.is_back_home(stored, unsaved)
                 return _Compared(None if is_undone else self._review(name, revision, stored, unsaved), None)
         except Damaged:
             return _Compared(FileReview(name, "modified", ()), state)
         return _Compared(self._review(name, revision, stored, unsaved), state)
 
-    def _is_back_home(self, entry: Entry, unsaved: Mapping[Path, str]) -> bool:
-        """Whether it is of a deleted file that has returned to its own name, as after `git stash`."""
-        if entry.present is not None or entry.home is None:
-            return False
-        return same_content(look(self._root / entry.home, unsaved), entry.without())
-
     def _review(self, name: str, revision: int, stored: Entry | None, unsaved: Mapping[Path, str]) -> FileReview | None:
-        now = self._project.look(name, stored, unsaved)
+        now = self._project.own_file(name, stored, unsaved)
         revived = unshelved(stored, now) if stored else None
         entry = caught_up(revived, now)
         if revived and (seen := with_dormant_marks(revived, entry)) is not stored:
@@ -136,7 +129,7 @@ class Review:
 
     def _current(self, name: str, unsaved: Mapping[Path, str]) -> Entry:
         entry = self._journal.entry(REVIEW, name)
-        return caught_up(entry, self._project.look(name, entry, unsaved))
+        return caught_up(entry, self._project.own_file(name, entry, unsaved))
 
     async def _watch(self) -> None:
         """A commit, or a revert from the command line, changes the review behind the client's back."""

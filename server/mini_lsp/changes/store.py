@@ -116,14 +116,14 @@ class Store:
         """The tasks that have an entry of this name, and REVIEW if it has one."""
         return [scope for (scope,) in self.run("SELECT task FROM entries WHERE name = ?", os.fsencode(name))]
 
-    def moved(self, origin: str | None = None) -> list[str]:
-        """The names of the review's moved files, or of those from one origin."""
-        query = "SELECT name FROM entries WHERE task = ? AND origin"
+    def moved(self, origin: str | None = None) -> dict[str, str]:
+        """The origin of each of the review's moved files, or of those from one origin."""
+        query = "SELECT name, origin FROM entries WHERE task = ? AND origin"
         if origin is None:
             rows = self.read(f"{query} IS NOT NULL", REVIEW)
         else:
             rows = self.read(f"{query} = ?", REVIEW, os.fsencode(origin))
-        return [os.fsdecode(name) for (name,) in rows]
+        return {os.fsdecode(name): os.fsdecode(came_from) for name, came_from in rows}
 
     def rename(self, name: str, to: str) -> None:
         """In every scope. No entry may have the new name."""

@@ -1,7 +1,8 @@
 """The two forms of text edit that mini sends, and their translation to and from LSP's types."""
 
+import re
 from bisect import bisect_right
-from itertools import pairwise
+from itertools import pairwise, zip_longest
 from math import inf
 
 from lsprotocol import types
@@ -12,6 +13,7 @@ from mini_lsp.text.splices import WORDS_BELOW, Splice, as_splices, line_starts, 
 from mini_lsp.workspace.buffer import Position, Range, TextEdit
 
 EMPTY_EDIT = TextEdit(Range(Position(0, 0), Position(0, 0)), "")
+CHARACTER = re.compile(r"\r\n|.", re.DOTALL)
 MOST_EDITS = 10_000
 """In one message. Many more would hold up the server and the editor for seconds."""
 JOINED_EDITS = 500
@@ -65,7 +67,8 @@ def narrow_edits(old: str, new: str, encoding: Encoding, typed_line: int | None 
     for whole in as_splices(parts, old, text.starts):
         is_cheap = not will_be_joined and whole.size < WORDS_BELOW
         found += narrowed(whole) if is_cheap or text.distance(whole.start, whole.end) <= NEARBY else [whole]
-    return [text.edit(splice, encoding) for splice in _fewer(found, text)]
+    found = _fewer(found, text)
+    return [text.edit(splice, encoding) for splice in _behind_the_cursor(found, text)]
 
 
 def line_edits(
@@ -86,6 +89,23 @@ def line_edits(
     if run_past_end and found and found[-1].end == len(old):
         edits[-1] = TextEdit(Range(edits[-1].range.start, Position(len(text.lines), 0)), edits[-1].text)
     return edits
+
+
+def _behind_the_cursor(found: list[Splice], old: OldText) -> list[Splice]:
+    """An insertion at a cursor pushes it along, away from what the user is typing. A replacement does not.
+
+    So on the line last typed in, it takes in the next two characters. One would do, but Helix's cursor is one wide.
+    """
+    result = []
+    for splice, following in zip_longest(found, found[1:]):
+        is_amid_line = splice.start != old.starts[old.line_at(splice.start)]
+        if not splice.removed and is_amid_line and old.distance(splice.start, splice.end) == 0:
+            room = following.start if following else len(old.text)
+            behind = "".join(CHARACTER.findall(old.text[splice.start : room][: 2 * len("\r\n")])[:2])
+            result.append(Splice(splice.start, behind, splice.added + behind))
+        else:
+            result.append(splice)
+    return result
 
 
 def _without_insertion_at_end(found: list[Hunk], lines: list[str]) -> list[Hunk]:

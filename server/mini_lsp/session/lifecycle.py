@@ -80,6 +80,8 @@ class Lifecycle:
         await self.configuration.seek_trust(ask, running.emit)
         running.configure(self.configuration)
         loading = self.project.model.load(running.settings)
+        with suppress(MiniError):  # a task that only reads can do without the journal
+            await self.project.changes.ready()
         if running.kind == "run":
             self.stop_unused_servers(running.settings)
         policy = self.project.rulebook.policy(running.settings)

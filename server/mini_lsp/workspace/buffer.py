@@ -130,10 +130,15 @@ class Buffer(EditableText):
         self.typed_line: int | None = None
         self._matched_at = 0.0
         """When it last had the file's text. An older text on disk would be someone else's doing."""
-        with suppress(MiniError):
+        try:
             disk = load(path)
+        except MiniError:  # such as a binary file, whose buffer can hold no text of the user's yet
+            self.clean = text
+        else:
             self.compare(disk)
             self._note(disk)
+        self.unexplained = text if self.clean is None and self.disk.stamp else None
+        """Its first text, if that was not the file's, until mini has looked into whether it is unsaved or stale."""
         self.clean_until = 0.0
         """The changes before this moment are known to have been saved."""
 
