@@ -16,6 +16,7 @@ from mini_lsp.changes.sets import ChangeSet, FileChange, Move
 from mini_lsp.changes.stale import StaleBuffers
 from mini_lsp.changes.versions import is_text, look
 from mini_lsp.text.lines import same
+from mini_lsp.workspace.buffer import Buffer
 from mini_lsp.workspace.files import Workspace
 
 
@@ -29,6 +30,7 @@ class Recovery:
         self._stale_buffers = stale_buffers
         self._warn = warn
         self._warnings: list[str] = []
+        self._noticing = asyncio.Lock()
 
     def take_in(self) -> None:
         """Blocks."""
@@ -50,17 +52,20 @@ class Recovery:
 
     async def notice_stale_buffers(self) -> None:
         """One that differed from its file when the server started seems unsaved, but may only be out of date."""
-        for buffer in list(self._workspace.editor.buffers.values()):
-            text, buffer.unexplained = buffer.unexplained, None
-            if text is None or buffer.clean is not None:
-                continue
-            with suppress(MiniError):
-                if self._stale_buffers.editor_reloads:
-                    await self._stale_buffers.reload(buffer.path)
-                elif missed := await asyncio.to_thread(self._missed_change, buffer.path, text):
-                    self._stale_buffers.note(ChangeSet("command", (missed,)))
-                    buffer.clean = text
-                    buffer.disk = replace(buffer.disk, stamp=None)
+        async with self._noticing:
+            for buffer in list(self._workspace.editor.buffers.values()):
+                text, buffer.unexplained = buffer.unexplained, None
+                if text is not None and buffer.clean is None:
+                    with suppress(MiniError):
+                        await self._explain(buffer, text)
+
+    async def _explain(self, buffer: Buffer, first_text: str) -> None:
+        if self._stale_buffers.editor_reloads:
+            await self._stale_buffers.reload(buffer.path)
+        elif missed := await asyncio.to_thread(self._missed_change, buffer.path, first_text):
+            self._stale_buffers.note(ChangeSet("command", (missed,)))
+            buffer.clean = first_text
+            buffer.disk = replace(buffer.disk, stamp=None)
 
     def _missed_change(self, path: Path, text: str) -> FileChange | None:
         """Blocks. From that text to the file as it is, if a command of mini's has replaced just that text."""
