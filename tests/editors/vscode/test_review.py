@@ -35,6 +35,7 @@ def test_the_review_outlives_a_task_typing_and_a_reload_and_ends_with_a_commit(v
     window.press("Control+y", "Control+s")
     expect(window.changes).to_have_text(listed)
 
+    expect(window.page.locator(".tab.dirty")).to_have_count(0)  # a reload would cut the save short
     window.page.reload()
     expect(window.lens("Revert")).to_have_count(1)
     expect(window.changes).to_have_text(listed)
