@@ -1,6 +1,6 @@
-"""A moved file may take a name that another had, and that one may be put back over it, as by `git checkout`. Blocks.
+"""mini may move or make a file under a name that another had, and that one may be put back, as by `git checkout`.
 
-A revert must not carry that text to the moved file's old name. So the moved file then counts as deleted.
+A revert must neither carry that text to the moved file's old name, nor take it for mini's. Blocks.
 """
 
 import os
