@@ -223,6 +223,21 @@ def test_binary_files_are_moved_deleted_and_brought_back(desk):
     assert {name: (desk.root / name).read_bytes() for name in files} == files
 
 
+def test_a_new_file_goes_though_it_was_written_again_as_it_was(desk):
+    """As by `git stash -u` and `git stash pop`."""
+    path = desk.root / "again.txt"
+    desk.editor.open("start.txt")
+    desk.task(write(path.name, "new\n"))
+    desk.editor.open(path.name)
+    desk.saves(path.name, b"new\n")
+    desk.editor.open("start.txt")
+    path.unlink()
+    path.write_text("new\n")
+    desk.editor.revert()
+    desk.editor.says("Reverted again.txt.")
+    assert not path.exists()
+
+
 def test_a_name_that_a_move_has_freed_can_be_written_again(desk):
     desk.editor.open("start.txt")
     desk.task(write("a.txt", "one\n"), Call("move", {"path": "a.txt", "to": "b.txt"}), write("a.txt", "two\n"))

@@ -54,7 +54,7 @@ class Model:
             return "A summary."
         chance = self.random.random()
         # A model that is asked the same again may well answer the same.
-        calls = self.again[1] if self.again[0] == body else [self.call(body) for _ in range(self.random.randint(1, 3))]
+        calls = self.again[1] if self.again[0] == body else self.calls(body)
         self.inputs += [call.input for call in calls]
         if chance < 0.15:
             self.counts["API faults"] += 1
@@ -64,6 +64,12 @@ class Model:
         if chance < 0.2:
             return Reply(*calls, Call("write", raw='{"path": "a.txt", "content": "'), stop="max_tokens", unclosed=True)
         return "Done." if chance < 0.35 else Reply(Think("Hm"), self.random.random() / 200, *calls)
+
+    def calls(self, body):
+        """To write back a file that the same reply moves away would double its text."""
+        calls = [self.call(body) for _ in range(self.random.randint(1, 3))]
+        moved = {call.input["path"] for call in calls if call.name == "move"}
+        return [call for call in calls if call.name != "write" or call.input["path"] not in moved]
 
     def call(self, body):
         name, made, number = self.random.choice(FILES + MADE[1:]), self.random.choice(MADE), next(self.numbers)

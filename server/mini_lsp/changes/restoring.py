@@ -72,6 +72,8 @@ class FileRestorer:
             await self._project.editing.edit(path, lambda text: restored if text == last else text or "")
 
     async def remove(self, path: Path, now: Version, *, may_load: bool) -> None:
+        with suppress(MiniError):  # an editor refuses to delete a file that is newer than its buffer
+            await self._project.stale_buffers.reload(path)
         await self._require_unchanged(path, now)
         buffer = self._editor.buffers.get(path)
         if (buffer and now.kind == "bytes") or (is_text(now) and (buffer or may_load)):
