@@ -17,7 +17,7 @@ export interface Program {
 }
 
 const WINDOWS = process.platform === "win32";
-const PYTHONS = ["python3", "python", "py", "python3.14", "python3.13", "python3.12", "python3.11"];
+const PYTHONS = ["python3", "python", "py", "python3.15"];
 const TRY_AGAIN = { "Try Again": ["mini.restart"] as [string] };
 
 let installing: Promise<Program> | undefined;
@@ -57,7 +57,7 @@ async function installOnce(context: ExtensionContext): Promise<Program> {
       const abort = new AbortController();
       token.onCancellationRequested(() => abort.abort());
       progress.report({ message: "creating a Python environment" });
-      await run(creator, uv ? ["venv", "--python", ">=3.11", draft] : ["-I", "-m", "venv", draft], cwd, abort.signal);
+      await run(creator, uv ? ["venv", "--python", ">=3.15", draft] : ["-I", "-m", "venv", draft], cwd, abort.signal);
       progress.report({ message: "fetching its packages", increment: 25 });
       if (uv) await run(uv, ["pip", "install", "--compile-bytecode", "--python", python, wheel], cwd, abort.signal);
       else await run(python, ["-I", "-m", "pip", "install", wheel], cwd, abort.signal);
@@ -99,13 +99,13 @@ function serverIn(home: string): Program {
 async function findPython(cwd: string): Promise<string> {
   for (const python of PYTHONS.flatMap((name) => which(name) ?? [])) {
     try {
-      await run(python, ["-I", "-c", "import sys, ensurepip; assert sys.version_info >= (3, 11), sys.version"], cwd);
+      await run(python, ["-I", "-c", "import sys, ensurepip; assert sys.version_info >= (3, 15), sys.version"], cwd);
       return python;
     } catch (error) {
       note(error);
     }
   }
-  throw new Problem("mini needs uv, or Python 3.11 or later with venv, and found neither.", {
+  throw new Problem("mini needs uv, or Python 3.15 or later with venv, and found neither.", {
     "Get uv": ["vscode.open", Uri.parse("https://docs.astral.sh/uv/getting-started/installation/")],
     ...TRY_AGAIN,
   });

@@ -113,7 +113,7 @@ class Layers:
 
     def add(
         self, source: object, values: Json, only: tuple[str, ...] | None = None, *, folder: Path | None = None
-    ) -> "Layers":
+    ) -> Layers:
         """Python files are named relative to `folder`: by default the config folder, since ROOT needs trust."""
         flat = dict(flatten(values))
         try:

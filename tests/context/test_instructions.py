@@ -56,7 +56,7 @@ async def test_a_subfolders_file_is_appended_once_and_outside_the_results(start,
     assert api.told(1).index("Web canary") < api.told(1).index("Ui canary")
     assert "canary" not in dumps(api.results())
     assert dumps(api.requests[-1]).count("canary") == 2
-    assert all(map(extends, api.requests, api.requests[1:]))
+    assert all(map(extends, api.requests, api.requests[1:], strict=False))
 
 
 async def test_it_comes_before_any_edit_there_is_applied(start, api, root):

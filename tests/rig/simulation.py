@@ -319,7 +319,7 @@ def main(first, count):
         with tempfile.TemporaryDirectory() as folder:
             try:
                 counts += asyncio.run(simulate(range(start, start + RUNS_A_SERVER), Path(folder).resolve()))
-            except (AssertionError, TimeoutError):
+            except AssertionError, TimeoutError:
                 counts["FAILED"] += 1
                 traceback.print_exc()
     print(dict(counts))

@@ -41,7 +41,7 @@ class Request(Lenient):
     wait: bool = True
 
     @classmethod
-    def parse(cls, argument: object) -> "Request":
+    def parse(cls, argument: object) -> Request:
         try:
             request = cls.model_validate(argument if isinstance(argument, dict) else {"prompt": argument or ""})
         except ValidationError as error:
@@ -50,7 +50,7 @@ class Request(Lenient):
             raise MiniError(f"The prompt has over {PROMPT_LIMIT:,} characters. Put the text in a file, and name that.")
         return request
 
-    def with_words(self) -> "Request":
+    def with_words(self) -> Request:
         """Itself, unless it asks for nothing."""
         if not (self.prompt.strip() or self.name):
             raise MiniError('Say what to do: the argument is a string, or {"prompt": "..."}.')

@@ -39,7 +39,7 @@ class Project:
     model: Model
     ask: Callable[[Question, float], Awaitable[Answer]]
     """Asks the user, and waits that many seconds."""
-    investigate: Callable[["Task", str, Callable[[str], None]], Awaitable[Output]]
+    investigate: Callable[[Task, str, Callable[[str], None]], Awaitable[Output]]
     """Runs a subagent. It is wired in, since the loop that it runs is also what calls it."""
 
 
@@ -61,7 +61,7 @@ class Task:
     inbox: list[Request] = field(default_factory=list)
     """The user's messages that the model has not had yet."""
     asking: asyncio.Lock = field(default_factory=asyncio.Lock)
-    parent: "Task | None" = None
+    parent: Task | None = None
     """Of a subagent."""
 
     @property

@@ -3,6 +3,8 @@
 import base64
 import io
 
+lazy from PIL import Image
+
 from mini_lsp.base.errors import MiniError
 from mini_lsp.base.messages import Block
 
@@ -15,8 +17,6 @@ MAX_BYTES = 3_750_000
 
 def image_block(data: bytes) -> Block:
     """Scaled down where it is too large. Blocks."""
-    from PIL import Image
-
     try:
         with Image.open(io.BytesIO(data), formats=["PNG", "JPEG", "GIF", "WEBP"]) as image:
             image.load()

@@ -102,7 +102,7 @@ class Usage:
     cache_write: int = 0
     cost: float | None = None
 
-    def __add__(self, other: "Usage") -> "Usage":
+    def __add__(self, other: Usage) -> Usage:
         costs = [cost for cost in (self.cost, other.cost) if cost is not None]
         return Usage(
             self.input + other.input,

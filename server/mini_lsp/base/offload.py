@@ -5,16 +5,12 @@ import gc
 import importlib
 from collections.abc import Callable
 from types import ModuleType
-from typing import ParamSpec, TypeVar
 
 SMALL = 30_000
 """Characters. Work on fewer takes less time than the hand-over to a thread."""
 
-P = ParamSpec("P")
-T = TypeVar("T")
 
-
-async def compute(size: int, work: Callable[P, T], *args: P.args, **kwargs: P.kwargs) -> T:
+async def compute[**P, T](size: int, work: Callable[P, T], *args: P.args, **kwargs: P.kwargs) -> T:
     """For work that touches no disk, and whose time follows the size of its text."""
     return work(*args, **kwargs) if size < SMALL else await asyncio.to_thread(work, *args, **kwargs)
 

@@ -5,6 +5,7 @@ import runpy
 from functools import cache
 from pathlib import Path
 from typing import Any
+lazy from importlib.metadata import entry_points
 
 from mini_lsp.base.errors import MiniError
 
@@ -23,6 +24,4 @@ def load(name: str, root: Path) -> Any:
 @cache
 def installed(group: str) -> tuple[str, ...]:
     """The names, for `load`, that installed packages give under this entry point group."""
-    from importlib.metadata import entry_points
-
     return tuple(sorted(entry.value for entry in entry_points(group=group)))

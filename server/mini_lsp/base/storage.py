@@ -80,7 +80,7 @@ class Log:
     def read(self) -> list[Json]:
         try:
             lines = self.path.read_bytes().split(b"\n")
-        except (FileNotFoundError, NotADirectoryError):
+        except FileNotFoundError, NotADirectoryError:
             return []
         records = []
         for number, line in enumerate(lines, 1):

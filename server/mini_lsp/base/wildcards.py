@@ -6,14 +6,15 @@
 import re
 from functools import lru_cache
 
+lazy import bracex
+lazy from wcmatch import glob
+
 ALTERNATIVES = 200
 
 
 @lru_cache(maxsize=4096)
 def to_regex(*patterns: str, ignore_case: bool = False) -> re.Pattern[str]:
     """Matches the whole of a path that any of the patterns does."""
-    from wcmatch import glob
-
     case = glob.IGNORECASE if ignore_case else glob.CASE
     expressions, _ = glob.translate(patterns, flags=glob.GLOBSTAR | glob.DOTGLOB | glob.FORCEUNIX | case)
     return re.compile("|".join(expressions) or "(?!)")
@@ -23,11 +24,9 @@ def expand_braces(pattern: str) -> list[str]:
     """Raises ValueError for too many."""
     if "{" not in pattern:
         return [pattern]
-    import bracex
-
     try:
         return bracex.expand(pattern, keep_escapes=True, limit=ALTERNATIVES)
-    except (bracex.ExpansionLimitException, RecursionError):
+    except bracex.ExpansionLimitException, RecursionError:
         raise ValueError(f"its braces give more than {ALTERNATIVES} alternatives") from None
 
 

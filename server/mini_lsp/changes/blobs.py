@@ -1,17 +1,12 @@
 """The contents of files in the journal, by hash. Each is stored as its difference from an earlier one."""
 
 import sqlite3
-import sys
 from collections.abc import Iterable
+from compression import zstd
 
 from mini_lsp.base.errors import MiniError
 from mini_lsp.base.storage import digest
 from mini_lsp.policy.credentials import seal, unseal
-
-if sys.version_info >= (3, 14):
-    from compression import zstd
-else:
-    from backports import zstd
 
 LONGEST_CHAIN = 200
 """Of differences that have to be applied to read one content."""
@@ -39,7 +34,7 @@ def unpack(data: bytes, base: bytes | None = None) -> bytes:
     try:
         prefix = None if base is None else zstd.ZstdDict(seal(base), is_raw=True).as_prefix
         return unseal(zstd.decompress(data, zstd_dict=prefix))
-    except (zstd.ZstdError, LookupError):
+    except zstd.ZstdError, LookupError:
         raise Damaged from None
 
 

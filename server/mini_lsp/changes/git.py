@@ -43,7 +43,7 @@ class Git:
         try:
             pointers.append(found.common / os.fsdecode(pointers[0].read_bytes()).removeprefix("ref:").strip())
             stamps = list(map(stamp_of, pointers))
-        except (OSError, ValueError):
+        except OSError, ValueError:
             return ""
         known_stamps, _ = self._heads.get(found, (None, ""))
         if known_stamps != stamps:
@@ -106,7 +106,7 @@ class Git:
             done = subprocess.run(
                 [self._program, *arguments], input=given, capture_output=True, cwd=found.top, env=env, timeout=TIMEOUT
             )
-        except (OSError, subprocess.TimeoutExpired):
+        except OSError, subprocess.TimeoutExpired:
             return None
         return None if done.returncode else done.stdout
 

@@ -9,6 +9,8 @@ from functools import lru_cache
 from itertools import takewhile
 from pathlib import Path
 
+lazy from rapidfuzz.distance import LCSseq
+
 from mini_lsp.changes import moves
 from mini_lsp.changes.entries import Entry, caught_up, folded
 from mini_lsp.changes.git import Git
@@ -132,8 +134,6 @@ def is_unlike(now: Version, moved: Version) -> bool:
         return moved.kind != "uncopied" and not same_content(now, moved)
     if not _lines(moved) or _share(_lines(moved), _lines(now)) >= HALF:
         return False
-    from rapidfuzz.distance import LCSseq
-
     # Typing or a formatter may have touched every line. A long enough text would hold any letters in order.
     letters = "".join(moved.text.split())[:LETTERS_COMPARED]
     found = "".join(now.text.split())[: 2 * len(letters) + SOME_KEYS]

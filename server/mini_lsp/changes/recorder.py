@@ -114,7 +114,7 @@ class CommandRecorder:
                 snapshot.close()
         except SnapshotInUse:
             return []
-        except (OSError, sqlite3.Error):
+        except OSError, sqlite3.Error:
             changes = ChangeSet("command", gaps=(unrecorded("the server stopped and its snapshot is gone"),))
         self._journal.finish(task, changes)
         names = sorted({file.name for file in changes.files if file.overtaken and file.doubt != AFTERWARDS})

@@ -39,7 +39,7 @@ class TaskChanges:
         self._by_command: set[str] = set()
         self._permitted: set[Path] = set()
 
-    def for_call(self) -> "TaskChanges":
+    def for_call(self) -> TaskChanges:
         """The same task's changes, which can change no file until `permit` has named it."""
         own = copy.copy(self)
         own._permitted = set()

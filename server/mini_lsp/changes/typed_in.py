@@ -52,7 +52,7 @@ def beyond_blank_lines(mark: Mark, written: list[str], pasted: list[Hunk]) -> Ma
         at = len(hunk.lines) - len(written) if is_above else 0
         if gap > WIDEST_JOIN or len(hunk.lines) < len(written):
             continue
-        if all(map(_has_grown_into, written, hunk.lines[at:])):
+        if all(map(_has_grown_into, written, hunk.lines[at:], strict=False)):
             pasted.remove(hunk)
             return replace(mark, start=hunk.at + at, end=hunk.at + at + len(written), touched=True)
     return None

@@ -4,13 +4,11 @@ import sys
 from collections.abc import Iterator
 from contextlib import contextmanager
 from functools import cached_property
-from typing import TYPE_CHECKING
+
+lazy from rich.console import Console
 
 from mini_lsp.base import events
 from mini_lsp.text.display import visible
-
-if TYPE_CHECKING:
-    from rich.console import Console
 
 RESULT_LINES = 8
 DIFF_STYLES = {"+": "green", "-": "red", "@": "cyan"}
@@ -26,11 +24,9 @@ class Display:
         self._commands: set[str] = set()
 
     @cached_property
-    def _console(self) -> "Console | None":
+    def _console(self) -> Console | None:
         if not sys.stderr.isatty():
             return None
-        from rich.console import Console
-
         return Console(stderr=True, highlight=False)
 
     @contextmanager

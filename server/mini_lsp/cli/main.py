@@ -5,9 +5,15 @@ import os
 import sys
 from collections.abc import Coroutine
 from typing import Any, NoReturn
+lazy import asyncio
 
 from mini_lsp import __version__
 from mini_lsp.base.errors import MiniError
+lazy from mini_lsp.cli.commands import execute
+lazy from mini_lsp.cli.demo import demo
+lazy from mini_lsp.cli.log import start_log
+lazy from mini_lsp.cli.setup import setup
+lazy from mini_lsp.lsp.process import serve
 
 
 def parser() -> argparse.ArgumentParser:
@@ -80,30 +86,18 @@ def main() -> NoReturn:
 
 
 def dispatch(args: argparse.Namespace) -> int:
-    from mini_lsp.cli.log import start_log
-
     start_log(args.log_level)
     match args.command:
         case "serve" | None:
-            from mini_lsp.lsp.process import serve
-
             return _run(serve())
         case "setup":
-            from mini_lsp.cli.setup import setup
-
             return setup(args.editor)
         case "demo":
-            from mini_lsp.cli.demo import demo
-
             return _run(demo(args.log_level))
         case _:
-            from mini_lsp.cli.commands import execute
-
             return _run(execute(args))
 
 
 def _run(work: Coroutine[Any, Any, int]) -> int:
-    import asyncio
-
     sys.setswitchinterval(0.0005)  # so that a busy thread holds up the loop for no longer than this at a time
     return asyncio.new_event_loop().run_until_complete(work)

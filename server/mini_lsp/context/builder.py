@@ -1,13 +1,11 @@
 """The only way that a request is assembled."""
 
-from __future__ import annotations
-
 import json
 import warnings
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field, replace
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 from mini_lsp.base import plugins
 from mini_lsp.base.errors import MiniError
@@ -16,11 +14,9 @@ from mini_lsp.context import providers as built_in
 from mini_lsp.context.filters import Filter, MessageCount, TokenBudget
 from mini_lsp.context.parts import MessageProvider, Part, Scene, Slot
 from mini_lsp.policy.credentials import scrub
-
-if TYPE_CHECKING:
-    from mini_lsp.context.skills import Skill
-    from mini_lsp.conversation.history import Conversation
-    from mini_lsp.settings import Settings
+lazy from mini_lsp.context.skills import Skill
+lazy from mini_lsp.conversation.history import Conversation
+lazy from mini_lsp.settings import Settings
 
 ENTRY_POINTS = "mini_lsp.providers"
 

@@ -5,6 +5,8 @@ import re
 from dataclasses import dataclass, replace
 from pathlib import Path
 
+lazy from markdown_it import MarkdownIt
+
 from mini_lsp.base.errors import MiniError
 from mini_lsp.base.paths import real
 from mini_lsp.base.storage import DIRS
@@ -115,8 +117,6 @@ def _scan(text: str) -> tuple[str, list[str]]:
     """The text less its block comments, and the names that it imports. Neither counts inside code."""
     if "<!--" not in text and not _IMPORT.search(text):
         return text, []
-    from markdown_it import MarkdownIt
-
     blocks = MarkdownIt().disable("inline")
     spans = MarkdownIt("zero", {"html": True}).enable(["backticks", "html_inline", "newline"])
     lines, names = [f"{line}\n" for line in text.split("\n")], []

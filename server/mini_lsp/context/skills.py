@@ -6,6 +6,8 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
+lazy import yaml
+
 from mini_lsp.base.errors import MiniError
 from mini_lsp.base.messages import Json
 from mini_lsp.base.paths import real
@@ -129,8 +131,6 @@ def _load(path: Path, within: Path | None) -> tuple[Skill, list[str]]:
 
 
 def _fields(front_matter: str) -> Json:
-    import yaml
-
     # People write prose with `: ` and ` #` in it unquoted, and other agents take that. A block scalar keeps it whole.
     try:
         fields = yaml.load(_PROSE.sub("\\1 >1\n ", front_matter), yaml.BaseLoader) or {}

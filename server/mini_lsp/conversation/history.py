@@ -41,7 +41,7 @@ class Conversation:
         self.close_calls()
 
     @classmethod
-    def unstored(cls, prefix: Prefix) -> "Conversation":
+    def unstored(cls, prefix: Prefix) -> Conversation:
         """For a subagent or a summary."""
         return cls("", "run", prefix, lambda record: None)
 

@@ -9,6 +9,8 @@ from dataclasses import dataclass
 from datetime import datetime
 from pathlib import Path
 
+lazy from filelock import FileLock, Timeout
+
 from mini_lsp.base.errors import MiniError
 from mini_lsp.base.messages import Json, Prefix
 from mini_lsp.base.storage import Log, Warn, make_private, project_folder
@@ -101,8 +103,6 @@ def _new_id() -> str:
 
 def _lock(folder: Path) -> ExitStack | None:
     """None if another process holds it. The system frees it when its holder dies."""
-    from filelock import FileLock, Timeout
-
     held = ExitStack()
     try:
         make_private(folder)

@@ -5,10 +5,8 @@ import signal
 import sys
 from collections.abc import Iterator
 from contextlib import suppress
-from typing import TYPE_CHECKING
 
-if TYPE_CHECKING:
-    import psutil
+lazy import psutil
 
 MOST_LOOKS = 5
 """A process of another user cannot be paused, and may start others without end."""
@@ -21,8 +19,6 @@ class Family:
 
     def pause(self) -> None:
         """It looks again, since a process may have started another just before it stopped."""
-        import psutil
-
         self._signal_group("SIGSTOP")
         for _ in range(MOST_LOOKS):
             running = set(self._tree()).difference(self._paused)
@@ -34,8 +30,6 @@ class Family:
             self._paused += running
 
     def resume(self) -> None:
-        import psutil
-
         if not self._paused:
             return
         while self._paused:
@@ -44,8 +38,6 @@ class Family:
         self._signal_group("SIGCONT")
 
     def kill(self) -> None:
-        import psutil
-
         self.pause()  # or a child could lose its parent, and so be missed
         for process in self._paused:
             with suppress(psutil.Error):
@@ -56,9 +48,7 @@ class Family:
         """Once the shell has ended, only the group can be found."""
         self._signal_group("SIGKILL")
 
-    def _tree(self) -> list["psutil.Process"]:
-        import psutil
-
+    def _tree(self) -> list[psutil.Process]:
         found = []
         for pid in self._session():
             with suppress(psutil.Error):
@@ -69,8 +59,6 @@ class Family:
         return found
 
     def _session(self) -> Iterator[int]:
-        import psutil
-
         if sys.platform != "win32":
             for pid in psutil.pids():
                 with suppress(OSError):

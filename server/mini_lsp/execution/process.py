@@ -27,7 +27,7 @@ class Process(asyncio.SubprocessProtocol):
     @classmethod
     async def start(
         cls, argv: Sequence[str], env: Mapping[str, str], cwd: Path, show: Callable[[str], None] | None
-    ) -> "Process":
+    ) -> Process:
         process = cls(show)
         try:
             await asyncio.get_running_loop().subprocess_exec(

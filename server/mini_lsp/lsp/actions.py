@@ -2,7 +2,6 @@
 
 import re
 from collections.abc import Iterator
-from typing import TYPE_CHECKING
 
 from lsprotocol import types
 
@@ -12,9 +11,7 @@ from mini_lsp.lsp.commands import CommandName
 from mini_lsp.lsp.screen import Screen
 from mini_lsp.text.display import one_line
 from mini_lsp.workspace.buffer import Buffer
-
-if TYPE_CHECKING:
-    from mini_lsp.session.session import Session
+lazy from mini_lsp.session.session import Session
 
 OPENERS = (
     r"""\#+|//[/!]?|/\*+|<!--|<\#|<%\#|\{/\*|\{[\#-]|\(\*|--(?:\[\[)?|;+|%+|!|(?i:rem)\b|::|\.\.|dnl\b|@\*|\*>?|⍝"""
@@ -31,7 +28,7 @@ SEARCHED_LINES = 200
 
 
 def offers(
-    session: "Session | None", screen: Screen, buffer: Buffer | None, params: types.CodeActionParams
+    session: Session | None, screen: Screen, buffer: Buffer | None, params: types.CodeActionParams
 ) -> list[types.Command]:
     """`session` is None before its first use, and `buffer` where no task can be started."""
     commands = []

@@ -2,16 +2,13 @@
 
 import asyncio
 from collections.abc import Awaitable
-from typing import TypeVar
 
 from pygls.exceptions import JsonRpcException
 
 from mini_lsp.base.errors import MiniError
 
-T = TypeVar("T")
 
-
-async def answer_to(method: str, request: Awaitable[T], seconds: float | None) -> T:
+async def answer_to[T](method: str, request: Awaitable[T], seconds: float | None) -> T:
     """Raises `MiniError` if the answer is an error, or does not come in time."""
     try:
         async with asyncio.timeout(seconds):

@@ -3,23 +3,19 @@
 This is loaded before `initialize` is answered, so it imports the session's types only when it needs them.
 """
 
-from __future__ import annotations
-
 from collections.abc import Awaitable, Callable
 from dataclasses import asdict
 from enum import StrEnum
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 from mini_lsp.base.errors import MiniError
 from mini_lsp.base.events import Answer, End
 from mini_lsp.base.messages import Json
 from mini_lsp.base.offload import compute
 from mini_lsp.workspace.editor import Editor, path_of
-
-if TYPE_CHECKING:
-    from mini_lsp.session.pending import FileReview
-    from mini_lsp.session.session import Request, Session
+lazy from mini_lsp.session.pending import FileReview
+lazy from mini_lsp.session.session import Request, Session
 
 Handler = Callable[["Session", Any], Awaitable[Any]]
 
@@ -161,8 +157,6 @@ def place_of(argument: Any) -> tuple[str, int] | None:
 
 
 def _request(argument: Any) -> Request:
-    from mini_lsp.session.session import Request
-
     return Request.parse(argument)
 
 

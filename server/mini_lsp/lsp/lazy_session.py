@@ -2,15 +2,12 @@
 
 import asyncio
 from pathlib import Path
-from typing import TYPE_CHECKING
 
 from mini_lsp.base.errors import MiniError
 from mini_lsp.base.offload import import_large
 from mini_lsp.context.instructions import Instructions
 from mini_lsp.workspace.editor import Editor
-
-if TYPE_CHECKING:
-    from mini_lsp.session.session import Session
+lazy from mini_lsp.session.session import Session
 
 NO_ROOT = "mini needs a folder to work in, and the editor named none. Open a folder, or set the server's root."
 
@@ -24,7 +21,7 @@ class LazySession:
         self._instructions = Instructions(root) if root else None
         self._opening = asyncio.Lock()
 
-    async def open(self) -> "Session":
+    async def open(self) -> Session:
         if self.root is None:
             raise MiniError(NO_ROOT)
         if not isinstance(self._options, dict):

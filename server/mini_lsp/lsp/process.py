@@ -53,6 +53,6 @@ def _exists(pid: int) -> bool:
         os.kill(pid, 0)
     except PermissionError:
         return True
-    except (OSError, OverflowError):
+    except OSError, OverflowError:
         return False
     return True

@@ -63,7 +63,7 @@ class McpConnection:
 
         try:
             result = await self._client.call_tool(name, json.loads(encode(arguments)), progress_callback=progress)
-        except (ConnectionClosedError, SessionNotFoundError):
+        except ConnectionClosedError, SessionNotFoundError:
             self.lost.set()
             raise MiniError("went away. The call may have taken effect; the next one reconnects.") from None
         except (MCPError, RuntimeError, ValueError) as error:

@@ -5,7 +5,7 @@ import importlib
 import re
 from collections.abc import Callable, Mapping
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 from pydantic import RootModel
 
@@ -17,9 +17,7 @@ from mini_lsp.policy.effects import Effects
 from mini_lsp.settings import McpServer
 from mini_lsp.tools import Action, Output, Scope, Tool
 from mini_lsp.tools.function import spell_out
-
-if TYPE_CHECKING:
-    from mini_lsp.mcp.connection import McpConnection
+lazy from mini_lsp.mcp.connection import McpConnection, connect
 
 START_LIMIT = 120
 NAME_LIMIT = 128
@@ -67,7 +65,7 @@ class Servers:
         if self._ending:
             await asyncio.wait(self._ending)
 
-    def _started(self, name: str, config: McpServer) -> "_Server":
+    def _started(self, name: str, config: McpServer) -> _Server:
         for server in self._servers:
             if server.name == name and server.config == config:
                 server.revive()
@@ -75,7 +73,7 @@ class Servers:
         self._servers.append(_Server(name, config, self._root, self._warn))
         return self._servers[-1]
 
-    def _tool(self, server: "_Server", tool: str, description: str, schema: Json) -> Tool[_Anything]:
+    def _tool(self, server: _Server, tool: str, description: str, schema: Json) -> Tool[_Anything]:
         name = self._name(server.name, tool)
 
         async def declare(arguments: _Anything, scope: Scope) -> Action:
@@ -145,8 +143,6 @@ class _Server:
         try:
             config = expand(self.name, self.config, self._say)
             await asyncio.to_thread(importlib.import_module, "mini_lsp.mcp.connection")
-            from mini_lsp.mcp.connection import connect
-
             async with asyncio.timeout(START_LIMIT) as limit, connect(config, self._root) as session:
                 self.definitions = await session.definitions(self.warn)
                 limit.reschedule(None)

@@ -4,7 +4,6 @@ import asyncio
 import logging
 import random
 from dataclasses import replace
-from typing import TYPE_CHECKING
 
 from mini_lsp.base.errors import MiniError
 from mini_lsp.base.events import Discard, Notice
@@ -14,9 +13,7 @@ from mini_lsp.model import catalog
 from mini_lsp.model.faults import NoCredentials, Rejected, Retryable
 from mini_lsp.model.stream import Assembler, Listener, Reply
 from mini_lsp.settings import Settings
-
-if TYPE_CHECKING:
-    from mini_lsp.model.connection import Connection
+lazy from mini_lsp.model.connection import Connection
 
 LONGEST_WAIT = 60
 LONGEST_REPLY = 64_000
@@ -32,7 +29,7 @@ class Model:
         self._lookups: dict[object, asyncio.Task[tuple[int | None, int | None]]] = {}
         self._unsupported: set[tuple[object, str]] = set()
 
-    def load(self, settings: Settings) -> "asyncio.Task[Connection]":
+    def load(self, settings: Settings) -> asyncio.Task[Connection]:
         """Start loading the SDK, unless that is done."""
         key = settings.base_url, settings.api_key_command
         known = self._connections.get(key)
@@ -95,7 +92,7 @@ class Model:
         self._look_up(connection, settings)
         return replace(reply, usage=catalog.priced(settings.model, reply.usage))
 
-    def _look_up(self, connection: "Connection", settings: Settings) -> None:
+    def _look_up(self, connection: Connection, settings: Settings) -> None:
         if _endpoint(settings) not in self._lookups:
             self._lookups[_endpoint(settings)] = asyncio.create_task(connection.limits(settings.model))
 
@@ -108,7 +105,7 @@ def _endpoint(settings: Settings) -> object:
     return settings.base_url, settings.model
 
 
-def _connect(settings: Settings) -> "Connection":
+def _connect(settings: Settings) -> Connection:
     connection: Connection = import_large("mini_lsp.model.connection").Connection(settings)
     return connection
 

@@ -70,7 +70,7 @@ class Connection:
         try:
             info = await self._client.models.retrieve(model, timeout=10)
             return info.max_input_tokens, info.max_tokens
-        except (anthropic.AnthropicError, AttributeError, ValueError):
+        except anthropic.AnthropicError, AttributeError, ValueError:
             return None, None
 
 

@@ -91,7 +91,7 @@ class Access:
         lists = (self.allow, self.ask, self.deny, self.written)
         return [each.about_reading() for each in lists], list(secret_targets(str(self.root)))
 
-    def hides_more_than(self, earlier: "Access") -> PathRule | None:
+    def hides_more_than(self, earlier: Access) -> PathRule | None:
         """A rule by which it may: one that restricts reading and is new, or one that allowed it and is gone."""
         pairs = (
             (self.deny, earlier.deny.paths),

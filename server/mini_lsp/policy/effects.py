@@ -35,5 +35,5 @@ class Verdict:
     """The narrow rules that "always" would add; none where that answer is not on offer."""
     until_exit: tuple[str, ...] = ()
     """The rules that a plain yes adds until the server ends, such as reading one folder."""
-    questions: frozenset["Verdict"] = field(default=frozenset(), compare=False)
+    questions: frozenset[Verdict] = field(default=frozenset(), compare=False)
     """For a whole call, each part that asks. A yes that settles one of them by a rule still covers the others."""

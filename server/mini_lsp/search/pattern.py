@@ -5,6 +5,8 @@ from collections.abc import Iterator
 from contextlib import suppress
 from typing import NamedTuple
 
+lazy import regex
+
 from mini_lsp.base.errors import MiniError
 
 LENGTH_LIMIT = 5_000
@@ -36,8 +38,6 @@ class _Token(NamedTuple):
 
 class Pattern:
     def __init__(self, source: str) -> None:
-        import regex
-
         if len(source) > LENGTH_LIMIT:
             raise MiniError(f"The pattern is longer than {LENGTH_LIMIT:,} characters.")
         tokens = [_Token(match.lastgroup or "", match[0]) for match in _TOKEN.finditer(source)]
@@ -184,8 +184,6 @@ def _sees_line_ends(token: _Token) -> bool:
 
 def _spells_turkish_i(token: _Token) -> bool:
     """Whether it takes in a Turkish I by a character outside ASCII, and so matches i or I if case is ignored."""
-    import regex
-
     is_beyond_ascii = not token.text.isascii() or r"\u" in token.text.lower()
     return token.kind in ("set", "literal") and is_beyond_ascii and bool(regex.search(token.text, "İı"))
 

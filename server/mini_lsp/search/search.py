@@ -11,7 +11,7 @@ from dataclasses import dataclass, field
 from functools import cached_property
 from itertools import chain
 from pathlib import Path
-from typing import NamedTuple, TypeVar
+from typing import NamedTuple
 
 from mini_lsp.base.errors import MiniError
 from mini_lsp.search import ripgrep
@@ -32,7 +32,6 @@ SMALL_FILES, SMALL_BYTES = 1_000, 6_000_000
 """A tree within both takes less time to read than ripgrep takes to start."""
 READING = os.O_RDONLY | getattr(os, "O_BINARY", 0) | getattr(os, "O_NONBLOCK", 0)
 
-T = TypeVar("T")
 _Text = tuple[str, int, str]
 """A file's name, a line's number, and text from that line on."""
 
@@ -68,7 +67,7 @@ class Search:
     _deadline: float = field(default_factory=lambda: time.monotonic() + SECONDS, init=False)
     _cancelled: threading.Event = field(default_factory=threading.Event, init=False)
 
-    async def run(self, work: Callable[[], T]) -> T:
+    async def run[T](self, work: Callable[[], T]) -> T:
         try:
             return await asyncio.to_thread(work)
         finally:
@@ -92,7 +91,7 @@ class Search:
                         self._check()
                         if (column := pattern.find(line)) is not None:
                             yield Hit(name, number, line, column)
-                except (TimeoutError, MemoryError):
+                except TimeoutError, MemoryError:
                     self.skipped[name] = "the pattern is too slow on it"
                     if (slow := slow + 1) == SLOW_FILES:
                         raise Stopped("the pattern backtracks too much; simplify it") from None

@@ -111,7 +111,7 @@ def listing_error(folder: Path | str) -> str | None:
     """None where it can be listed, or where there is no such folder."""
     try:
         os.scandir(folder).close()
-    except (FileNotFoundError, NotADirectoryError):
+    except FileNotFoundError, NotADirectoryError:
         pass
     except OSError as error:
         return error.strerror or "unreadable"

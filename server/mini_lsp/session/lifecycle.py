@@ -134,7 +134,7 @@ async def _remove_comments(running: Running, task: Task) -> None:
                 await changes.apply({request.path: remove})
 
 
-def _outcome(working: "asyncio.Task[End]") -> End:
+def _outcome(working: asyncio.Task[End]) -> End:
     if working.cancelled():
         return End("cancelled", "Cancelled.")
     error = working.exception()

@@ -35,9 +35,9 @@ class Running:
     inbox: list[Request] = field(default_factory=list)
     task: Task | None = None
     """Once it has its settings, tools and conversation."""
-    working: "asyncio.Task[End]" = field(init=False)
+    working: asyncio.Task[End] = field(init=False)
     """Cancelling this stops the work; `ended` then still saves and reports."""
-    ended: "asyncio.Task[End]" = field(init=False)
+    ended: asyncio.Task[End] = field(init=False)
     _cancelled: bool = False
     _own_settings: list[Source] = field(default_factory=list)
     _layers: Layers | None = None

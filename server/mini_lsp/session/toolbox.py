@@ -3,16 +3,16 @@
 import asyncio
 from collections.abc import Callable, Collection, Sequence
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 from mini_lsp.base import plugins
 from mini_lsp.base.errors import MiniError
 from mini_lsp.base.storage import Warn
 from mini_lsp.settings import McpServer, Settings
 from mini_lsp.tools import Tool
-
-if TYPE_CHECKING:
-    from mini_lsp.mcp.servers import Servers
+lazy from mini_lsp.mcp.config import parse
+lazy from mini_lsp.mcp.servers import Servers
+lazy from mini_lsp.tools.function import checked, from_function
 
 MCP_WAIT = 5
 """Seconds that the first task waits for MCP servers to list their tools."""
@@ -60,8 +60,6 @@ class Toolbox:
         return [tool for name in names if (tool := self._functions[name])]
 
     def _load(self, name: str) -> Tool[Any] | None:
-        from mini_lsp.tools.function import checked, from_function
-
         try:
             loaded = plugins.load(name, self._root)
             return checked(loaded) if isinstance(loaded, Tool) else from_function(loaded)
@@ -73,8 +71,6 @@ class Toolbox:
         configs = self._mcp_configs(settings, self._warn)
         if not configs:
             return []
-        from mini_lsp.mcp.servers import Servers
-
         self._servers = self._servers or Servers(self._root, self._warn)
         return await self._servers.tools(configs, MCP_WAIT)
 
@@ -82,6 +78,4 @@ class Toolbox:
         listed = self._mcp_file()
         if not listed:
             return settings.mcp_servers
-        from mini_lsp.mcp.config import parse
-
         return settings.mcp_servers | parse(listed, warn)

@@ -5,6 +5,8 @@ from collections import Counter
 from collections.abc import Iterator
 from dataclasses import dataclass
 
+lazy from rapidfuzz.distance import Indel
+
 WINDOW = 2000
 """Lines. The best alignment takes quadratic time and stops all threads, so it gets no more than this at once."""
 MOST_ANCHORS = 10_000
@@ -182,8 +184,6 @@ def _by_window(a: list[str], b: list[str]) -> Iterator[tuple[int, int, int]]:
     """Runs of equal lines, found in at most WINDOW lines of each text at a time."""
     if set(a).isdisjoint(b):
         return
-
-    from rapidfuzz.distance import Indel
 
     i = j = 0
     while i < len(a) and j < len(b):

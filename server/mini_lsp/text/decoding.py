@@ -5,6 +5,8 @@ import logging
 from collections.abc import Mapping
 from typing import NamedTuple
 
+lazy from bs4 import UnicodeDammit
+
 from mini_lsp.base.errors import MiniError
 
 NAMES_SHOWN = 20
@@ -34,8 +36,6 @@ def is_utf8(encoding: str) -> bool:
 
 def decode(data: bytes, name: object) -> Decoded:
     """Valid UTF-8 is just that. Anything else is a guess, and whoever shows its text says so with `warning`."""
-    from bs4 import UnicodeDammit
-
     if is_binary(data):
         raise NotText(f"{name} is a binary file of {len(data):,} bytes.")
     # Left to itself, the detector takes much Western text for Central European or Chinese.

@@ -3,12 +3,9 @@
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass
 from pathlib import Path
-from typing import TypeVar
 
 from mini_lsp.text.align import Flags, differing, runs, slide
 from mini_lsp.text.lines import split_lines
-
-T = TypeVar("T")
 
 
 @dataclass(frozen=True)
@@ -83,7 +80,7 @@ def by_line(hunk: Hunk) -> list[Hunk]:
     return [Hunk(hunk.start + i, hunk.start + i + 1, [line], hunk.at + i) for i, line in enumerate(hunk.lines)]
 
 
-def grouped(changes: Iterable[T], continues: Callable[[list[T], T], bool]) -> list[list[T]]:
+def grouped[T](changes: Iterable[T], continues: Callable[[list[T], T], bool]) -> list[list[T]]:
     """Runs of neighbours. `continues` says whether a change belongs to the run before it."""
     groups: list[list[T]] = []
     for change in changes:

@@ -1,5 +1,8 @@
 """The lines to show the model when its replacement fits nowhere, or in several places. Texts here have LF endings."""
 
+lazy from rapidfuzz import fuzz, process
+lazy from rapidfuzz.distance import Prefix
+
 from mini_lsp.text.display import visible
 
 SHOWN = 8
@@ -55,22 +58,16 @@ def nearest(text: str, old: str, new: str) -> str:
 
 
 def _lines_like(probe: str, lines: list[str]) -> list[int]:
-    from rapidfuzz import fuzz, process
-
     alike = process.extract(probe, lines, scorer=fuzz.ratio, processor=str.strip, limit=50, score_cutoff=55)
     return [index for _, _, index in alike]
 
 
 def _likeness(wanted: list[str], there: list[str]) -> float:
-    from rapidfuzz import fuzz
-
     return sum(fuzz.ratio(ours[:WIDTH], theirs[:WIDTH]) for ours, theirs in zip(wanted, there, strict=False))
 
 
 def _around_difference(wanted: list[str], lines: list[str], first: int) -> str:
     """The file's lines from `first` on, less those that lie well above the first that differs from `wanted`."""
-    from rapidfuzz.distance import Prefix
-
     there = lines[first : first + len(wanted)]
     agreeing = 0
     if there[0].endswith(wanted[0]):  # the first wanted line may start anywhere in a line of the file

@@ -4,6 +4,8 @@ import re
 from collections.abc import Iterator
 from itertools import groupby, islice
 
+lazy from rapidfuzz.distance import Indel
+
 from mini_lsp.base.errors import MiniError
 from mini_lsp.text.hints import SHOWN, lines_at, nearest, numbers
 from mini_lsp.text.lines import line_ending, to_lf
@@ -202,8 +204,6 @@ def _in_own_characters(found: str, old: str, new: str, ending: str, level: int =
 
     `found` and `old` split into corresponding pieces. Those that `new` changes are split more finely, a level down.
     """
-    from rapidfuzz.distance import Indel
-
     if level == len(_PIECES) or not old or not new:
         return new.replace("\n", ending)
     kept, before, after = (_PIECES[level].findall(text) for text in (found, old, new))

@@ -4,7 +4,7 @@ from collections.abc import Awaitable, Callable
 from dataclasses import dataclass, field
 from functools import cached_property
 from pathlib import Path
-from typing import Any, Generic, TypeVar
+from typing import Any
 
 from pydantic import BaseModel, ConfigDict
 
@@ -48,7 +48,7 @@ class Scope:
     emit: Emit
     ask: Ask
     load_skill: Callable[[str], dict[str, str]]
-    investigate: Callable[[str], Awaitable["Output"]]
+    investigate: Callable[[str], Awaitable[Output]]
 
     @property
     def policy(self) -> Policy:
@@ -88,11 +88,8 @@ class Action:
     """It waits for the reply's end, as a call that writes does. Other reads may run while the reply streams."""
 
 
-A = TypeVar("A", bound=BaseModel)
-
-
 @dataclass(frozen=True)
-class Tool(Generic[A]):
+class Tool[A: BaseModel]:
     name: str
     description: str
     arguments: type[A]

@@ -5,7 +5,7 @@ import inspect
 import re
 from collections.abc import Callable, Iterator
 from pathlib import Path
-from typing import Annotated, Any, TypeVar
+from typing import Annotated, Any
 
 from pydantic import BaseModel, Field, create_model
 from pydantic_core import to_json
@@ -16,11 +16,10 @@ from mini_lsp.policy.effects import Effects
 from mini_lsp.text.display import visible
 from mini_lsp.tools import Action, Arguments, Output, Scope, Tool
 
-F = TypeVar("F", bound=Callable[..., object])
 _NAME = re.compile(r"\w{1,64}", re.ASCII)
 
 
-def read_only(function: F) -> F:
+def read_only[F: Callable[..., object]](function: F) -> F:
     """Declares that a function changes nothing, and reads no file but those that its `Path` parameters name."""
     vars(function)["mini_read_only"] = True
     return function

@@ -40,7 +40,7 @@ class TextEdit:
     text: str
 
     @classmethod
-    def from_json(cls, edit: Json) -> "TextEdit":
+    def from_json(cls, edit: Json) -> TextEdit:
         """For the edits that an editor relays from its other language servers."""
         start, end = edit["range"]["start"], edit["range"]["end"]
         span = Range(Position(start["line"], start["character"]), Position(end["line"], end["character"]))

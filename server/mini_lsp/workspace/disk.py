@@ -46,7 +46,7 @@ def read_bytes(path: Path) -> tuple[bytes, Stamp]:
 def load(path: Path) -> Disk:
     try:
         data, file_stamp = read_bytes(path)
-    except (FileNotFoundError, NotADirectoryError):
+    except FileNotFoundError, NotADirectoryError:
         return Disk()
     except OSError as error:
         raise NotText(f"Cannot read {path}: {error.strerror}.") from None
@@ -89,6 +89,6 @@ def _head(root: Path, _: Stamp | None) -> Path | None:
 def _branch(head: Path, _: Stamp | None) -> str:
     try:
         text = os.fsdecode(read_bytes(head)[0]).strip()
-    except (OSError, ValueError, NotText):
+    except OSError, ValueError, NotText:
         return ""
     return text.removeprefix("ref: refs/heads/")[:100] if text.startswith("ref: refs/heads/") else "a detached HEAD"

@@ -9,7 +9,7 @@ from contextlib import ExitStack, suppress
 from contextvars import ContextVar, copy_context
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any, TypeVar
+from typing import Any
 
 from mini_lsp.base.errors import MiniError
 from mini_lsp.base.offload import compute
@@ -32,7 +32,6 @@ Transform = Callable[[str | None], str]
 
 It may run in a thread, and is called again if the user types first. So it must find its place by content: lines move.
 """
-T = TypeVar("T")
 CANCELLED: ContextVar[asyncio.Event] = ContextVar("cancelled")
 """Inside `run_to_end`: set once its outermost caller is cancelled."""
 
@@ -42,7 +41,7 @@ class Recorded:
     """What can be done with the record of a change."""
 
     withdraw: Callable[[], Awaitable[None]]
-    correct: Callable[[Change], Awaitable["Recorded"]]
+    correct: Callable[[Change], Awaitable[Recorded]]
     """Puts another change in its place, in one transaction."""
 
 
@@ -144,7 +143,7 @@ class Editing:
             raise NotApplied(f"The editor did not delete {self._workspace.name(path)}.")
         self._saving.moved(path, None)
 
-    async def run_to_end(self, work: Coroutine[Any, Any, T]) -> T:
+    async def run_to_end[T](self, work: Coroutine[Any, Any, T]) -> T:
         """What was sent to the editor happens even if the task is cancelled, so it is followed to its end."""
         cancelled = CANCELLED.get(asyncio.Event())
         context = copy_context()
@@ -283,7 +282,7 @@ class Editing:
                 await self._editor.edit(path, now, mended(now), create=False)
             except Misplaced as again:
                 damage = Misplaced(mended(again.intact), again.spoiled)
-            except (Outdated, Unconfirmed):  # unlike an edit, a repair may be sent again
+            except Outdated, Unconfirmed:  # unlike an edit, a repair may be sent again
                 await asyncio.sleep(BACK_OFF * attempt)
             else:
                 await pending.withdraw()

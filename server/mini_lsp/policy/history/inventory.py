@@ -183,7 +183,7 @@ class Inventory:
     def _load(self) -> Contents:
         try:
             names, nameless, sources, *rest = json.loads(self._cache.read_bytes())
-        except (OSError, ValueError):  # a torn cache is as good as none
+        except OSError, ValueError:  # a torn cache is as good as none
             return Contents()
         return Contents(frozenset(names), frozenset(nameless), frozenset(sources), *rest)
 

@@ -25,7 +25,7 @@ class Plumbing:
     folder: str
     env: dict[str, str]
 
-    def on_index(self, index: Path, owner: Path) -> "Plumbing":
+    def on_index(self, index: Path, owner: Path) -> Plumbing:
         """`owner` is the git folder that has the rest of a split index. Its config stays out of use."""
         return replace(self, env=self.env | {"GIT_INDEX_FILE": str(index), "GIT_DIR": str(owner)})
 

@@ -8,12 +8,12 @@ import re
 from dataclasses import dataclass, field
 from functools import cache
 from itertools import pairwise
-from typing import TYPE_CHECKING, Literal
+from typing import Literal
+
+lazy import tree_sitter_bash
+lazy from tree_sitter import Language, Node, Parser
 
 from mini_lsp.base.paths import names
-
-if TYPE_CHECKING:
-    from tree_sitter import Language, Node
 
 LONGEST = 10_000
 DEEPEST = 100
@@ -70,16 +70,11 @@ class Script:
 
 
 @cache
-def grammar() -> "Language":
-    import tree_sitter_bash
-    from tree_sitter import Language
-
+def grammar() -> Language:
     return Language(tree_sitter_bash.language())
 
 
 def parse(line: str) -> Script:
-    from tree_sitter import Parser
-
     if len(line) > LONGEST:
         return Script(understood=False)
     source = line.strip(" \t\n").encode(errors="replace")
@@ -91,7 +86,7 @@ def parse(line: str) -> Script:
     return script
 
 
-def _visit(node: "Node", source: bytes, script: Script, depth: int) -> None:
+def _visit(node: Node, source: bytes, script: Script, depth: int) -> None:
     if depth > DEEPEST or not _is_sound(node, source):
         script.understood = False
     match node.type:
@@ -120,7 +115,7 @@ def _visit(node: "Node", source: bytes, script: Script, depth: int) -> None:
         _visit(child, source, script, depth + 1)
 
 
-def _is_sound(node: "Node", source: bytes) -> bool:
+def _is_sound(node: Node, source: bytes) -> bool:
     """Whether Bash is sure to read this node as the grammar did."""
     kind, text, children = node.type, _text(node), node.children
     before = source[node.start_byte - 1 : node.start_byte] if node.start_byte else b"\n"
@@ -161,7 +156,7 @@ def _is_sound(node: "Node", source: bytes) -> bool:
     return len(node.children_by_field_name("destination")) < 2 and all(re.fullmatch(_BLANK, gap) for gap in gaps)
 
 
-def _is_sound_heredoc(node: "Node", source: bytes) -> bool:
+def _is_sound_heredoc(node: Node, source: bytes) -> bool:
     match = re.fullmatch(
         r"""<<-? ?(['"]?)(\w+)\1((?: (?:[|>]|&&|2>)[^\n\\#<]*)?)\n((?:.*\n)?)\2""", _text(node), re.DOTALL
     )
@@ -176,7 +171,7 @@ def _is_sound_heredoc(node: "Node", source: bytes) -> bool:
     )
 
 
-def _word(node: "Node") -> Word:
+def _word(node: Node) -> Word:
     """`bare` is the part outside quotes, where Bash looks for things to expand."""
     value = bare = ""
     for piece in _pieces(node):
@@ -194,11 +189,11 @@ def _word(node: "Node") -> Word:
     return Word(value, "glob" if re.search(r"[*?]", bare) else "literal")
 
 
-def _pieces(node: "Node") -> list["Node"]:
+def _pieces(node: Node) -> list[Node]:
     if node.type in ("command_name", "concatenation", "variable_assignment"):
         return [piece for child in node.children for piece in _pieces(child)]
     return [node]
 
 
-def _text(node: "Node") -> str:
+def _text(node: Node) -> str:
     return (node.text or b"").decode(errors="replace")
