@@ -38,6 +38,9 @@ class Permissions(Section):
 class Commands(Section):
     writable: list[str] = Field(default=[], description="More folders that sandboxed commands may write.")
     env: list[str] = Field(default=[], description="Credential-like variables that commands may have.")
+    overlay: bool = Field(default=True, description="Run sandboxed commands on an overlay, where there can be one.")
+    max_processes: Positive = Field(default=8000, description="Processes and threads of one command on the overlay.")
+    max_disk: float = Field(default=20, gt=0, le=10**6, description="Gigabytes that such a command may write.")
 
 
 class Skills(Section):

@@ -19,9 +19,9 @@ from mini_lsp.text.display import visible
 from mini_lsp.workspace.disk import branch
 
 MODES = {
-    "plan": "Read only: change nothing. Answer, or give a plan for the user to accept.",
+    "plan": "Read only: change nothing. Tests may run. Answer, or give a plan for the user to accept.",
     "ask": "Edits and commands wait for the user's consent.",
-    "edit": "You may edit files. Commands wait for the user's consent, unless they only read.",
+    "edit": "You may edit files and run commands. The user is asked where that is needed.",
     "auto": "You may edit files, and run sandboxed commands.",
 }
 ONLY_A_QUESTION = "The next message is only a question. Answer it, change nothing for it, and go on with the task."

@@ -6,6 +6,7 @@ from pydantic import ValidationError
 
 from mini_lsp.agent.briefing import load_skill
 from mini_lsp.agent.request import explain
+from mini_lsp.agent.second_gate import admit
 from mini_lsp.agent.task import Task
 from mini_lsp.base.errors import MiniError
 from mini_lsp.base.events import Answer, CallOutput, Emit
@@ -70,6 +71,7 @@ class Call:
             show=show,
             emit=task.emit,
             ask=task.ask,
+            admit=lambda command, proposals: admit(task, command, proposals),
             load_skill=lambda name: load_skill(task, name),
             investigate=lambda question: project.investigate(task, question, show),
         )

@@ -2,7 +2,7 @@
 
 import logging
 from collections.abc import AsyncIterator, Sequence
-from contextlib import asynccontextmanager, suppress
+from contextlib import AbstractAsyncContextManager, nullcontext, suppress
 from dataclasses import replace
 from typing import Literal
 
@@ -26,6 +26,9 @@ async def through_gate(task: Task, call: Call, action: Action, later: Sequence[C
     try:
         while True:  # the user may change the rules during any wait here, and the call is then judged again
             policy = task.policy
+            if action.effects.command is not None:
+                await task.project.sandbox.works(task.settings)
+            on_overlay = _is_on_overlay(task, action)
             verdict = await judge(task, call, action)
             if verdict.kind == "deny":
                 return Output(verdict.text, ok=False)
@@ -39,8 +42,8 @@ async def through_gate(task: Task, call: Call, action: Action, later: Sequence[C
                     if task.policy == policy:  # an answer to one read may settle the next
                         await _ask(task, call, action, verdict, later)
                 continue
-            async with _turn(task, call, action):
-                if task.policy == policy:
+            async with _turn(task, call, action, on_overlay):
+                if task.policy == policy and _is_on_overlay(task, action) == on_overlay:
                     return await _run(call, action, notes)
     except Exception as error:
         return failure(error)
@@ -49,19 +52,22 @@ async def through_gate(task: Task, call: Call, action: Action, later: Sequence[C
 async def judge(task: Task, call: Call, action: Action) -> Verdict:
     """The one place where a call is judged."""
     sandboxed = action.effects.command is not None and await task.project.sandbox.works(task.settings)
-    verdict = await task.policy.judge(call.use.name, action.effects, sandboxed=sandboxed)
+    on_overlay = _is_on_overlay(task, action)
+    verdict = await task.policy.judge(call.use.name, action.effects, sandboxed=sandboxed, on_overlay=on_overlay)
     logger.debug("Call %s of %s: %s", call.use.id, call.use.name, verdict.kind)
     return verdict
 
 
-@asynccontextmanager
-async def _turn(task: Task, call: Call, action: Action) -> AsyncIterator[None]:
-    """A command waits for other tasks' commands, and for the disk to catch up (invariant 5)."""
+def _is_on_overlay(task: Task, action: Action) -> bool:
+    """Only mini's own tool knows how to run a command there."""
+    return action.uses_overlay and task.project.sandbox.overlay_for(action.effects, task.settings) is not None
+
+
+def _turn(task: Task, call: Call, action: Action, on_overlay: bool) -> AbstractAsyncContextManager[None]:
+    """A command waits for other tasks' commands. With no overlay, it waits for the disk to catch up (invariant 5)."""
     if action.effects.command is None:
-        yield
-        return
-    async with call.changes.command_turn(task.settings.question_timeout):
-        yield
+        return nullcontext()
+    return call.changes.overlay_turn() if on_overlay else call.changes.command_turn(task.settings.question_timeout)
 
 
 async def _run(call: Call, action: Action, notes: dict[str, str]) -> Output:
@@ -84,7 +90,10 @@ async def _ask(task: Task, call: Call, action: Action, verdict: Verdict, later: 
     if all(each.always for each in verdicts.values()):
         options.insert(1, ("always", f"Always allow {', '.join(always)}"))
     rules = tuple(always or verdict.until_exit)
-    answer = await task.ask(Question(verdict.text, "\n".join(details), _format(action), tuple(options), rules))
+    title = verdict.text
+    if action.uses_overlay:
+        title += task.project.sandbox.news(action.effects, task.settings)
+    answer = await task.ask(Question(title, "\n".join(details), _format(action), tuple(options), rules))
 
     for each, its_verdict in verdicts.items():
         if answer.option == "no":

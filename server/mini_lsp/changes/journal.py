@@ -7,12 +7,13 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
 
+from mini_lsp.base.errors import MiniError
 from mini_lsp.base.storage import Warn, journal_path
 from mini_lsp.changes import commits, moves
 from mini_lsp.changes import marks as marking
 from mini_lsp.changes.attribution import AFTERWARDS
 from mini_lsp.changes.blobs import Damaged
-from mini_lsp.changes.entries import Entry, folded, only_moved, unshelved
+from mini_lsp.changes.entries import Entry, caught_up, folded, only_moved, unshelved
 from mini_lsp.changes.git import Git
 from mini_lsp.changes.mark import Mark
 from mini_lsp.changes.namesakes import Current, Namesakes
@@ -20,7 +21,7 @@ from mini_lsp.changes.sets import ChangeSet, FileChange, Source
 from mini_lsp.changes.snapshot import MAX_FILE_BYTES
 from mini_lsp.changes.store import REVIEW, Store
 from mini_lsp.changes.tasks import TaskId, Tasks
-from mini_lsp.changes.versions import Version, decoded, is_text, read, status_of
+from mini_lsp.changes.versions import Version, decoded, is_text, read, same_content, status_of
 from mini_lsp.policy.paths import is_secret
 from mini_lsp.workspace.disk import branch
 
@@ -93,6 +94,14 @@ class Journal:
     def entry(self, scope: str, name: str) -> Entry | None:
         with self.store.transaction(write=False):
             return self.store.get(scope, name)
+
+    def owns(self, name: str, now: Version) -> bool:
+        """Whether mini created this file, and nobody else has changed it since."""
+        with suppress(MiniError):
+            if entry := self.entry(REVIEW, name):
+                is_as_left = same_content(entry.present, now) and not any(mark.touched for mark in entry.marks or ())
+                return is_as_left and not entry.doubt and caught_up(entry, now).without() is None
+        return False
 
     def drop_marks(self, name: str, marks: Sequence[Mark], text: str) -> None:
         """The user has kept or reverted these marks in `text`, so they leave the review and every task."""

@@ -17,22 +17,14 @@ LINES_NAMED = 20
 
 
 @dataclass(frozen=True)
-class MissedWrite:
-    """What a command wrote to a file, and its buffer has not loaded."""
+class Rewrite:
+    """What a command made of a file."""
 
     known: Version
-    """The file as the editor last read or wrote it."""
+    """The file before, as the editor knew it."""
     base: str
     """The text of that, as the editor decoded it."""
-    known_time: int
-    """When it was last modified then."""
     written: Version | None
-    stamp: Stamp | None
-    """Of the file as the command left it."""
-    typed: str | None
-    """The buffer's unsaved text as the command started, which may have had the same change already."""
-    may_take_back: bool
-    """Whether mini may undo the write to spare the user a conflict. It may while the model can still be told."""
 
     @property
     def is_readable(self) -> bool:
@@ -89,6 +81,20 @@ class MissedWrite:
         text, overlaps = merge_by_line(_with_lf(self.base), _with_lf(self.written.text), _with_lf(typed))
         ending = line_ending(self.written.text if self.endings_can_land(editor) else typed)
         return Merged(text.replace("\n", ending), overlaps)
+
+
+@dataclass(frozen=True)
+class MissedWrite(Rewrite):
+    """One that is on disk, and that the file's buffer has not loaded."""
+
+    known_time: int
+    """When the known file was last modified."""
+    stamp: Stamp | None
+    """Of the file as the command left it."""
+    typed: str | None
+    """The buffer's unsaved text as the command started, which may have had the same change already."""
+    may_take_back: bool
+    """Whether mini may undo the write to spare the user a conflict. It may while the model can still be told."""
 
 
 class MergeTransform:

@@ -16,6 +16,9 @@ from mini_lsp.text.decoding import is_utf8
 from mini_lsp.text.lines import line_ending, same, to_lf
 from mini_lsp.workspace.buffer import Buffer
 
+MOST_LOADED = 100
+"""A revert of more files than this writes those that are not open on disk, and does not load them into the editor."""
+
 Target = Callable[[Version], Version | None]
 """From the file as it is now to what it should be. It is asked again whenever the user has typed."""
 
@@ -108,7 +111,7 @@ class FileRestorer:
             return False
         buffer = self._editor.buffers.get(path)
         if buffer is None:
-            return may_load and is_utf8(now.encoding) and _survives_an_editor(now, wanted)
+            return may_load and is_utf8(now.encoding) and survives_an_editor(now, wanted)
 
         reloads = self._project.stale_buffers.editor_reloads
         is_saved = buffer.text == buffer.clean
@@ -123,7 +126,7 @@ class FileRestorer:
             return False
         if not reloads:
             return is_read_alike or not same(buffer.text, wanted.text)
-        return (is_read_alike or is_utf8(now.encoding)) and _survives_an_editor(now, wanted)
+        return (is_read_alike or is_utf8(now.encoding)) and survives_an_editor(now, wanted)
 
     async def _set_mode(self, path: Path, mode: int) -> None:
         await asyncio.to_thread(os.chmod, path, mode)
@@ -135,7 +138,7 @@ class FileRestorer:
             raise MiniError("it has just changed")
 
 
-def _survives_an_editor(now: Version, wanted: Version) -> bool:
+def survives_an_editor(now: Version, wanted: Version) -> bool:
     """Editors keep a file's encoding and line endings whatever an edit says, and some its final newline."""
     is_writable = now.mode is None or bool(now.mode & stat.S_IWUSR)
     layout = _layout(now.text)

@@ -178,7 +178,7 @@ class StaleBuffers:
                 return
             time = self._known_time(buffer)
             self._missed[path] = MissedWrite(
-                change.before, base, time, change.after, stamp_of(path), start.typed, may_take_back
+                change.before, base, change.after, time, stamp_of(path), start.typed, may_take_back
             )
 
     async def _hide_idle_write(self, path: Path) -> None:

@@ -4,18 +4,21 @@ import asyncio
 import copy
 import itertools
 import os
-from collections.abc import AsyncIterator, Callable, Iterable, Mapping
+from collections.abc import AsyncIterator, Callable, Iterable, Mapping, Sequence
 from contextlib import asynccontextmanager, suppress
+from dataclasses import replace
 from functools import partial
 from pathlib import Path
 
 from mini_lsp.base.errors import MiniError
 from mini_lsp.base.paths import real
 from mini_lsp.changes.attribution import unrecorded
-from mini_lsp.changes.entries import caught_up
+from mini_lsp.changes.coverage import MAX_FILES
 from mini_lsp.changes.journal import Receipt
+from mini_lsp.changes.placing import place_all
 from mini_lsp.changes.project import ProjectChanges
-from mini_lsp.changes.sets import ChangeSet, FileChange, Gap, Move
+from mini_lsp.changes.proposals import Proposal
+from mini_lsp.changes.sets import ChangeSet, FileChange, Gap, Move, Source
 from mini_lsp.changes.store import REVIEW
 from mini_lsp.changes.tasks import TaskId
 from mini_lsp.changes.versions import FOLDER, Version, look, lstat, same_content
@@ -38,11 +41,18 @@ class TaskChanges:
         """The names of the files that it has changed, less ignored output."""
         self._by_command: set[str] = set()
         self._permitted: set[Path] = set()
+        self._source: Source = "tool"
 
     def for_call(self) -> TaskChanges:
         """The same task's changes, which can change no file until `permit` has named it."""
         own = copy.copy(self)
         own._permitted = set()
+        return own
+
+    def for_command(self) -> TaskChanges:
+        """The same, for what a command changed on the overlay."""
+        own = self.for_call()
+        own._source = "command"
         return own
 
     def permit(self, paths: Iterable[Path]) -> None:
@@ -85,12 +95,7 @@ class TaskChanges:
         return await asyncio.to_thread(look, path, await self._workspace.unsaved())
 
     async def is_own(self, path: Path, now: Version) -> bool:
-        """Whether mini created this file, and nobody else has changed it since."""
-        with suppress(MiniError):
-            if entry := await asyncio.to_thread(self._journal.entry, REVIEW, self._name(path)):
-                is_as_left = same_content(entry.present, now) and not any(mark.touched for mark in entry.marks or ())
-                return is_as_left and not entry.doubt and caught_up(entry, now).without() is None
-        return False
+        return await asyncio.to_thread(self._journal.owns, self._name(path), now)
 
     async def delete(self, path: Path, agreed: Version | None) -> None:
         """Deletes the file if it is still `agreed`. No editor undoes a delete, so the journal must be able to."""
@@ -105,6 +110,26 @@ class TaskChanges:
             raise MiniError(f"{self._name(path)} was not deleted, as revert could not restore it: {error}.") from None
         await self._editing.run_to_end(self._delete(path, now))
 
+    async def set_mode(self, path: Path, mode: int) -> None:
+        self._require_permitted(path)
+        now = await self.look(path)
+        if now and now.mode is not None:
+            change = FileChange(self._name(path), now, replace(now, mode=mode))
+            await self._record_ahead(lambda: ChangeSet(self._source, (change,)))
+            await asyncio.to_thread(os.chmod, path, mode)
+            await self._project.stale_buffers.reload(path)
+            self._note(change.name)
+
+    async def place(self, proposals: Sequence[Proposal]) -> dict[str, str]:
+        """Puts them on disk. Returns why, for each that failed."""
+        await self._ready()
+        placing = asyncio.create_task(self._place(proposals))
+        try:
+            return await asyncio.shield(placing)
+        except asyncio.CancelledError:
+            await asyncio.wait([placing])  # it needs the overlay's files, which the caller is about to drop
+            raise
+
     def removable(self, path: Path) -> Path:
         """Its real path. Raises if it is no file that mini may move or delete."""
         if os.path.islink(path) or os.path.isdir(path):
@@ -112,6 +137,13 @@ class TaskChanges:
         if not os.path.lexists(path):
             raise MiniError(f"There is no file {self._name(path)} on disk.")
         return self._inside(real(path))
+
+    @asynccontextmanager
+    async def overlay_turn(self) -> AsyncIterator[None]:
+        """Begins when no other command runs. Nothing needs saving, and the editor may save at any time."""
+        async with self._project.command_turn:
+            await self._ready()
+            yield
 
     @asynccontextmanager
     async def command_turn(self, timeout: float) -> AsyncIterator[None]:
@@ -157,6 +189,19 @@ class TaskChanges:
         await self._project.stale_buffers.catch_up()
         await self._workspace.saving.after_task()
 
+    async def _place(self, proposals: Sequence[Proposal]) -> dict[str, str]:
+        changes = [each.change for each in proposals if not each.is_only_touched]
+        if len(changes) > MAX_FILES:
+            await self.cannot_follow(unrecorded(f"it changed over {MAX_FILES:,} files"))
+            changes = []
+        receipt = await self._record_ahead(lambda: ChangeSet("command", tuple(changes))) if changes else []
+        self._project.stale_buffers.command_starts()
+        failed = await asyncio.to_thread(place_all, self._workspace.root, proposals)
+        if failed:
+            await self._project.withdraw([row for row in receipt if os.fsdecode(row.name) in failed])
+        self._found(ChangeSet("command", tuple(each for each in changes if each.name not in failed)))
+        return failed
+
     async def _ready(self) -> None:
         await self._project.ready()
         await self._project.stale_buffers.catch_up()
@@ -179,7 +224,7 @@ class TaskChanges:
         if name in self._by_command and status and status.st_nlink > 1:  # a revert will part them, not write through
             gaps = (Gap(f"any other name of the hard link {name} unchecked", may_be_source=False),)
         receipt = await self._record_ahead(
-            lambda: ChangeSet("tool", (*folders, self._project.as_file_change(change)), gaps=gaps), instead_of
+            lambda: ChangeSet(self._source, (*folders, self._project.as_file_change(change)), gaps=gaps), instead_of
         )
         return Recorded(
             partial(self._project.withdraw, receipt), partial(self._record_edit, folders, instead_of=receipt)
@@ -195,11 +240,11 @@ class TaskChanges:
         with suppress(MiniError):
             self._workspace.written[to] = hash(await self._workspace.read(path))
         if folders:
-            await self._record_ahead(lambda: ChangeSet("tool", folders))
+            await self._record_ahead(lambda: ChangeSet(self._source, folders))
         if draft := await self._draft_for(path, to):
             await self._rewrite_by_move(move, draft)
         else:
-            await self._project.move(self._key, move, "tool")
+            await self._project.move(self._key, move, self._source)
         self._note(move.name, move.to)
 
     async def _draft_for(self, path: Path, to: Path) -> Version | None:
@@ -213,7 +258,7 @@ class TaskChanges:
     async def _rewrite_by_move(self, move: Move, draft: Version) -> None:
         """A draft has no name to go back to, so typing in it would else keep the deleted file from its own."""
         files = FileChange(move.name, draft, None), FileChange(move.to, None, draft)
-        receipt = await self._record_ahead(lambda: ChangeSet("tool", files))
+        receipt = await self._record_ahead(lambda: ChangeSet(self._source, files))
         try:
             await self._project.move_unrecorded(move)
         except NotApplied:
@@ -221,7 +266,9 @@ class TaskChanges:
             raise
 
     async def _delete(self, path: Path, version: Version) -> None:
-        receipt = await self._record_ahead(lambda: ChangeSet("tool", (FileChange(self._name(path), version, None),)))
+        receipt = await self._record_ahead(
+            lambda: ChangeSet(self._source, (FileChange(self._name(path), version, None),))
+        )
         try:
             await self._project.delete(path, version)
         except NotApplied:

@@ -13,13 +13,10 @@ from mini_lsp.base.errors import MiniError
 from mini_lsp.changes import moves
 from mini_lsp.changes.plan import RevertStep, folders_of
 from mini_lsp.changes.project import ProjectChanges
-from mini_lsp.changes.restoring import FileRestorer
+from mini_lsp.changes.restoring import MOST_LOADED, FileRestorer
 from mini_lsp.changes.sets import ChangeSet, FileChange, Move
 from mini_lsp.changes.tasks import TaskId
 from mini_lsp.changes.versions import Version, is_folder, is_text, status_of
-
-MOST_LOADED = 100
-"""A revert of more files than this writes those that are not open on disk, and does not load them into the editor."""
 
 
 class RevertRunner:

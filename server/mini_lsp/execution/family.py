@@ -44,6 +44,16 @@ class Family:
                 process.kill()
         self.kill_leftovers()
 
+    def has_threads(self, count: int) -> bool:
+        """Whether it has at least that many. It is paused for the count, or it could grow faster than is counted."""
+        self.pause()
+        for process in self._paused:
+            with suppress(psutil.Error):
+                count -= process.num_threads()
+        if count > 0:
+            self.resume()
+        return count <= 0
+
     def kill_leftovers(self) -> None:
         """Once the shell has ended, only the group can be found."""
         self._signal_group("SIGKILL")

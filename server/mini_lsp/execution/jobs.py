@@ -34,6 +34,10 @@ class Jobs:
         self._watchers.append(asyncio.create_task(_watch(process, protected)))
         return len(self._processes)
 
+    @property
+    def any_running(self) -> bool:
+        return any(process.status is None for process in self._processes)
+
     def process(self, number: int) -> Process:
         if not 0 < number <= len(self._processes):
             raise MiniError(f"There is no job {number}. Jobs end when mini restarts.")

@@ -20,7 +20,7 @@ from mini_lsp.policy.access import Access
 from mini_lsp.policy.paths import linked, own_folders, secret_places
 from mini_lsp.policy.survey import Survey
 
-Kind = Literal["write", "read", "empty", "scratch", "link", "system"]
+Kind = Literal["write", "overlay", "read", "empty", "scratch", "link", "system"]
 
 _EMPTY = names("/home /root /run /var/run /var/tmp /mnt /media /srv")
 _SYSTEM = names("usr bin sbin lib lib32 lib64 etc opt nix gnu snap proc sys dev tmp")
@@ -50,7 +50,7 @@ class Mounts:
         return self._kinds[path]
 
     def shows(self, path: Path | str) -> bool:
-        return self.kind(path) in ("read", "write")
+        return self.kind(path) in ("read", "write", "overlay")
 
     def put(self, path: Path | str, kind: Kind) -> None:
         path = str(path)
@@ -78,8 +78,8 @@ class Mounts:
             while self.kind(path := os.path.dirname(path)) == "write" and path not in self._kinds:
                 self._kinds[path] = "write"
 
-    def arguments(self, temporary: Path) -> tuple[list[str], list[str]]:
-        """Those that mount, and those that must come after the last mount."""
+    def arguments(self, temporary: Path, overlay: Path | None) -> tuple[list[str], list[str]]:
+        """Those that mount, and those that must come after the last mount. `overlay` is shown in ROOT's place."""
         system = {"/dev": ["--dev"], "/proc": ["--proc"], "/tmp": ["--bind", str(temporary)]}
         first: list[str] = []
         last: list[str] = []
@@ -88,6 +88,8 @@ class Mounts:
                 first += [*system[path], path]
             elif kind == "link":
                 first += ["--symlink", os.path.realpath(path), path]
+            elif overlay and path == str(self._root):
+                first += ["--bind" if kind == "overlay" else "--ro-bind", str(overlay), path]
             elif kind in ("read", "write"):
                 first += ["--ro-bind-try" if kind == "read" else "--bind-try", path, path]
             elif os.path.isdir(path):
@@ -100,9 +102,9 @@ class Mounts:
 
 
 def plan(
-    survey: Survey, repository: Repository | None, writable: Sequence[Path], kind: Kind
+    survey: Survey, repository: Repository | None, writable: Sequence[Path], kind: Kind, may_write_elsewhere: bool
 ) -> tuple[Mounts, list[str], set[Repository]]:
-    """The mounts, with ROOT and `writable` as `kind`; what the survey had hidden; the repositories in view."""
+    """The mounts, with ROOT as `kind`; what the survey had hidden; the repositories in view."""
     access = survey.access
     root, home, mounts = access.root, real(Path.home()), Mounts(access.root)
     neighbours = [Path(*root.parts[:2])] if len(root.parts) > 2 and root.parts[1] not in _SYSTEM else []
@@ -118,16 +120,25 @@ def plan(
     toolchains = [place for place in _toolchains(home, root) if not inside(root, place)]
     for place in sorted({*toolchains, top, *stores, *granted}, key=str):
         mounts.reveal(place, home)
-    for place in (root, *writable):
-        mounts.put(place, kind)
+    for place in writable:
+        mounts.put(place, "write" if may_write_elsewhere else "read")
+    mounts.put(root, kind)
 
     found = [survey.tree(tree) for tree in (top, *granted, *writable) if os.path.isdir(tree)]
-    guarded = {path for each in found for path in (*each.protected, *each.read_only)}
-    for path in sorted({*guarded, *linked(str(root)), *map(str, (*access.guarded, *stores))} - {*map(str, writable)}):
-        mounts.restrict(path, "read")
-    for path in (path for path in guarded if os.path.basename(path) == "node_modules" and kind == "write"):
-        for folder in _node_caches(path):
-            mounts.restrict(folder, "scratch")
+    if kind == "overlay":  # the rest of ROOT is judged afterwards
+        nested = (os.path.join(folder, ".git") for each in found for folder in each.repositories)
+        for path in sorted({*nested, *map(str, stores)}):
+            mounts.restrict(path, "read")
+    if kind == "write" or (writable and may_write_elsewhere):
+        guarded = {path for each in found for path in (*each.protected, *each.read_only)}
+        for path in sorted(
+            {*guarded, *linked(str(root)), *map(str, (*access.guarded, *stores))} - {*map(str, writable)}
+        ):
+            if mounts.kind(os.path.realpath(path)) == "write":
+                mounts.restrict(path, "read")
+        for path in (path for path in guarded if os.path.basename(path) == "node_modules" and kind == "write"):
+            for folder in _node_caches(path):
+                mounts.restrict(folder, "scratch")
 
     hidden = sorted(path for each in found for path in each.hidden)
     parents = [survey.folder(str(parent)) for parent in top.parents if mounts.shows(parent)]

@@ -26,7 +26,12 @@ class Process(asyncio.SubprocessProtocol):
 
     @classmethod
     async def start(
-        cls, argv: Sequence[str], env: Mapping[str, str], cwd: Path, show: Callable[[str], None] | None
+        cls,
+        argv: Sequence[str],
+        env: Mapping[str, str],
+        cwd: Path,
+        show: Callable[[str], None] | None,
+        inherits: Sequence[int] = (),
     ) -> Process:
         process = cls(show)
         try:
@@ -38,6 +43,7 @@ class Process(asyncio.SubprocessProtocol):
                 stdin=subprocess.DEVNULL,
                 stderr=subprocess.STDOUT,
                 start_new_session=True,
+                pass_fds=inherits,
             )
         except asyncio.CancelledError:
             if hasattr(process, "_family"):
@@ -70,6 +76,9 @@ class Process(asyncio.SubprocessProtocol):
             self._family.resume()
         elif not self._exited.is_set():
             self._family.pause()
+
+    def has_threads(self, count: int) -> bool:
+        return not self._exited.is_set() and self._family.has_threads(count)
 
     async def stop(self) -> None:
         self.kill()

@@ -25,7 +25,7 @@ from mini_lsp.lsp.edits import EMPTY_EDIT, line_edits, narrow_edits, to_lsp_edit
 from mini_lsp.lsp.screen import Screen
 from mini_lsp.text.lines import same
 from mini_lsp.workspace.buffer import Buffer, TextEdit
-from mini_lsp.workspace.editor import Editor, Misplaced, NotApplied, Outdated
+from mini_lsp.workspace.editor import Editor, Misplaced, NotApplied, Outdated, Unsupported
 
 logger = logging.getLogger(__name__)
 
@@ -228,7 +228,7 @@ class LspEditor(Editor):
 
     def _require(self, operation: types.ResourceOperationKind) -> None:
         if operation not in self._abilities.file_operations:
-            raise NotApplied(f"This editor cannot {operation.value} files for a language server. Use bash.")
+            raise Unsupported(f"This editor cannot {operation.value} files for a language server. Use bash.")
 
     def _take_on_trust(self, path: Path, text: str, *, is_first: bool) -> None:
         logger.debug("The editor does not report %s, so its edit is taken on trust", path)

@@ -18,13 +18,17 @@ from mini_lsp.settings import Mode
 READ_ONLY = Verdict("deny", "Plan mode only reads. Describe the change; the user can switch mode to have it made.")
 
 
-def judge(line: str, access: Access, mode: Mode, *, sandboxed: bool, outside: bool) -> Verdict:
-    """`sandboxed` says that there is a sandbox, and `outside` that the command is to run without it."""
+def judge(line: str, access: Access, mode: Mode, *, sandboxed: bool, outside: bool, is_held: bool = False) -> Verdict:
+    """`sandboxed` says that there is a sandbox, and `outside` that the command is to run without it.
+
+    `is_held` says that all it writes is held back, to be judged afterwards.
+    """
     if "\0" in line:
         return Verdict("deny", "A command cannot hold a NUL character.")
     script = analyse(line)
     confined, leaves = sandboxed and not outside, sandboxed and outside
     parts = _Parts(script, access, confined)
+    is_harmless = is_held and not access.ask.for_tool("read") and not access.deny.for_tool("read")
     allowing = ("outside",) if leaves else COMMAND_TOOLS
     if confined:
         how = "in the sandbox"
@@ -38,16 +42,16 @@ def judge(line: str, access: Access, mode: Mode, *, sandboxed: bool, outside: bo
 
     if rule := parts.restriction(access.deny):
         return denied_by(rule)
-    if mode == "plan" and (leaves or not readers.script_only_reads(script)):
+    if mode == "plan" and not is_harmless and (leaves or not readers.script_only_reads(script)):
         return READ_ONLY
     redirects = list(parts.redirects(freely=mode != "ask"))
     if refusal := next((verdict for verdict in redirects if verdict.kind == "deny"), None):
         return refusal
-    if rule := parts.restriction(access.ask):
+    if rule := parts.restriction(access.ask, of_writes=not is_held):
         return ask(f"Your rule {rule} asks.")
     if rule := parts.doubt():
         return ask(f"mini cannot tell whether your rule {rule} applies.")
-    if confined and mode == "auto":
+    if (confined and mode == "auto") or (is_harmless and mode != "ask"):
         return ALLOW
     if question := next((verdict for verdict in redirects if verdict.kind == "ask"), None):
         return ask(f"It redirects to or from {question.detail}.")
@@ -71,11 +75,12 @@ class _Parts:
     access: Access
     confined: bool
 
-    def restriction(self, among: Rules) -> str | None:
+    def restriction(self, among: Rules, *, of_writes: bool = True) -> str | None:
         """A rule that matches a command, a file that a reading command names, or a redirect's target."""
-        tools = (*self._tools, *(["edit"] if self.script.writes else []))
+        writes = self.script.writes if of_writes else []
+        tools = (*self._tools, *(["edit"] if writes else []))
         named = (path for paths in self._named.values() for path in paths or ())
-        written = (path for word in self.script.writes for path in self._paths(word))
+        written = (path for word in writes for path in self._paths(word))
         found = (
             among.for_tool(*tools),
             *(rule for rule in self._rules(among) if any(map(rule.matches, self._spellings))),

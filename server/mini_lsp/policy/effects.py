@@ -16,6 +16,8 @@ class Effects:
     command: str | None = None
     outside: bool = False
     """The command is to run outside the sandbox."""
+    background: bool = False
+    """The command is to run on as a job."""
     opaque: bool = False
     """It runs someone else's code, which could do anything."""
 

@@ -31,13 +31,13 @@ class Policy:
     stores: Stores
     folders: Folders
 
-    async def judge(self, tool: str, effects: Effects, *, sandboxed: bool) -> Verdict:
-        """`sandboxed` says whether there is a working sandbox for a command."""
+    async def judge(self, tool: str, effects: Effects, *, sandboxed: bool, on_overlay: bool = False) -> Verdict:
+        """`sandboxed` says whether there is a working sandbox for a command, and `on_overlay` that it runs on one."""
         if any("\0" in str(path) for path in (*effects.reads, *effects.writes)):
             return Verdict("deny", "A path cannot hold a NUL character.")
         closed = await closed_to(effects, self.survey, self.stores, sandboxed=sandboxed)
         history = [each.verdict(effects.command or self.access.show(each.store)) for each in closed]
-        return _combined([*self._verdicts(tool, effects, sandboxed), *history])
+        return _combined([*self._verdicts(tool, effects, sandboxed, on_overlay), *history])
 
     def may_read(self, path: Path) -> bool:
         """Whether it can be read with no question."""
@@ -53,7 +53,7 @@ class Policy:
     def hides(self, tool: str) -> bool:
         return bool(self.access.deny.for_tool(tool))
 
-    def _verdicts(self, tool: str, effects: Effects, sandboxed: bool) -> Iterator[Verdict]:
+    def _verdicts(self, tool: str, effects: Effects, sandboxed: bool, on_overlay: bool) -> Iterator[Verdict]:
         access, mode = self.access, self.settings.mode
         names = [tool]  # a rule for Edit or Read covers every tool that does that
         if effects.writes:
@@ -66,7 +66,11 @@ class Policy:
         if mode == "plan" and (effects.writes or effects.opaque):
             yield commands.READ_ONLY
         if effects.command is not None:
-            yield commands.judge(effects.command, access, mode, sandboxed=sandboxed, outside=effects.outside)
+            # No write to another folder is held back, except in plan mode, where those folders are read-only.
+            is_held = on_overlay and (mode == "plan" or not self.settings.commands.writable)
+            yield commands.judge(
+                effects.command, access, mode, sandboxed=sandboxed, outside=effects.outside, is_held=is_held
+            )
         elif rule := access.ask.for_tool(*names):
             paths = "\n".join(access.show(real(path)) for path in effects.writes or effects.reads)
             yield Verdict("ask", f"Use {tool}? Your rule {rule.text} asks.", paths)

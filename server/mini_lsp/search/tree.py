@@ -1,7 +1,8 @@
 """The files of a project: those that git would not ignore. Blocking, and safe to use from several threads."""
 
 import os
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
+from functools import cache
 from itertools import pairwise
 from pathlib import Path
 from typing import NamedTuple
@@ -80,6 +81,29 @@ class Tree:
             for name in reversed(_with(folders, ignored)):
                 if not glob or glob.reaches(f"{prefix}{name}/"):
                     stack.append((f"{path}{name}/", None if name in ignored else rules, name in named))
+
+    def ignoring(self) -> Callable[[str, bool], str]:
+        """For many names in ROOT that need not exist, each with whether it is a folder.
+
+        The function gives the outermost name on the path that is ignored, or nothing.
+        """
+
+        @cache
+        def within(folder: str) -> tuple[str, Rules]:
+            if folder and (outermost := ignored(folder, True)):
+                return outermost, ()
+            rules = within(os.path.dirname(folder))[1] if folder else self._inherited(self._root) or ()
+            path = _slashed(self._root / folder)
+            return "", rules_in(path, self._folders.list(path), rules)
+
+        def ignored(name: str, is_folder: bool) -> str:
+            folder, _, last = name.rpartition("/")
+            outermost, rules = within(folder)
+            if outermost or name == "." or kept(rules, _slashed(self._root / folder), (last,), folders=is_folder):
+                return outermost
+            return name
+
+        return ignored
 
     def _keep(self, path: str, listing: Listing, rules: Rules) -> _Kept:
         known = self._kept.get(path)

@@ -43,10 +43,15 @@ async def check_up(project: Project, configuration: Configuration, scenes: Scene
     for skipped in scenes.instructions.problems:
         yield Check("note", "", skipped)
 
+    await project.sandbox.works(settings)
     if problem := project.sandbox.problem(settings):
         yield Check("note", "sandbox", f"commands run unconfined, after a yes: {problem}")
     else:
         yield Check("ok", "sandbox", "bubblewrap works")
+        if problem := project.sandbox.overlay_problem(settings):
+            yield Check("note", "overlay", f"commands need a save and a yes, and write the disk: {problem}")
+        else:
+            yield Check("ok", "overlay", "commands see unsaved text, and their changes land like edits")
     if ripgrep := shutil.which("rg"):
         yield Check("ok", "ripgrep", ripgrep)
     else:

@@ -39,8 +39,8 @@ class Lifecycle:
         task = await self._prepare(running)
         tell_of_guesses(task, await asyncio.to_thread(self.configuration.guesses))
         await deliver_request(task, running.requests[0])
-        if task.tools and task.settings.snapshots and task.settings.mode != "plan":
-            self.project.changes.recorder.prepare()
+        if task.tools:
+            self._prepare_for_commands(task.settings)
         while True:
             end = await work(task)
             if end.status != "done":
@@ -71,6 +71,15 @@ class Lifecycle:
                 self.conversations.store.release(task.conversation.id)
         changed = sorted(task.changes.changed)
         return replace(end, changed=changed, conversation=task.conversation.id, usage=task.budget.usage)
+
+    def _prepare_for_commands(self, settings: Settings) -> None:
+        """Does the slow things now, while the model thinks."""
+
+        def prepare_snapshot(_: object) -> None:
+            if settings.snapshots and settings.mode != "plan" and self.project.sandbox.overlay_problem(settings):
+                self.project.changes.recorder.prepare()
+
+        self.project.sandbox.probe(settings).add_done_callback(prepare_snapshot)
 
     async def _prepare(self, running: Running) -> Task:
         async def ask(question: Question) -> Answer:

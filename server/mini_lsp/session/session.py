@@ -66,11 +66,12 @@ class Session:
         self.questions = Questions(editor, self._announce)
         folders = Folders()
         workspace = Workspace(root, editor, folders)
+        changes = ProjectChanges(workspace, self._warn)
         project = self._project = Project(
             workspace=workspace,
-            changes=ProjectChanges(workspace, self._warn),
+            changes=changes,
             rulebook=Rulebook(root, folders),
-            sandbox=Sandbox(root),
+            sandbox=Sandbox(workspace, changes.journal),
             jobs=Jobs(),
             model=Model(),
             ask=self.questions.ask,

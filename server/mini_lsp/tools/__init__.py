@@ -1,6 +1,6 @@
 """What a tool is. Each one is a file beside this."""
 
-from collections.abc import Awaitable, Callable
+from collections.abc import Awaitable, Callable, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
 from pathlib import Path
@@ -11,6 +11,7 @@ from pydantic import BaseModel, ConfigDict
 from mini_lsp.base.errors import MiniError
 from mini_lsp.base.events import Ask, Emit
 from mini_lsp.base.messages import Block, Json
+from mini_lsp.changes.proposals import Proposal
 from mini_lsp.changes.task import TaskChanges
 from mini_lsp.execution.jobs import Jobs
 from mini_lsp.execution.sandbox import Sandbox
@@ -47,6 +48,8 @@ class Scope:
     """Sends live output to the user."""
     emit: Emit
     ask: Ask
+    admit: Callable[[str, Sequence[Proposal]], Awaitable[dict[str, str]]]
+    """Has the gate judge what this command changed on the overlay. Gives why, for each name that may not land."""
     load_skill: Callable[[str], dict[str, str]]
     investigate: Callable[[str], Awaitable[Output]]
 
@@ -86,6 +89,8 @@ class Action:
     path: Path | None = None
     in_order: bool = False
     """It waits for the reply's end, as a call that writes does. Other reads may run while the reply streams."""
+    uses_overlay: bool = False
+    """It runs its command on the overlay, if `Sandbox.overlay_for` gives one."""
 
 
 @dataclass(frozen=True)

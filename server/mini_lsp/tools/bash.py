@@ -1,17 +1,24 @@
 import asyncio
-import re
 from contextlib import nullcontext
+from dataclasses import replace
 
 from pydantic import Field
 
 from mini_lsp.base.errors import MiniError
 from mini_lsp.changes.task import JOBS
+from mini_lsp.execution.first_process import FirstProcess
+from mini_lsp.execution.hints import hints
 from mini_lsp.execution.new_protected import NewProtectedFiles
+from mini_lsp.execution.overlay import Overlay
 from mini_lsp.execution.process import Process
 from mini_lsp.execution.sandbox import Launch
+from mini_lsp.execution.watchdog import Watchdog
 from mini_lsp.policy.effects import Effects
 from mini_lsp.policy.policy import Policy
+from mini_lsp.policy.shell.programs import analyse
+from mini_lsp.policy.shell.readers import script_only_reads
 from mini_lsp.tools import Action, Arguments, Output, Scope, Tool
+from mini_lsp.tools.landed import land_changes
 
 LONGEST = 3600
 COMMAND_LIMIT = 100_000
@@ -23,13 +30,7 @@ DESCRIPTION = (
     "secrets, no writes to .git or outside the project. For those set outside, which asks the user. "
     "Set background for a server or watcher."
 )
-BLOCKED = re.compile(
-    r"(?i)denied|permitted|read-only|no such|not ?found|network|connect|resol|fetch|download|lock|busy"
-)
-SANDBOXED = (
-    "\n[It ran in the sandbox, which hides {hidden}the network and files outside the project, and makes .git and "
-    "installed dependencies read-only. If that is the cause, run it with outside.]"
-)
+ONLY_IN_SANDBOX = "\n[Only sandboxed commands can connect to it. For the user's browser, start it with outside.]"
 
 
 class Bash(Arguments):
@@ -43,11 +44,55 @@ async def declare(args: Bash, scope: Scope) -> Action:
     if "\0" in args.command or len(args.command.encode()) > COMMAND_LIMIT:
         raise MiniError(f"A command cannot hold a NUL or over {COMMAND_LIMIT:,} bytes. Use write for long text.")
 
+    effects = Effects(command=args.command, outside=args.outside, background=args.background)
+
     async def run() -> Output:
         policy = scope.policy  # before any wait, so it is the one that the gate judged by
-        return await (_start_job if args.background else _run_to_end)(args, scope, policy)
+        if overlay := scope.sandbox.overlay_for(effects, policy.settings):
+            return await _run_on_overlay(args, scope, policy, overlay)
+        return await (_start_job if args.background else _run_on_disk)(args, scope, policy)
 
-    return Action(f"$ {args.command}", Effects(command=args.command, outside=args.outside), run)
+    return Action(f"$ {args.command}", effects, run, uses_overlay=True)
+
+
+async def _run_on_overlay(args: Bash, scope: Scope, policy: Policy, overlay: Overlay) -> Output:
+    workspace, remarks = scope.workspace, []
+    if scope.jobs.any_running and (unsaved := await workspace.saving.save_own()):
+        remarks.append(f"Jobs see the disk, not the unsaved changes in: {', '.join(map(workspace.name, unsaved))}")
+    async with overlay.mounted(policy.access, only_reads=script_only_reads(analyse(args.command))) as merged:
+        launch = await asyncio.to_thread(scope.sandbox.launch, args.command, policy, outside=False, overlay=merged)
+        watchdog = Watchdog(policy.settings.commands, (overlay.folder, scope.sandbox.temporary))
+        process, finished = await _run_watched(args, scope, launch, watchdog)
+        if watchdog.reason:
+            remarks.append(f"Stopped, and its changes dropped: {watchdog.reason}.")
+            if watchdog.is_for_disk:
+                await asyncio.to_thread(scope.sandbox.free_disk, watchdog.started)
+        elif not launch.only_reads:
+            try:
+                remarks += await land_changes(args.command, overlay, scope, in_plan=policy.settings.mode == "plan")
+            except MiniError as error:
+                remarks.append(f"Not all of its changes landed. {error}")
+    if unseen := ", ".join(sorted(overlay.open_files.left_out)):
+        remarks.append(f"The command saw the disk, not the unsaved changes in: {unseen}")
+    output = _result(args, launch, process.take(), process.status if finished else None, remarks)
+    return replace(output, ok=output.ok and not watchdog.reason)
+
+
+async def _run_watched(args: Bash, scope: Scope, launch: Launch, watchdog: Watchdog) -> tuple[Process, bool]:
+    """Also says whether it finished in time. By then none of its processes is left to write."""
+    with FirstProcess() as first:
+        argv = first.reported_by(launch.argv)
+        process = await Process.start(argv, launch.env, scope.workspace.root, scope.show, [first.descriptor])
+        watching = asyncio.create_task(watchdog.watch(process))
+        try:
+            finished = await process.wait(min(args.timeout, LONGEST))
+        finally:
+            watching.cancel()
+            await process.stop()
+            if not launch.only_reads:
+                await first.ended()
+    watchdog.check_disks()
+    return process, finished
 
 
 async def _prepare(args: Bash, scope: Scope, policy: Policy) -> tuple[Launch, NewProtectedFiles]:
@@ -61,10 +106,11 @@ async def _start_job(args: Bash, scope: Scope, policy: Policy) -> Output:
         await scope.changes.cannot_follow(JOBS)
     process = await Process.start(launch.argv, launch.env, scope.workspace.root, None)
     number = scope.jobs.add(process, protected, policy.access)
-    return Output(await scope.jobs.report(number, FIRST_LOOK, scope.current_policy) + launch.closed_note(ok=False))
+    report = await scope.jobs.report(number, FIRST_LOOK, scope.current_policy) + launch.closed_note(ok=False)
+    return Output(report + ONLY_IN_SANDBOX if launch.confined and process.status is None else report)
 
 
-async def _run_to_end(args: Bash, scope: Scope, policy: Policy) -> Output:
+async def _run_on_disk(args: Bash, scope: Scope, policy: Policy) -> Output:
     workspace, limit = scope.workspace, min(args.timeout, LONGEST)
     unsaved = ", ".join(map(workspace.name, await workspace.unsaved()))
     launch, protected = await _prepare(args, scope, policy)
@@ -81,18 +127,21 @@ async def _run_to_end(args: Bash, scope: Scope, policy: Policy) -> Output:
         await process.stop()
         appeared = await protected.find()  # which may unlock folders, so that a revert must know of it
     text = process.take() + await protected.settle(appeared)
-
-    ok = finished and process.status == 0
-    if not ok:
-        text += f"\n[Exit status {process.status}.]" if finished else f"\n[Stopped at the time limit of {limit:g} s.]"
-    if not ok and launch.confined and (launch.hidden or BLOCKED.search(text)):
-        hidden = "".join(f"{name}, " for name in launch.hidden[:10])
-        text += SANDBOXED.format(hidden=hidden)
-    text += launch.closed_note(ok=ok)
-    for remark in await scope.changes.after_command():
-        text += f"\n[{remark}]"
+    remarks = await scope.changes.after_command()
     if unsaved:
-        text += f"\n[The command saw the disk, not the user's unsaved changes in: {unsaved}]"
+        remarks.append(f"The command saw the disk, not the user's unsaved changes in: {unsaved}")
+    return _result(args, launch, text, process.status if finished else None, remarks)
+
+
+def _result(args: Bash, launch: Launch, text: str, status: int | None, remarks: list[str]) -> Output:
+    """`status` is None at the time limit."""
+    ok = status == 0
+    advice = hints(launch, text, ok=ok) + launch.closed_note(ok=ok)
+    if status is None:
+        text += f"\n[Stopped at the time limit of {min(args.timeout, LONGEST):g} s.]"
+    elif not ok:
+        text += f"\n[Exit status {status}.]"
+    text += advice + "".join(f"\n[{remark}]" for remark in remarks)
     return Output(text.lstrip("\n"), ok)
 
 

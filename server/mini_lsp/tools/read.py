@@ -6,7 +6,7 @@ from pathlib import Path
 from mini_lsp.base import images
 from mini_lsp.base.errors import MiniError
 from mini_lsp.base.offload import compute
-from mini_lsp.base.paths import real
+from mini_lsp.base.paths import inside, real
 from mini_lsp.policy.effects import Effects
 from mini_lsp.text.display import shorten
 from mini_lsp.tools import Action, Arguments, Output, Scope, Tool
@@ -23,22 +23,28 @@ class Read(Arguments):
 async def declare(args: Read, scope: Scope) -> Action:
     path = scope.workspace.resolve(args.path)
     name = scope.workspace.name(path)
+    access = scope.policy.access
+    is_temporary = not inside(path, scope.workspace.root) and scope.sandbox.own_copy(path) is not None
+    is_free = is_temporary and not any(access.restriction(among, "read", path) for among in (access.deny, access.ask))
 
     async def run() -> Output:
-        if os.path.isdir(path):
+        copy = scope.sandbox.own_copy(path)
+        if is_free and copy is None:
+            raise MiniError(f"There is no file {name} any more.")
+        target = copy or real(path)
+        if os.path.isdir(target):
             return Output(await asyncio.to_thread(_listing, path, scope))
         if path.suffix.lower() in images.SUFFIXES:
-            return Output(name, images=(await asyncio.to_thread(lambda: images.image_block(read_bytes(path)[0])),))
-        target = real(path)
+            return Output(name, images=(await asyncio.to_thread(lambda: images.image_block(read_bytes(target)[0])),))
         fingerprint = scope.workspace.fingerprint(target)
         file = await scope.workspace.view(target)
         if (text := file.text) is None:
             raise MiniError(f"There is no file {name}. Paths are relative to the project; glob finds files by name.")
         shown, seen = await compute(len(text), excerpt, target, text, max(args.offset, 1), max(args.limit, 1))
         seen = replace(seen, fingerprint=fingerprint)
-        return Output(shown, seen=(seen,), guesses={target: file.guess} if file.guess else {})
+        return Output(shown, seen=() if copy else (seen,), guesses={target: file.guess} if file.guess else {})
 
-    return Action(f"Read {name}", Effects(reads=(path,)), run, path=path)
+    return Action(f"Read {name}", Effects(reads=() if is_free else (path,)), run, path=path)
 
 
 def _listing(path: Path, scope: Scope) -> str:

@@ -24,6 +24,10 @@ class NotApplied(MiniError):
     """The editor surely did not make the change."""
 
 
+class Unsupported(NotApplied):
+    """The editor has no way to make such a change."""
+
+
 class Outdated(NotApplied):
     """The text had moved on, so the edit is worth computing again."""
 

@@ -4,7 +4,7 @@ import asyncio
 import re
 import time
 from collections import Counter
-from collections.abc import Awaitable, Callable, Iterable, Iterator
+from collections.abc import Awaitable, Callable, Container, Iterable, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
@@ -93,6 +93,13 @@ class Saving:
             self._editor.emit(Notice(f"Not saved yet: {self._list(unsaved)}."))
         if conflicts:
             self._report(conflicts)
+
+    async def save_own(self, among: Container[Path] | None = None) -> list[Path]:
+        """Saves those that hold no text of the user's, if the editor can. Returns the rest of those that mini edited."""
+        unsaved, _ = await self._survey()
+        unsaved = [path for path in unsaved if among is None or path in among]
+        own = [path for path in unsaved if "save" in self._editor.features and self._has_only_own_text(path)]
+        return await self._save_and_tell(own) + [path for path in unsaved if path not in own]
 
     async def save_reverted(self, paths: list[Path]) -> list[Change]:
         """Saves those that hold no typing. Returns what format-on-save did to them, which is not recorded."""

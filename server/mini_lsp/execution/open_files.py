@@ -1,0 +1,137 @@
+"""The layer of open files. A command sees each as the editor had it when the command began.
+
+Saved files are there too. The user may save one at any moment, and a merge needs the very text that the command read.
+"""
+
+import asyncio
+import os
+import shutil
+import stat
+from contextlib import suppress
+from dataclasses import dataclass
+from pathlib import Path
+
+from mini_lsp.base.errors import MiniError
+from mini_lsp.base.folders import Stamp, stamp
+from mini_lsp.base.paths import inside
+from mini_lsp.changes.versions import Version, lstat, status_of
+from mini_lsp.execution.layers import Layers
+from mini_lsp.policy.access import Access
+from mini_lsp.text.decoding import encode
+from mini_lsp.text.lines import same
+from mini_lsp.workspace.disk import SIZE_LIMIT
+from mini_lsp.workspace.files import Workspace
+
+NEW_FILE = 0o644
+NEW_FOLDER = 0o755
+
+
+@dataclass(frozen=True)
+class OpenFile:
+    on_disk: Stamp | None
+    typed: str | None = None
+    """Its buffer's text, if that is unsaved."""
+    clean: str | None = None
+    """With that, the file's text as the editor decoded it."""
+    encoding: str = "utf-8"
+
+
+class OpenFiles:
+    def __init__(self, workspace: Workspace, layers: Layers) -> None:
+        self._workspace = workspace
+        self._layers = layers
+        self._files: dict[str, OpenFile] = {}
+        self.unsaved: dict[str, Version] = {}
+        """The unsaved texts in the layer, by name."""
+        self.left_out: set[str] = set()
+        """The names of those that a command cannot be shown."""
+
+    async def refresh(self, access: Access) -> None:
+        """Only what has changed is written again, so that the other files keep their times, and builds skip them."""
+        wanted = await self._wanted()
+        if wanted != self._files or self.left_out:
+            await asyncio.to_thread(self._write_all, wanted, access)
+        if wanted:
+            self._mirror_folders()
+
+    async def _wanted(self) -> dict[str, OpenFile]:
+        workspace = self._workspace
+        unsaved = await workspace.unsaved()
+        wanted = {}
+        for path, buffer in workspace.editor.buffers.items():
+            if not inside(path, workspace.root):
+                continue
+            name = workspace.name(path)
+            status = lstat(path)
+            if status is None:
+                if unsaved.get(path, "").strip() and buffer.disk.stamp is None:  # else its file has been deleted
+                    wanted[name] = OpenFile(None, unsaved[path])
+            elif stat.S_ISREG(status.st_mode) and path in unsaved:
+                wanted[name] = OpenFile(stamp(status), unsaved[path], buffer.clean, buffer.disk.encoding)
+            elif stat.S_ISREG(status.st_mode) and status.st_size <= SIZE_LIMIT:
+                wanted[name] = OpenFile(stamp(status))
+        return wanted
+
+    def _write_all(self, wanted: dict[str, OpenFile], access: Access) -> None:
+        for name in [name for name, file in self._files.items() if wanted.get(name) != file or name in self.left_out]:
+            self._remove(name)
+        for name, file in wanted.items():
+            if name in self._files:
+                continue
+            self._files[name] = file
+            is_written = False
+            with suppress(MiniError, OSError):
+                is_written = access.read(self._layers.root / name).kind == "allow" and self._write(name, file)
+            if not is_written:
+                self._remove(name)
+                self._files[name] = file
+                if file.typed is not None:
+                    self.left_out.add(name)
+
+    def _write(self, name: str, file: OpenFile) -> bool:
+        source, copy = self._layers.root / name, self._layers.open / name
+        status = status_of(source)
+        if file.on_disk and status is None:
+            return False  # a link has taken the place of its folder
+        copy.parent.mkdir(parents=True, exist_ok=True)
+        if file.typed is None:
+            shutil.copy2(source, copy)
+            return stamp(os.lstat(source)) == file.on_disk  # else the copy may have half of a save
+        mode = stat.S_IMODE(status.st_mode) if status else NEW_FILE
+        version = Version("text", file.typed, mode=mode, encoding=_encoding(source, file))
+        copy.write_bytes(version.to_bytes())
+        copy.chmod(mode)
+        self.unsaved[name] = version
+        return True
+
+    def _remove(self, name: str) -> None:
+        self._files.pop(name, None)
+        self.unsaved.pop(name, None)
+        self.left_out.discard(name)
+        with suppress(OSError):
+            (self._layers.open / name).unlink()
+        with suppress(OSError):  # at the first folder that has other files
+            for folder in Path(name).parents[:-1]:
+                (self._layers.open / folder).rmdir()
+
+    def _mirror_folders(self) -> None:
+        """A folder in this layer gives its mode to the one that a command sees."""
+        for name in {os.path.dirname(name) for name in self._files}:
+            while name:
+                mine, theirs = lstat(self._layers.open / name), lstat(self._layers.root / name)
+                mode = stat.S_IMODE(theirs.st_mode) | stat.S_IRWXU if theirs else NEW_FOLDER
+                if mine and stat.S_IMODE(mine.st_mode) != mode:
+                    os.chmod(self._layers.open / name, mode)
+                name = os.path.dirname(name)
+
+
+def _encoding(path: Path, file: OpenFile) -> str:
+    """The one that the editor would save it in. LSP does not say, but it must turn the saved text into the file."""
+    if file.encoding.startswith("utf") or file.clean is None:
+        return file.encoding
+    on_disk = path.read_bytes().decode("latin-1")
+    for encoding in (file.encoding, "latin-1"):  # Neovim reads every legacy file as the second
+        with suppress(MiniError):
+            if same(encode(file.clean, encoding).decode("latin-1"), on_disk):
+                return encoding
+    raise MiniError("its encoding is unknown")

@@ -1,0 +1,155 @@
+"""What a command sees in place of ROOT: the disk, the open files above it, and a layer that takes its writes."""
+
+import asyncio
+import os
+import time
+from collections.abc import AsyncIterator, Sequence
+from contextlib import asynccontextmanager, suppress
+from pathlib import Path
+
+from mini_lsp.base.errors import MiniError
+from mini_lsp.base.paths import inside, real
+from mini_lsp.changes.journal import Journal
+from mini_lsp.changes.proposals import Proposal, Proposing
+from mini_lsp.execution.holder import Holder
+from mini_lsp.execution.layers import Layers, file_time
+from mini_lsp.execution.open_files import OpenFiles
+from mini_lsp.execution.outputs import Outputs
+from mini_lsp.execution.upper import Contents, Upper
+from mini_lsp.policy.access import Access
+from mini_lsp.workspace.files import Workspace
+
+POLL = 0.2
+NO_MOUNT = (
+    "The kernel refuses an overlay on the project ({error}). It needs Linux 5.11, no other mount inside the project, "
+    "and mini's state folder on a local disk outside the project, which in a container means on a volume."
+)
+
+
+class Overlay:
+    def __init__(self, workspace: Workspace, journal: Journal, holder: Holder) -> None:
+        """Blocks. Raises MiniError where there can be none."""
+        self._workspace, self._journal, self._holder = workspace, journal, holder
+        self.problem: str | None = None
+        """Set once a mount has failed."""
+        try:
+            status = os.stat(workspace.root)
+            if (status.st_uid, status.st_gid) != (os.getuid(), os.getgid()):
+                raise MiniError("The project's folder has another owner or group, whose files an overlay cannot write.")
+            self._layers = Layers(workspace.root)
+        except OSError as error:
+            raise MiniError(f"Cannot make the overlay's folders: {error}.") from None
+        self._upper = Upper(self._layers)
+        try:
+            os.setxattr(self._layers.folder, "user.mini", b"")  # without these, a mount works but hides deletes
+            self._tidy(keeps_scratch=False)
+            holder.mount(self._layers.folder)
+        except OSError as error:
+            self._layers.close()
+            raise MiniError(NO_MOUNT.format(error=error.strerror)) from None
+        holder.unmount()
+        self.open_files = OpenFiles(workspace, self._layers)
+        self._outputs = Outputs(self._layers)
+        self._outputs.end_drafts(list(self._outputs.drafts), workspace.editor.buffers)
+        self._in_use = asyncio.Lock()
+        self._watcher: asyncio.Task[None] | None = None
+        self._tidying: asyncio.Task[None] | None = None
+        self._started = self._started_exactly = 0
+        """No write of the command's is older than the first, and no earlier write is newer than the second."""
+
+    @property
+    def folder(self) -> Path:
+        return self._layers.folder
+
+    @asynccontextmanager
+    async def mounted(self, access: Access, *, only_reads: bool) -> AsyncIterator[Path | None]:
+        """Gives what to show as ROOT; None if that is ROOT itself. Whatever has not landed by its end is dropped."""
+        async with self._in_use:
+            if self._tidying:
+                await asyncio.wait([self._tidying])
+            await self._end_drafts()
+            await self.open_files.refresh(access)
+            if only_reads and not self.open_files.unsaved and not os.listdir(self._layers.upper):
+                yield None
+                return
+            mounting = asyncio.create_task(asyncio.to_thread(self._mount, only_reads))
+            try:
+                await asyncio.shield(mounting)
+                yield self._layers.merged
+            finally:
+                self._tidying = asyncio.create_task(self._unmount(mounting, only_reads))
+                if self._outputs.drafts and (self._watcher is None or self._watcher.done()):
+                    self._watcher = asyncio.create_task(self._watch_drafts())
+
+    async def read(self) -> Contents:
+        """Call it once all of the command's processes have ended."""
+        try:
+            return await asyncio.to_thread(self._upper.read, self._started)
+        except (OSError, RecursionError) as error:
+            raise MiniError(f"Its changes were dropped, since they cannot be read: {error!s:.200}") from None
+
+    async def proposals(self, contents: Contents) -> list[Proposal]:
+        layers = self._layers
+        proposing = Proposing(
+            self._workspace, self._journal, layers.open, layers.upper, self.open_files.unsaved, self._outputs.is_own
+        )
+        return await asyncio.to_thread(proposing.of, contents.written, self._started_exactly)
+
+    async def note_landed(self, proposals: Sequence[Proposal]) -> None:
+        own = {each.name: each.before is None or each.is_own for each in proposals if not each.is_folder}
+        if own:
+            await asyncio.to_thread(self._outputs.note_landed, own)
+
+    def drop_caches(self) -> None:
+        """Blocks."""
+        self._upper.clear()
+
+    def kept_copy(self, path: Path) -> Path | None:
+        """The file that commands see at this path in ROOT, if that is one of the layer's."""
+        if self._in_use.locked() or not inside(path, self._layers.root):
+            return None
+        copy = self._layers.upper / path.relative_to(self._layers.root)
+        return copy if real(copy) == copy and copy.is_file() else None
+
+    def close(self) -> None:
+        """Whatever is unsaved now may never be saved."""
+        if self._watcher:
+            self._watcher.cancel()
+        self._outputs.end_drafts(list(self._outputs.drafts), self._workspace.editor.buffers)
+        self._layers.close()
+
+    def _mount(self, only_reads: bool) -> None:
+        self._tidy(keeps_scratch=True)  # the user may have moved or deleted the folders that have caches
+        self._started, self._started_exactly = file_time(), time.time_ns()
+        if not only_reads:
+            self._outputs.note_drafts(self.open_files.unsaved, self._started)
+        try:
+            self._holder.mount(self._layers.folder)
+        except OSError as error:
+            self.problem = NO_MOUNT.format(error=error.strerror)
+            raise MiniError(f"Not run. {self.problem} Call again, and it runs without one.") from None
+
+    async def _unmount(self, mounting: asyncio.Task[None], only_reads: bool) -> None:
+        with suppress(MiniError, OSError):
+            await mounting
+            self._holder.unmount()
+            if not only_reads:
+                await asyncio.to_thread(self._tidy, keeps_scratch=True)
+
+    def _tidy(self, *, keeps_scratch: bool) -> None:
+        try:
+            self._upper.tidy(keeps_scratch=keeps_scratch)
+        except OSError, RecursionError:  # such as from a path that is too long
+            self._upper.clear()
+
+    async def _watch_drafts(self) -> None:
+        while self._outputs.drafts:
+            await asyncio.sleep(POLL)
+            async with self._in_use:
+                await self._end_drafts()
+
+    async def _end_drafts(self) -> None:
+        workspace = self._workspace
+        ended = [name for name in self._outputs.drafts if not await workspace.unsaved(workspace.root / name)]
+        if ended:
+            await asyncio.to_thread(self._outputs.end_drafts, ended, workspace.editor.buffers)

@@ -1,0 +1,71 @@
+"""What this system can do to confine a command, found by trying. Blocks."""
+
+import subprocess
+import sys
+from collections.abc import Callable
+from functools import cached_property
+
+from mini_lsp.base.errors import MiniError
+from mini_lsp.execution.holder import Holder
+
+_TRIAL = ("--cap-drop", "ALL", "--ro-bind", "/", "/", "--dev", "/dev", "--proc", "/proc", "/bin/sh", "-c", ":")
+
+
+class Support:
+    def __init__(self, find: Callable[[str], str | None]) -> None:
+        self._find = find
+        self._holder: Holder | None = None
+
+    @cached_property
+    def no_sandbox(self) -> str | None:
+        """Why there is none."""
+        if sys.platform != "linux":
+            return "The sandbox needs Linux."
+        if not self._bwrap:
+            return "bubblewrap (bwrap) is not on PATH. Install your system's bubblewrap package."
+        if self._no_holder and (reason := _failure([self._bwrap, "--unshare-all"])):
+            return f"bubblewrap fails, most often because user namespaces are blocked: {reason}"
+        return None
+
+    def require_holder(self) -> Holder:
+        if self._no_holder or self._holder is None:
+            raise MiniError(f"The overlay needs a user namespace that can mount and nest: {self._no_holder}")
+        return self._holder
+
+    def bubblewrap(self) -> list[str]:
+        """The start of a command line, up to its mounts."""
+        return self._holder.joining() if self._holder else [self._bwrap or "bwrap", "--unshare-all"]
+
+    def close(self) -> None:
+        if self._holder:
+            self._holder.close()
+
+    @cached_property
+    def _bwrap(self) -> str | None:
+        return self._find("bwrap")
+
+    @cached_property
+    def _no_holder(self) -> str | None:
+        nsenter = self._find("nsenter")
+        if not self._bwrap or not nsenter:
+            return "nsenter is not on PATH. Install your system's util-linux package."
+        holder = Holder(self._bwrap, nsenter)
+        try:
+            reason = _failure(holder.joining())
+        except (MiniError, OSError) as error:
+            return str(error)
+        if reason:
+            holder.close()
+        else:
+            self._holder = holder
+        return reason
+
+
+def _failure(start: list[str]) -> str | None:
+    try:
+        trial = subprocess.run([*start, *_TRIAL], stdin=subprocess.DEVNULL, capture_output=True, env={}, timeout=20)
+    except (OSError, subprocess.TimeoutExpired) as error:
+        return str(error)
+    if trial.returncode:
+        return trial.stderr.decode(errors="replace").strip() or f"status {trial.returncode}"
+    return None

@@ -1,0 +1,190 @@
+"""The layer that takes a command's writes: what it says has changed, and what stays in it for the next. Blocks.
+
+A deleted path shows there as a character device. A folder that was deleted and made again is marked opaque.
+"""
+
+import os
+import stat
+from collections.abc import Iterator
+from contextlib import suppress
+from dataclasses import dataclass, field, replace
+
+from mini_lsp.changes.proposals import Written
+from mini_lsp.changes.versions import lstat
+from mini_lsp.execution.caches import BYTECODE, Use, is_tool_state, use_of
+from mini_lsp.execution.layers import Layers, remove
+
+OPAQUE = "user.overlay.opaque"
+
+
+@dataclass
+class Contents:
+    written: list[Written] = field(default_factory=list)
+    kept: list[str] = field(default_factory=list)
+    """What the command put in the layer that the model may expect the user to have."""
+
+
+@dataclass(frozen=True)
+class _Item:
+    """A path in the layer."""
+
+    name: str
+    mine: os.stat_result
+    theirs: os.stat_result | None
+    """What ROOT has there."""
+
+    @property
+    def is_folder(self) -> bool:
+        return stat.S_ISDIR(self.mine.st_mode)
+
+    @property
+    def is_deleted(self) -> bool:
+        return stat.S_ISCHR(self.mine.st_mode)
+
+    @property
+    def is_folder_in_root(self) -> bool:
+        return self.theirs is not None and stat.S_ISDIR(self.theirs.st_mode)
+
+
+class Upper:
+    def __init__(self, layers: Layers) -> None:
+        self._root, self._open, self._upper = str(layers.root), str(layers.open), str(layers.upper)
+        self._started = 0
+
+    def read(self, started: int) -> Contents:
+        """`started` is when the command did, in nanoseconds."""
+        self._started = started
+        found = Contents()
+        self._read_folder(self._top(), found, hides=False, in_packages=False)
+        return found
+
+    def tidy(self, *, keeps_scratch: bool) -> bool:
+        """Leaves only caches, and what the user has not changed since among packages. Says whether any are left."""
+        return self._tidy_folder(self._top(), in_packages=False, keeps_scratch=keeps_scratch)
+
+    def clear(self) -> None:
+        for item in self._items(self._top()):
+            remove(f"{self._upper}/{item.name}")
+
+    def _top(self) -> _Item:
+        return _Item(".", os.lstat(self._upper), os.lstat(self._root))
+
+    def _items(self, folder: _Item) -> list[_Item]:
+        path = f"{self._upper}/{folder.name}"
+        if folder.mine.st_mode & stat.S_IRWXU != stat.S_IRWXU:
+            os.chmod(path, folder.mine.st_mode | stat.S_IRWXU)
+        items = []
+        for each in os.listdir(path):
+            name = _joined(folder.name, each)
+            theirs = lstat(f"{self._root}/{name}") if folder.is_folder_in_root else None
+            items.append(_Item(name, os.lstat(f"{path}/{each}"), theirs))
+        return items
+
+    def _use(self, item: _Item) -> Use:
+        if item.is_folder_in_root and (item.is_folder or item.is_deleted):
+            return use_of(f"{self._root}/{item.name}")
+        return use_of(f"{self._upper}/{item.name}") if item.is_folder and not item.theirs else "project"
+
+    def _is_opaque(self, folder: _Item) -> bool:
+        try:
+            return os.getxattr(f"{self._upper}/{folder.name}", OPAQUE) == b"y"
+        except OSError:
+            return False
+
+    def _read_folder(self, folder: _Item, found: Contents, *, hides: bool, in_packages: bool) -> None:
+        items = self._items(folder)
+        hides = hides or self._is_opaque(folder)
+        count = len(found.written)
+        if hides:
+            for name in self._names_below(folder.name, folder.is_folder_in_root) - {item.name for item in items}:
+                found.written += self._deleted(name, folder.is_folder_in_root)
+        for item in items:
+            use = self._use(item)
+            if use == "bytecode":
+                continue
+            if use == "cache" and not in_packages:
+                if not os.path.basename(item.name).startswith(".") and item.mine.st_ctime_ns >= self._started:
+                    found.kept.append(f"{item.name}/")
+            elif use == "packages" and item.is_folder and not in_packages:
+                self._read_packages(item, found, hides=hides)
+            elif item.is_folder:
+                self._read_folder(item, found, hides=hides, in_packages=in_packages)
+            elif item.is_deleted:
+                found.written += self._deleted(item.name, folder.is_folder_in_root)
+            elif stat.S_ISREG(item.mine.st_mode) or stat.S_ISLNK(item.mine.st_mode):
+                if item.is_folder_in_root:
+                    found.written += [each for each in self._deleted(item.name, True) if each.name != item.name]
+                found.written.append(Written(item.name, item.theirs, item.mine))
+        if folder.theirs and folder.is_folder_in_root:
+            if self._has_new_mode(folder, folder.theirs):
+                found.written.append(Written(folder.name, folder.theirs, folder.mine))
+        elif folder.theirs or not items or len(found.written) > count:  # else it only leads to caches
+            found.written.append(Written(folder.name, folder.theirs, folder.mine))
+
+    def _has_new_mode(self, folder: _Item, theirs: os.stat_result) -> bool:
+        """The layers' own copies of a read-only folder are writable."""
+        return folder.mine.st_mode not in (theirs.st_mode, theirs.st_mode | stat.S_IRWXU)
+
+    def _read_packages(self, folder: _Item, found: Contents, *, hides: bool) -> None:
+        """New files among installed packages are scratch. An installation goes to the user whole, or not at all."""
+        inner = Contents()
+        self._read_folder(folder, inner, hides=hides, in_packages=True)
+        files = [each for each in inner.written if not each.is_folder and not is_tool_state(each.name)]
+        if any(each.before or not folder.theirs for each in files):
+            found.written += [replace(each, packages=folder.name) for each in inner.written]
+        else:
+            found.kept += [each.name for each in files if each.after and each.after.st_ctime_ns >= self._started]
+
+    def _names_below(self, folder: str, is_in_root: bool) -> set[str]:
+        names = set()
+        for layer in (self._root, self._open) if is_in_root else (self._open,):
+            with suppress(OSError):
+                names |= {_joined(folder, each) for each in os.listdir(f"{layer}/{folder}")}
+        return names
+
+    def _deleted(self, name: str, is_in_root: bool) -> Iterator[Written]:
+        """It, and all that the command saw in it. `is_in_root` says that its folder is a real one there."""
+        theirs = lstat(f"{self._root}/{name}") if is_in_root else None
+        is_folder = theirs is not None and stat.S_ISDIR(theirs.st_mode)
+        if is_folder and os.path.basename(name) == BYTECODE:
+            return
+        if is_folder or theirs is None:
+            for inner in self._names_below(name, is_folder):
+                yield from self._deleted(inner, is_folder)
+        yield Written(name, theirs, None)
+
+    def _tidy_folder(self, folder: _Item, *, in_packages: bool, keeps_scratch: bool) -> bool:
+        is_needed = False
+        for item in self._items(folder):
+            if self._stays(item, folder, in_packages=in_packages, keeps_scratch=keeps_scratch):
+                is_needed = True
+            else:
+                remove(f"{self._upper}/{item.name}")
+        if folder.theirs and (is_needed or folder.name == "."):
+            path = f"{self._upper}/{folder.name}"
+            if self._is_opaque(folder):
+                os.removexattr(path, OPAQUE)
+            if folder.mine.st_mode != folder.theirs.st_mode | stat.S_IRWXU:
+                os.chmod(path, folder.theirs.st_mode | stat.S_IRWXU)
+        return is_needed
+
+    def _stays(self, item: _Item, folder: _Item, *, in_packages: bool, keeps_scratch: bool) -> bool:
+        use = self._use(item)
+        if use == "bytecode" or (use == "cache" and not in_packages):
+            return folder.theirs is not None and not self._is_outdated_delete(item)
+        if in_packages and is_tool_state(item.name) and not item.is_folder:
+            return item.theirs is None or item.theirs.st_ctime_ns < item.mine.st_ctime_ns
+        if not item.is_folder:
+            return in_packages and keeps_scratch and item.theirs is None and not item.is_deleted
+        if not item.is_folder_in_root and (item.theirs or not (in_packages or use == "packages")):
+            return False
+        if use == "packages" and not item.is_folder_in_root and not in_packages:
+            keeps_scratch = False  # it would pass for an installation again
+        return self._tidy_folder(item, in_packages=in_packages or use == "packages", keeps_scratch=keeps_scratch)
+
+    def _is_outdated_delete(self, item: _Item) -> bool:
+        return item.is_deleted and (item.theirs is None or item.theirs.st_ctime_ns > item.mine.st_ctime_ns)
+
+
+def _joined(folder: str, name: str) -> str:
+    return name if folder == "." else f"{folder}/{name}"

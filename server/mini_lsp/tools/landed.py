@@ -1,0 +1,61 @@
+"""Lands what a command changed on the overlay, and tells the model what became of it."""
+
+from collections import defaultdict
+from collections.abc import Iterator, Mapping, Sequence
+
+from mini_lsp.changes.landing import Landed, Landing
+from mini_lsp.changes.listing import condensed
+from mini_lsp.changes.proposals import Proposal
+from mini_lsp.execution.overlay import Overlay
+from mini_lsp.policy.writes import DROPPED
+from mini_lsp.tools import Scope
+
+MOST_NAMED = 20
+
+
+async def land_changes(command: str, overlay: Overlay, scope: Scope, *, in_plan: bool) -> list[str]:
+    """Returns remarks for its result."""
+    contents = await overlay.read()
+    remarks = []
+    if contents.written and in_plan:
+        remarks.append(f"Did not land: {_names([each.name for each in contents.written])}. {DROPPED.text}")
+    elif contents.written:
+        proposals = await overlay.proposals(contents)
+        withheld = await scope.admit(command, proposals)
+        admitted = [each for each in proposals if each.name not in withheld]
+        landed = await Landing(scope.workspace, scope.changes.for_command()).land(admitted)
+        await overlay.note_landed(landed.on_disk)
+        remarks += _report(landed, withheld)
+    if contents.kept:
+        remarks.append(f"Only sandboxed commands see {_names(contents.kept)}. For the user to have it, use outside.")
+    return remarks
+
+
+def _report(landed: Landed, withheld: Mapping[str, str]) -> Iterator[str]:
+    done: defaultdict[str, list[str]] = defaultdict(list)
+    for each in landed.whole:
+        if not each.is_only_touched and not each.is_folder:
+            done[_heading(each)].append(each.name)
+    if done:
+        yield " ".join(f"{heading}: {_names(names)}." for heading, names in sorted(done.items()))
+    yield from landed.remarks
+    reasons: defaultdict[str, list[str]] = defaultdict(list)
+    for name, reason in withheld.items():
+        if reason:
+            reasons[reason].append(name)
+    for name, reason in landed.failed.items():
+        reasons[f"{reason[0].upper()}{reason[1:].removesuffix('.')}."].append(name)
+    for reason, names in reasons.items():
+        yield f"Did not land: {_names(names)}. {reason}"
+
+
+def _heading(proposal: Proposal) -> str:
+    if proposal.after is None:
+        return "Deleted"
+    if proposal.ignored:
+        return "Ignored output"
+    return "Changed" if proposal.before else "Created"
+
+
+def _names(names: Sequence[str]) -> str:
+    return ", ".join(condensed(names, MOST_NAMED))
