@@ -28,6 +28,9 @@ class Listing:
     files: tuple[str, ...] = ()
     folders: tuple[str, ...] = ()
     links: tuple[str, ...] = ()
+    others: tuple[str, ...] = ()
+    """Sockets, named pipes and devices."""
+    failed: bool = False
 
 
 class Folders:
@@ -44,12 +47,12 @@ class Folders:
             with os.scandir(folder) as scan:
                 entries = sorted(scan, key=lambda entry: entry.name)
         except OSError:
-            return Listing()
-        listing = Listing(
-            tuple(entry.name for entry in entries if entry.is_file(follow_symlinks=False)),
-            tuple(entry.name for entry in entries if entry.is_dir(follow_symlinks=False)),
-            tuple(entry.name for entry in entries if entry.is_symlink()),
-        )
+            return Listing(failed=True)
+        files = tuple(entry.name for entry in entries if entry.is_file(follow_symlinks=False))
+        folders = tuple(entry.name for entry in entries if entry.is_dir(follow_symlinks=False))
+        links = tuple(entry.name for entry in entries if entry.is_symlink())
+        usual = {*files, *folders, *links}
+        listing = Listing(files, folders, links, tuple(entry.name for entry in entries if entry.name not in usual))
         if keep:
             self._known[folder] = stamp(stat), listing
         return listing

@@ -8,6 +8,7 @@ from pathlib import Path
 from mini_lsp.base.folders import Folders
 from mini_lsp.base.paths import real
 from mini_lsp.base.programs import find_program
+from mini_lsp.base.watcher import Watcher
 from mini_lsp.policy import rules
 from mini_lsp.policy.access import Access
 from mini_lsp.policy.grants import Grants
@@ -27,6 +28,7 @@ class Rulebook:
     def __init__(self, root: Path, folders: Folders) -> None:
         self.grants = Grants(root)
         self._root, self._folders = root, folders
+        self._watcher = Watcher()
         self._stores = Stores(folders, find_program("git", root) or os.devnull)
         # Tasks with the same rules share one survey of the tree.
         self._survey = lru_cache(maxsize=8)(self._new_survey)
@@ -79,4 +81,4 @@ class Rulebook:
             skills=tuple(folder for folder in skills if not home.is_relative_to(folder)),
             guarded=tuple(real(root / os.path.expanduser(text)) for text in guarded),
         )
-        return Survey(self._folders, access)
+        return Survey(self._folders, access, self._watcher)
