@@ -143,7 +143,7 @@ def test_an_error_loses_no_change(tree, root):
 def test_a_listing_that_failed_is_tried_again(tree, root):
     put(root, {"a/.env": ""})
     limits = resource.getrlimit(resource.RLIMIT_NOFILE)
-    resource.setrlimit(resource.RLIMIT_NOFILE, (0, limits[1]))
+    resource.setrlimit(resource.RLIMIT_NOFILE, (1, limits[1]))
     try:
         tree.hidden()
     finally:
@@ -192,7 +192,7 @@ def test_a_top_behind_a_link_is_walked(root):
 
 
 def test_a_link_with_a_secret_name_is_judged_by_where_it_leads_now(tree, root):
-    target = root.parent / "target"
+    target = root / "target"
     target.mkdir()
     (root / "a/.env").symlink_to(target)
     settle(root / "a")

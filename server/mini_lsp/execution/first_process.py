@@ -1,10 +1,13 @@
-"""A sandbox's first process. It outlives bubblewrap by a moment, and only its end shows that all the others are gone."""
+"""A sandbox's first process. It outlives bubblewrap by a moment, and only its end shows that the rest are gone."""
 
 import asyncio
 import json
 import os
 from contextlib import suppress
+from pathlib import Path
 from typing import Self
+
+POLL = 0.001
 
 
 class FirstProcess:
@@ -26,12 +29,7 @@ class FirstProcess:
 
     async def ended(self) -> None:
         """Call it once bubblewrap has ended."""
-        with suppress(BlockingIOError, ValueError, ProcessLookupError):  # it never started, or is long gone
-            process = os.pidfd_open(json.loads(os.read(self._reading, 4096))["child-pid"])
-            loop, has_ended = asyncio.get_running_loop(), asyncio.Event()
-            loop.add_reader(process, has_ended.set)
-            try:
-                await has_ended.wait()
-            finally:
-                loop.remove_reader(process)
-                os.close(process)
+        with suppress(OSError, ValueError):  # it never started, or is gone
+            status = Path("/proc", str(json.loads(os.read(self._reading, 4096))["child-pid"]), "status")
+            while b"\nState:\tZ" not in status.read_bytes():  # many builds of Python have no pidfd_open
+                await asyncio.sleep(POLL)

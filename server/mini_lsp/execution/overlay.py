@@ -54,6 +54,8 @@ class Overlay:
         self._in_use = asyncio.Lock()
         self._watcher: asyncio.Task[None] | None = None
         self._tidying: asyncio.Task[None] | None = None
+        self._keeps_scratch = False
+        """Not after an installation that may be refused or unfinished, whose new files would pass for scratch."""
         self._started = self._started_exactly = 0
         """No write of the command's is older than the first, and no earlier write is newer than the second."""
 
@@ -72,6 +74,7 @@ class Overlay:
             if only_reads and not self.open_files.unsaved and not os.listdir(self._layers.upper):
                 yield None
                 return
+            self._keeps_scratch = False
             mounting = asyncio.create_task(asyncio.to_thread(self._mount, only_reads))
             try:
                 await asyncio.shield(mounting)
@@ -84,9 +87,11 @@ class Overlay:
     async def read(self) -> Contents:
         """Call it once all of the command's processes have ended."""
         try:
-            return await asyncio.to_thread(self._upper.read, self._started)
+            contents = await asyncio.to_thread(self._upper.read, self._started)
         except (OSError, RecursionError) as error:
-            raise MiniError(f"Its changes were dropped, since they cannot be read: {error!s:.200}") from None
+            raise MiniError(f"They cannot be read: {error!s:.200}") from None
+        self._keeps_scratch = not any(each.packages for each in contents.written)
+        return contents
 
     async def proposals(self, contents: Contents) -> list[Proposal]:
         layers = self._layers
@@ -134,7 +139,7 @@ class Overlay:
             await mounting
             self._holder.unmount()
             if not only_reads:
-                await asyncio.to_thread(self._tidy, keeps_scratch=True)
+                await asyncio.to_thread(self._tidy, keeps_scratch=self._keeps_scratch)
 
     def _tidy(self, *, keeps_scratch: bool) -> None:
         try:

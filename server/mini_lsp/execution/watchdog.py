@@ -34,7 +34,7 @@ def kernel_limits(limits: Commands) -> str:
 
 
 class Watchdog:
-    """It goes by the system's own counts, since those cost nothing, and include files that were deleted but are open."""
+    """It goes by the system's own counts, which cost nothing, and include files that are deleted but still open."""
 
     def __init__(self, limits: Commands, places: Sequence[Path]) -> None:
         self.started = file_time()

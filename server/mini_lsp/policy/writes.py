@@ -40,7 +40,7 @@ class WriteJudge:
         self._policy = policy
         self._access = policy.access
         self._root = str(policy.access.root)
-        links = filter(os.path.islink, policy.survey.tree(policy.access.root).protected)
+        links = policy.survey.tree(policy.access.root).protected_links
         self._targets = self._within_root([*map(os.path.realpath, links), *map(str, policy.access.guarded)])
         """What protected names lead to."""
         self._is_protected_folder = cache(self._examine)

@@ -95,7 +95,7 @@ class Saving:
             self._report(conflicts)
 
     async def save_own(self, among: Container[Path] | None = None) -> list[Path]:
-        """Saves those that hold no text of the user's, if the editor can. Returns the rest of those that mini edited."""
+        """Saves those that hold no text of the user's, if the editor can. Returns the others that mini edited."""
         unsaved, _ = await self._survey()
         unsaved = [path for path in unsaved if among is None or path in among]
         own = [path for path in unsaved if "save" in self._editor.features and self._has_only_own_text(path)]

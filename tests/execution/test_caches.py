@@ -1,0 +1,91 @@
+"""What stays in mini's layer, and builds that are neither repeated nor wrongly taken for fresh."""
+
+import os
+import shutil
+import subprocess
+
+import pytest
+
+from tests.execution.test_overlay import run
+from tests.execution.test_second_gate import files_in, listed
+from tests.rig import needs, put
+from tests.rig.editor import until
+
+pytestmark = needs("bwrap", "make")
+PACKAGE = {"node_modules/a/index.js": "a\n", "node_modules/.vite/results.json": "1\n"}
+KEPT = "[Only sandboxed commands see {}. For the user to have it, use outside.]"
+
+
+async def test_caches_stay_in_the_layer_through_a_restart(start, api, root):
+    editor = await start({"pkg/a.py": "", **PACKAGE})
+    line = (
+        "mkdir pkg/__pycache__ target; touch target/CACHEDIR.TAG; tee pkg/__pycache__/a target/b node_modules/.vite/*"
+    )
+    assert await run(editor, api, f"{line} <<< 2") == "2\n\n" + KEPT.format("target/")
+    assert (files_in(root), editor.questions) == (sorted(["pkg/a.py", *PACKAGE]), [])
+    await editor.stop()
+    assert await run(await start(), api, "cat pkg/__pycache__/a target/b node_modules/.vite/*") == "2\n2\n2\n"
+    assert (root / "node_modules/.vite/results.json").read_text() == "1\n"
+
+
+async def test_scratch_among_packages_lasts_as_long_as_the_server(start, api, root):
+    editor = await start(PACKAGE)
+    assert await run(editor, api, "echo b > node_modules/a/b") == KEPT.format("node_modules/a/b")
+    assert await run(editor, api, "sleep 0; ls node_modules/a") == "b\nindex.js\n"
+    assert (files_in(root), editor.questions) == (sorted(PACKAGE), [])
+    await editor.stop()
+    assert await run(await start(), api, "ls node_modules/a") == "index.js\n"
+
+
+@pytest.mark.parametrize("answer", ["yes", "no"])
+async def test_a_change_to_an_installed_file_asks_and_never_lingers(start, api, root, answer):
+    editor = await start(PACKAGE)
+    editor.answer = answer
+    await run(editor, api, "echo b | tee node_modules/a/index.js node_modules/a/more.js")
+    assert listed(editor.questions[0]) == ["Change node_modules/a/index.js", "Create node_modules/a/more.js"]
+    on_disk = "".join(path.read_text() for path in sorted(root.glob("node_modules/a/*")))
+    assert on_disk == await run(editor, api, "cat node_modules/a/*") == ("b\nb\n" if answer == "yes" else "a\n")
+
+
+async def test_the_layer_never_hides_what_the_user_does_later(start, api, root):
+    editor = await start({"pkg/a.py": "", "sub/b": "", **PACKAGE})
+    await run(editor, api, "mkdir {pkg,sub}/__pycache__; touch {pkg,sub}/__pycache__/a node_modules/a/b")
+    await run(editor, api, "echo 2 > node_modules/.vite/results.json")
+    shutil.rmtree(root / "pkg")
+    (root / "sub").chmod(0o750)
+    put(root, {"node_modules/a/b": "theirs\n", "node_modules/.vite/results.json": "3\n"})
+    result = await run(editor, api, "sleep 0; ls; stat -c %a sub; cat node_modules/a/b node_modules/.vite/*")
+    assert result == "node_modules\nsub\n750\ntheirs\n3\n"
+
+
+async def test_a_command_cannot_call_the_users_folder_a_cache(start, api, root):
+    editor = await start({"src/a": "a\n"})
+    assert (
+        await run(editor, api, "touch src/CACHEDIR.TAG; echo b > src/a")
+        == "[Changed: src/a. Created: src/CACHEDIR.TAG.]"
+    )
+
+
+@pytest.mark.parametrize("out", ["out", "cache/out"])
+@pytest.mark.parametrize("how", ["close", "undo", "quit", "kill", "save"])
+async def test_output_of_unsaved_text_is_fresh_only_while_that_text_is(start, api, root, how, out):
+    rule = f"{out}: src\n\t@cp src $@; echo built\n"
+    editor = await start({"Makefile": rule, "src": "saved\n", ".gitignore": "out\n", "cache/CACHEDIR.TAG": ""})
+    make = f"make -s; cat {out}"
+    editor.open("src", "typed\n")
+    assert (await run(editor, api, make)).startswith("built\ntyped\n")
+    assert await run(editor, api, make) == "typed\n"
+    if how in ("quit", "kill"):
+        await (editor.stop() if how == "quit" else editor.kill())
+        editor = await start()
+    else:
+        getattr(editor, how)("src")
+    if out == "out" and how not in ("kill", "save"):
+        await until(lambda: subprocess.run(["make", "-q"], cwd=root).returncode == 1)
+    assert (await run(editor, api, make)).startswith("built\ntyped\n" if how == "save" else "built\nsaved\n")
+
+
+async def test_a_touch_lands_for_the_build_tools_that_go_by_it(start, api, root):
+    editor = await start({"stamp": ""})
+    assert await run(editor, api, "touch -d @1000 stamp; echo done") == "done\n"
+    assert os.stat(root / "stamp").st_mtime == 1000
