@@ -4,7 +4,7 @@ import os
 import re
 from collections.abc import Iterator
 
-from mini_lsp.execution.sandbox import Launch
+from mini_lsp.execution.launch import Launch
 
 OUTSIDE = "If it is needed, run the command with outside."
 _NO_NETWORK = re.compile(

@@ -6,7 +6,6 @@ since their secrets cannot all be found; the toolchains in them are put back. RO
 
 import os
 import re
-import sys
 from collections.abc import Iterator, Sequence
 from functools import cache
 from pathlib import Path
@@ -16,6 +15,7 @@ from mini_lsp.base import git
 from mini_lsp.base.git import Repository
 from mini_lsp.base.paths import inside, names, real
 from mini_lsp.base.storage import make_private
+from mini_lsp.execution.toolchains import installations
 from mini_lsp.policy.access import Access
 from mini_lsp.policy.paths import linked, own_folders, secret_places
 from mini_lsp.policy.survey import Survey
@@ -24,15 +24,6 @@ Kind = Literal["write", "overlay", "read", "empty", "scratch", "link", "system"]
 
 _EMPTY = names("/home /root /run /var/run /var/tmp /mnt /media /srv")
 _SYSTEM = names("usr bin sbin lib lib32 lib64 etc opt nix gnu snap proc sys dev tmp")
-_TOOLCHAINS = names(
-    """
-    .gitconfig .config/git .local/bin .local/lib .local/pipx .local/share/pipx .local/share/uv .local/share/mise
-    .local/share/pnpm .local/share/fnm .local/share/virtualenvs .virtualenvs .cache/pypoetry/virtualenvs .pyenv .conda
-    .nvm .volta .bun .deno .cache/node .cache/ms-playwright .cargo .rustup go/pkg .asdf .rbenv .gem .sdkman .m2
-    .nuget/packages .dotnet .ghcup .opam .config/mise .tool-versions
-    """
-)
-_INSTALLATION_MARKS = ("pyvenv.cfg", "include", "lib/node_modules")
 _NODE_CACHES = (".cache", ".vite", ".vite-temp")
 
 
@@ -117,7 +108,7 @@ def plan(
     granted = [
         place for place in _granted(access) if not (mounts.shows(place) or inside(place, top) or inside(home, place))
     ]
-    toolchains = [place for place in _toolchains(home, root) if not inside(root, place)]
+    toolchains = [place for place in installations(home, root) if not inside(root, place)]
     for place in sorted({*toolchains, top, *stores, *granted}, key=str):
         mounts.reveal(place, home)
     for place in writable:
@@ -174,21 +165,6 @@ def _unreadable(access: Access, mounts: Mounts) -> Iterator[str]:
     for rule in (*access.deny.paths, *access.ask.paths):
         if rule.tool == "read" and not inside(rule.base, access.root):
             yield str(rule.base)
-
-
-def _toolchains(home: Path, root: Path) -> Iterator[Path]:
-    places = [*(os.path.join(home, name) for name in _TOOLCHAINS), sys.prefix, sys.base_prefix]
-    for python in filter(os.path.exists, (f"{root}/{name}/bin/python" for name in (".venv", "venv"))):
-        base = real(python).parent.parent
-        if any(base.glob("lib/python3*/os.py")):
-            places.append(str(base))
-    for folder in map(os.path.normpath, filter(os.path.isabs, os.get_exec_path())):
-        prefix = folder.removesuffix("/bin")
-        is_installation = any(os.path.exists(f"{prefix}/{name}") for name in _INSTALLATION_MARKS)
-        places.append(folder)
-        if is_installation and prefix != f"{home}/.local":
-            places.append(prefix)
-    return (Path(place) for place in places if not inside(place, root) and os.path.exists(place))
 
 
 def _node_caches(modules: str) -> list[str]:

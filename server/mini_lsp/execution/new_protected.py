@@ -11,7 +11,7 @@ from pathlib import Path
 from mini_lsp.base.errors import MiniError
 from mini_lsp.base.events import Ask, Emit, Notice, Question
 from mini_lsp.base.storage import make_private, project_folder
-from mini_lsp.execution.sandbox import Launch
+from mini_lsp.execution.launch import Launch
 from mini_lsp.policy.survey import Survey
 from mini_lsp.workspace.files import Workspace
 

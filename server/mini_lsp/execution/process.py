@@ -1,6 +1,7 @@
 """A running command: its output, kept within bounds as it comes, and all of its processes."""
 
 import asyncio
+import os
 import subprocess
 from collections.abc import Callable, Mapping, Sequence
 from contextlib import suppress
@@ -23,6 +24,7 @@ class Process(asyncio.SubprocessProtocol):
         self._exited, self._closed = asyncio.Event(), asyncio.Event()
         self._transport: asyncio.SubprocessTransport
         self._family: Family
+        self._guard: subprocess.Popen[bytes] | None = None
 
     @classmethod
     async def start(
@@ -77,6 +79,18 @@ class Process(asyncio.SubprocessProtocol):
         elif not self._exited.is_set():
             self._family.pause()
 
+    def end_with_server(self) -> None:
+        """For one outside the sandbox. A small process waits for a pipe, which closes however the server ends."""
+        if os.name == "posix" and not self._exited.is_set():
+            self._guard = subprocess.Popen(
+                ["/bin/sh", "-c", f"read -r _; kill -KILL -{self._transport.get_pid()}"],
+                stdin=subprocess.PIPE,
+                stdout=subprocess.DEVNULL,
+                stderr=subprocess.DEVNULL,
+                env={},
+                start_new_session=True,
+            )
+
     def has_threads(self, count: int) -> bool:
         return not self._exited.is_set() and self._family.has_threads(count)
 
@@ -113,6 +127,9 @@ class Process(asyncio.SubprocessProtocol):
 
     def process_exited(self) -> None:
         self._family.kill_leftovers()
+        if self._guard:
+            self._guard.kill()
+            self._guard.communicate()
         self._exited.set()
 
     def _flush(self, show: Callable[[str], None]) -> None:

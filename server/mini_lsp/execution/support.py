@@ -2,18 +2,19 @@
 
 import subprocess
 import sys
-from collections.abc import Callable
 from functools import cached_property
+from pathlib import Path
 
 from mini_lsp.base.errors import MiniError
+from mini_lsp.base.programs import find_program
 from mini_lsp.execution.holder import Holder
 
 _TRIAL = ("--cap-drop", "ALL", "--ro-bind", "/", "/", "--dev", "/dev", "--proc", "/proc", "/bin/sh", "-c", ":")
 
 
 class Support:
-    def __init__(self, find: Callable[[str], str | None]) -> None:
-        self._find = find
+    def __init__(self, root: Path) -> None:
+        self._root = root
         self._holder: Holder | None = None
 
     @cached_property
@@ -42,11 +43,11 @@ class Support:
 
     @cached_property
     def _bwrap(self) -> str | None:
-        return self._find("bwrap")
+        return find_program("bwrap", self._root)
 
     @cached_property
     def _no_holder(self) -> str | None:
-        nsenter = self._find("nsenter")
+        nsenter = find_program("nsenter", self._root)
         if not self._bwrap or not nsenter:
             return "nsenter is not on PATH. Install your system's util-linux package."
         holder = Holder(self._bwrap, nsenter)

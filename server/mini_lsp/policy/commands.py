@@ -27,7 +27,7 @@ def judge(line: str, access: Access, mode: Mode, *, sandboxed: bool, outside: bo
         return Verdict("deny", "A command cannot hold a NUL character.")
     script = analyse(line)
     confined, leaves = sandboxed and not outside, sandboxed and outside
-    parts = _Parts(script, access, confined)
+    parts = _Parts(script, access, confined, leaves)
     is_harmless = is_held and not access.ask.for_tool("read") and not access.deny.for_tool("read")
     allowing = ("outside",) if leaves else COMMAND_TOOLS
     if confined:
@@ -74,6 +74,7 @@ class _Parts:
     script: Script
     access: Access
     confined: bool
+    leaves: bool
 
     def restriction(self, among: Rules, *, of_writes: bool = True) -> str | None:
         """A rule that matches a command, a file that a reading command names, or a redirect's target."""
@@ -122,9 +123,19 @@ class _Parts:
             return False
         if command.texts[0] == "cd":
             return True
-        if not self.confined or self.script.writes or access.ask.for_tool("read") or access.deny.for_tool("read"):
+        if self.script.writes or access.ask.for_tool("read") or access.deny.for_tool("read"):
+            return False
+        if not self.confined and not self._is_free_unconfined(command):
             return False
         return readers.git_stays_put(command, self._places, access.root)
+
+    def _is_free_unconfined(self, command: Command) -> bool:
+        """Git gets the settings that keep it from starting programs only if all the rest is as harmless."""
+        if readers.is_filter(command):
+            return not self.script.reads
+        script = self.script
+        lists_only = readers.script_only_reads(script) and all(map(readers.shows_no_content, script.commands))
+        return lists_only and not self.leaves and not script.reads
 
     @property
     def _tools(self) -> tuple[str, ...]:

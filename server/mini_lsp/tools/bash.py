@@ -8,10 +8,10 @@ from mini_lsp.base.errors import MiniError
 from mini_lsp.changes.task import JOBS
 from mini_lsp.execution.first_process import FirstProcess
 from mini_lsp.execution.hints import hints
+from mini_lsp.execution.launch import Launch
 from mini_lsp.execution.new_protected import NewProtectedFiles
 from mini_lsp.execution.overlay import Overlay
 from mini_lsp.execution.process import Process
-from mini_lsp.execution.sandbox import Launch
 from mini_lsp.execution.watchdog import Watchdog
 from mini_lsp.policy.effects import Effects
 from mini_lsp.policy.policy import Policy
@@ -105,6 +105,8 @@ async def _start_job(args: Bash, scope: Scope, policy: Policy) -> Output:
     if not launch.only_reads:
         await scope.changes.cannot_follow(JOBS)
     process = await Process.start(launch.argv, launch.env, scope.workspace.root, None)
+    if not launch.confined:
+        process.end_with_server()
     number = scope.jobs.add(process, protected, policy.access)
     report = await scope.jobs.report(number, FIRST_LOOK, scope.current_policy) + launch.closed_note(ok=False)
     return Output(report + ONLY_IN_SANDBOX if launch.confined and process.status is None else report)

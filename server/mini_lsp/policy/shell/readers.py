@@ -53,6 +53,28 @@ def script_only_reads(script: Script) -> bool:
     return script.understood and not script.writes and all(map(only_reads, script.commands))
 
 
+def shows_no_content(command: Command) -> bool:
+    """For one that only reads: whether it prints no more than names, so that it needs no sandbox to hide secrets."""
+    program, *args = command.texts
+    if program == "git":
+        is_listing = args[:1] in (["status"], ["branch"], ["rev-parse"])
+        return is_listing and not (args[0] == "status" and _has_option(args, "-v --verbose"))
+    return program in ("ls", "cd", *_NO_PATHS) or is_filter(command)
+
+
+def is_filter(command: Command) -> bool:
+    """Whether it only shortens or sorts what is piped to it, as `tail -25` does."""
+    if not only_reads(command) or any(word.kind != "literal" for word in command.words):
+        return False
+    program, *args = command.texts
+    if program in ("head", "tail"):
+        return bool(re.fullmatch(r"(-[nc]? ?\+?\d+)?", " ".join(args)))
+    if program == "grep":
+        patterns = [arg for arg in args if not re.fullmatch(r"-[EFcinovw]+|-[ABCm]\d+", arg)]
+        return len(patterns) == 1 and not patterns[0].startswith("-")
+    return program in ("wc", "sort", "uniq", "cat") and all(re.fullmatch(r"-[a-z]+", arg) for arg in args)
+
+
 def folders(script: Script, root: Path) -> list[Path] | None:
     """Every folder that a part of the script may run in, whichever `cd` succeeds; None if that cannot be told."""
     found = {root}
