@@ -169,7 +169,8 @@ async def test_bytes_modes_links_and_folders_land_exactly(start, api, root):
     editor = await start({"tool": "a\n", "was-file": "", "was-folder/a": "", "dos": "a\r\n"}, mode="auto")
     editor.open("tool")
     line = (
-        "printf 'a\\0' > bin; chmod 4755 bin; chmod 700 tool; ln -s tool link; mkdir -m 750 empty; sed -i 's/\\r//' dos;"
+        "printf 'a\\0' > bin; chmod 4755 bin; chmod 700 tool; ln -s tool link; mkdir -m 750 empty;"
+        "sed -i 's/\\r//' dos;"
         "rm -r was-*; mkdir was-file; echo 1 > was-file/a; echo 2 > was-folder; mkfifo pipe; touch -d @1000 old"
     )
     await run(editor, api, line)

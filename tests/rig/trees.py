@@ -140,8 +140,8 @@ async def one_run(seed, folder, counts):
     root.mkdir()
     plant(root, chance, env)
     before = survey(root)
-    sandbox = chance.random() < 0.5 and bool(shutil.which("bwrap"))
-    settings = {"permissions": {"allow": ["Bash"]}, "sandbox": sandbox}
+    place = chance.choice(["overlay", "overlay", "sandbox", "host"] if shutil.which("bwrap") else ["host"])
+    settings = {"permissions": {"allow": ["Bash"]}, "sandbox": place != "host", "commands.overlay": place == "overlay"}
     profile, extensions = chance.choice(PROFILES), ("save", "events", "ask", "reload")
     editor = Editor(root, profile, extensions + ("confirm",) * (profile != "helix" and chance.random() < 0.5))
     editor.answer = "yes"
@@ -187,15 +187,15 @@ async def one_run(seed, folder, counts):
     named = {
         name
         for name in {*before, *after}
-        for place in result["left"]
-        if place.startswith((f"{name}:", f"{name},", f"{name}/,"))
+        for left in result["left"]
+        if left.startswith((f"{name}:", f"{name},", f"{name}/,"))
     }
-    story = f"seed {seed}, {profile} with {editor.extensions}, sandbox {sandbox}\n"
+    story = f"seed {seed}, {profile} with {editor.extensions}, commands on the {place}\n"
     story += f"{[call.input for call in script]}\n{result}\n{wrong}"
     if "other name of the hard link" not in str(result["left"]):
         assert set(wrong) <= named <= {*wrong, SECRET}, story  # with no copy, a rewritten secret may be the same
         assert not wrong or SECRET in str(script) or "ln -f" in str(script), story
-    counts.update({"runs": 1, "runs with something named": bool(wrong), "in the sandbox": sandbox})
+    counts.update({"runs": 1, "runs with something named": bool(wrong), f"on the {place}": 1})
 
 
 async def check(seeds, folder):

@@ -59,7 +59,9 @@ def shows_no_content(command: Command) -> bool:
     if program == "git":
         is_listing = args[:1] in (["status"], ["branch"], ["rev-parse"])
         return is_listing and not (args[0] == "status" and _has_option(args, "-v --verbose"))
-    return program in ("ls", "cd", *_NO_PATHS) or is_filter(command)
+    if program == "ls":
+        return not _has_option(args, "-R --recursive")  # which would enter the folders that rules hide
+    return program in ("cd", *_NO_PATHS) or is_filter(command)
 
 
 def is_filter(command: Command) -> bool:
