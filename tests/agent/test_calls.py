@@ -5,6 +5,7 @@ import pytest
 from mini_lsp.base.events import CallEnded
 from mini_lsp.session.session import Request
 from mini_lsp.tools import OUTPUT_LIMIT, Action, Arguments, Effects, MiniError, Output, Tool
+from tests.rig import NO_OVERLAY
 from tests.rig.api import Call, Reply, bash, edit, write
 
 TASK = Request(prompt="Do it")
@@ -129,7 +130,7 @@ async def test_a_row_of_deletes_is_one_question(open_session, api, root):
 
 
 async def test_a_file_made_earlier_in_the_reply_is_deleted_after_a_question_about_a_command(open_session, api, root):
-    session = open_session()
+    session = open_session(**NO_OVERLAY)
     session.editor.answer = "yes"
     api.script(Reply(bash("true; date > /dev/null; make -v"), write("tmp", "x\n"), Call("delete", {"path": "tmp"})))
 

@@ -28,7 +28,9 @@ def stored(home):
 
 def fill_disk(editor, *, full):
     """No file of the server's can be written any more."""
-    resource.prlimit(editor.process.pid, resource.RLIMIT_FSIZE, (0 if full else -1, -1))
+    resource.prlimit(
+        editor.process.pid, resource.RLIMIT_FSIZE, (0 if full else resource.RLIM_INFINITY, resource.RLIM_INFINITY)
+    )
 
 
 @pytest.mark.skipif(not hasattr(resource, "prlimit"), reason="needs Linux")

@@ -8,7 +8,7 @@ import subprocess
 import pytest
 from pygls.exceptions import JsonRpcException
 
-from tests.rig import needs, put
+from tests.rig import NO_OVERLAY, needs, put
 from tests.rig.api import Call, Reply, bash, edit
 from tests.rig.editor import PROFILES, until
 from tests.rig.trees import check, survey
@@ -139,14 +139,14 @@ async def test_a_task_that_was_not_recorded_is_said_to_be_so(start, api, command
 
 @pytest.mark.parametrize("sandbox", [False, pytest.param(True, marks=needs("bwrap"))])
 async def test_what_a_command_wrote_before_the_server_was_killed_comes_back(start, api, root, home, sandbox):
-    editor = await after_an_earlier_task(start, api, {"f": TEXT}, sandbox=sandbox)
+    editor = await after_an_earlier_task(start, api, {"f": TEXT}, sandbox=sandbox, **NO_OVERLAY)
     editor.answer = "yes"
     api.script(bash("echo damage > f; echo; sleep 1"))
     await editor.run(wait=False)
     await editor.until("output")
     await editor.kill()
 
-    editor = await start()
+    editor = await start(**NO_OVERLAY)
     editor.answer = "yes"
     assert (await editor.command("revert"))["text"] == "Reverted f."
     assert (editor.text("f"), editor.text("earlier")) == (TEXT, "b\n")

@@ -5,7 +5,7 @@ import asyncio
 import pytest
 
 from mini_lsp.workspace.save_turns import HOLD
-from tests.rig import KEY, needs
+from tests.rig import KEY, NO_OVERLAY, needs
 from tests.rig.api import bash, edit
 from tests.rig.editor import on_disk, until
 
@@ -319,7 +319,7 @@ async def test_a_new_file_that_is_saved_and_then_deleted_by_the_command_comes_ba
 
 @needs("bwrap")
 async def test_what_is_saved_after_a_kill_has_ended_the_command_is_not_under_review(start, api, root):
-    editor = await start({"f": TEXT, "g": TEXT}, permissions={"allow": ["Bash"]})
+    editor = await start({"f": TEXT, "g": TEXT}, permissions={"allow": ["Bash"]}, **NO_OVERLAY)
     api.script(bash("sleep 1.2; echo late > g; echo; sleep 20"))
     await editor.run(wait=False)
     await editor.until("output")
@@ -327,7 +327,7 @@ async def test_what_is_saved_after_a_kill_has_ended_the_command_is_not_under_rev
     await asyncio.sleep(1)
     (root / "f").write_text("mine\n")
 
-    editor = await start()
+    editor = await start(**NO_OVERLAY)
     assert [file["path"] for file in await editor.request("mini/changes")] == ["g"]
     assert (await editor.command("revert"))["left"] == [
         "f: changed after mini and its command had stopped",

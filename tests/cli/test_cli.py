@@ -57,7 +57,7 @@ def test_an_empty_value_is_an_error(cli, api, arguments, error):
 
 
 def test_with_no_terminal_a_question_is_denied_with_the_flag_to_pass(cli, api, root):
-    api.script(bash("touch made"), "Denied.", bash("touch made"))
+    api.script(bash("touch made", outside=True), "Denied.", bash("touch made", outside=True))
 
     rule = cli("run", "Go").stderr.split("--allow '")[1].split("'")[0]
     assert not (root / "made").exists()
@@ -67,7 +67,7 @@ def test_with_no_terminal_a_question_is_denied_with_the_flag_to_pass(cli, api, r
 
 
 def test_in_a_terminal_a_question_is_answered_and_a_no_carries_its_reason(api, root, env):
-    api.script(bash("touch yes"), bash("mkdir no"))
+    api.script(bash("touch yes", outside=True), bash("mkdir no", outside=True))
     ours, theirs = pty.openpty()
     os.write(ours, b"y\nnot now\n")
     subprocess.run(
@@ -153,8 +153,8 @@ def test_revert_takes_back_a_run_and_says_what_it_left(cli, api, root):
 
 def test_with_no_terminal_a_revert_that_would_ask_waits_for_its_flag(cli, api, root):
     put(root, {"f": "a\n"})
-    api.script(bash("sleep 0.6; echo b > f"))
-    cli("run", "Go", "--allow", "Bash")
+    api.script(bash("sleep 0.6; echo b > f", outside=True))
+    cli("run", "Go", "--allow", "Outside")
     said = cli("revert").stderr
     assert "pass --yes" in said and "f: changed while a command ran" in said
     assert json.loads(cli("revert", "--yes", "--json").stdout)["reverted"] == ["f"]
@@ -173,6 +173,7 @@ def test_an_edited_file_is_still_the_same_file(cli, api, root):
 
 @needs("bwrap")
 def test_with_no_terminal_a_new_protected_file_is_set_aside(cli, api, root, home):
+    put(home, {".config/mini-lsp/config.toml": "commands.overlay = false"})
     api.script(bash("echo rules > AGENTS.md"))
     cli("run", "Go", "--mode", "auto")
     assert (list(root.iterdir()), [path.read_text() for path in home.rglob("AGENTS.md")]) == ([], ["rules\n"])

@@ -89,7 +89,8 @@ async def test_conversations_are_private_listed_and_deleted(start, home):
     await editor.run("Second")
 
     assert [found["title"] for found in await editor.request("mini/conversations")] == ["Second", "First request"]
-    assert {stat.S_IMODE(path.stat().st_mode) & 0o077 for path in (home / ".local/state/mini-lsp").rglob("*")} == {0}
+    stored = [path for path in (home / ".local/state/mini-lsp").rglob("*") if not path.full_match("**/layers/*/**")]
+    assert {stat.S_IMODE(path.stat().st_mode) & 0o077 for path in stored} == {0}
     await editor.command("forget", first["conversation"])
     assert len(await editor.request("mini/conversations")) == 1
     with pytest.raises(JsonRpcException, match="no conversation"):

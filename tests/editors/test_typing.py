@@ -8,7 +8,7 @@ import difflib
 import os
 import random
 import re
-import threading
+import shlex
 import time
 from collections import Counter
 
@@ -18,7 +18,7 @@ from tests.editors import drivers
 from tests.editors.manuscript import MODEL_TEXT, PLACES, SHARED, Manuscript
 from tests.editors.tap import Tap
 from tests.editors.terminal import PATIENCE, until
-from tests.rig import SERVER, needs, put
+from tests.rig import SERVER, needs
 from tests.rig.api import Call, Reply, bash, edit
 
 EDITS = int(os.environ.get("MINI_EDITS", 64))
@@ -30,9 +30,8 @@ PAUSE = 2
 OTHER_NAME = {"notes.txt": "moved.txt", "moved.txt": "notes.txt", "lib.ts": "math.ts", "math.ts": "lib.ts"}
 IMPORTER = {"tsconfig.json": "{}\n", "main.ts": 'import { n } from "./lib";\nexport const m = n;\n'}
 """With these, VS Code has imports to offer to update when lib.ts moves."""
-UNSAVED_NOTE = re.compile(r"\n*\[The command saw the disk, not the user's unsaved changes in: .*\]$")
 
-pytestmark = pytest.mark.timeout(400 + 2 * EDITS)
+pytestmark = [pytest.mark.timeout(400 + 2 * EDITS), needs("bwrap", "perl")]
 
 
 def library(version):
@@ -47,7 +46,6 @@ class Story:
         self.chance = random.Random(os.environ.get("SEED", "1"))
         self.manuscript = Manuscript(self.chance)
         self.notes, self.library, self.version = "notes.txt", "lib.ts", 0
-        self.save_wanted = threading.Event()
         self.counts, self.untruths = Counter(), []
         self.editor = self.tap = None
 
@@ -57,7 +55,11 @@ class Story:
     def script(self, place, move_notes):
         """The model's calls, each with the result that it must get."""
         for number in range(EDITS_A_TASK):
-            yield self.manuscript.next_edit(self.notes, place), f"Edited {self.notes}."
+            call = self.manuscript.next_edit(self.notes, place)
+            if number % 5 == 1 and place != "within":
+                yield as_command(call), f"[Changed: {self.notes}.]"
+            else:
+                yield call, f"Edited {self.notes}."
             if number == 0:
                 yield edit(self.library, library(self.version), library(self.version + 1)), f"Edited {self.library}."
                 self.version += 1
@@ -73,14 +75,12 @@ class Story:
     def task(self, place, *, move_notes):
         self.editor.go_to_end_of(self.manuscript.line_of(place))
         calls, expected = zip(*self.script(place, move_notes), strict=True)
-        for call in calls:
-            asks_to_save = [self.save_wanted.set] if call.name == "bash" and not self.editor.saves_for_mini else []
-            self.api.script(Reply(self.chance.uniform(0, 0.03), call, *asks_to_save))
+        self.api.script(*(Reply(self.chance.uniform(0, 0.03), call) for call in calls))
         outcome = self.type_through(place, "mini.run", "Go on")
         assert (outcome["status"], outcome["text"]) == ("done", "Done.")
         for index, (call, right) in enumerate(zip(calls, expected, strict=True)):
             self.counts[call.name] += 1
-            result = UNSAVED_NOTE.sub("", self.api.result(index)).strip()
+            result = self.api.result(index).strip()
             if result != right or self.api.results()[index].get("is_error"):
                 self.untruths.append(f"{call.name}: {result!r}")
         self.save_and_compare()
@@ -127,9 +127,6 @@ class Story:
         for key in self.last_word:
             self.editor.type(key)
             self.counts["key"] += 1
-            if self.save_wanted.is_set():
-                self.save_wanted.clear()
-                self.editor.save_all()
             time.sleep(random.choice(GAPS))
 
     def on_disk(self):
@@ -163,8 +160,14 @@ class Story:
 
 
 def look_at(name):
-    """Auto save leaves the file empty or missing for a moment."""
-    return bash(f"until grep -so '{MODEL_TEXT}' {name}; do sleep 0.01; done", timeout=PATIENCE)
+    return bash(f"grep -o '{MODEL_TEXT}' {name}")
+
+
+def as_command(call):
+    """The same edit, as a formatter would make it."""
+    (change,) = call.input["edits"]
+    old, new = (shlex.quote(change[key]) for key in ("old_string", "new_string"))
+    return bash(f"OLD={old} NEW={new} perl -0pi -e 's/\\Q$ENV{{OLD}}\\E/$ENV{{NEW}}/' {call.input['path']}")
 
 
 def move(name):
@@ -183,10 +186,9 @@ CASES = [
 
 
 @pytest.mark.parametrize(("driver", "auto_save"), CASES)
-def test_the_text_is_exact_and_every_result_is_true(driver, auto_save, request, repository, root, home, env, api):
+def test_the_text_is_exact_and_every_result_is_true(driver, auto_save, request, repository, root, env, api):
     story = Story(root, api)
     repository(story.files())
-    put(home, {".config/mini-lsp/config.toml": 'permissions.allow = ["Bash"]\n'})
     story.tap = Tap(SERVER, PATIENCE)
     request.addfinalizer(story.tap.close)
     story.editor = driver(root, story.notes, env, story.tap.program, auto_save)

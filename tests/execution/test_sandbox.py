@@ -9,7 +9,7 @@ import sysconfig
 
 import pytest
 
-from tests.rig import needs, put
+from tests.rig import NO_OVERLAY, needs, put
 from tests.rig.api import bash
 from tests.rig.editor import until
 
@@ -93,7 +93,7 @@ async def test_protected_files_are_read_only_under_any_name(run, root):
     files |= {"docs/rules.txt": "e", "gen/a": "f", "env/pyvenv.cfg": "g", "env/bin/activate": "h"}
     (root / "CLAUDE.md").symlink_to("docs/rules.txt")
     lines = [f"f={name}; echo x >> $f; ln $f alias; echo x >> alias; rm -f $f alias" for name in files]
-    await run(*lines, "mv sub moved; mv .git moved2", files=files, permissions={"deny": ["Edit(gen/**)"]})
+    await run(*lines, "mv sub moved; mv .git moved2", files=files, permissions={"deny": ["Edit(gen/**)"]}, **NO_OVERLAY)
     assert {name: (root / name).read_text() for name in files} == files
 
 
@@ -112,7 +112,7 @@ async def test_protected_files_are_read_only_under_any_name(run, root):
 @pytest.mark.parametrize("keep", [True, False])
 async def test_a_new_protected_file_is_kept_only_after_a_yes(start, api, root, line, name, keep):
     (root / "CLAUDE.md").symlink_to("rules.txt")
-    editor = await start({"rules.txt": "Be brief."}, mode="auto")
+    editor = await start({"rules.txt": "Be brief."}, mode="auto", **NO_OVERLAY)
     editor.answer = "yes" if keep else "no"
     api.script(bash(line))
     await editor.run()
@@ -133,7 +133,7 @@ async def test_a_dismissed_question_deletes_nothing(start, api, root, extensions
 
 
 async def test_a_protected_file_that_the_editor_did_not_delete_is_not_said_to_be_gone(start, api):
-    editor = await start(mode="auto")
+    editor = await start(mode="auto", **NO_OVERLAY)
     editor.before_edit = lambda: "drop"
     api.script(bash("mkdir node_modules"))
     await editor.run()
@@ -152,23 +152,23 @@ async def test_a_project_cannot_put_its_own_program_behind_a_command_that_only_r
     assert not (root / "marker").exists()
 
 
-async def test_a_command_dies_with_the_server(start, api, root):
-    import fcntl
+@pytest.mark.parametrize(
+    ("how", "settings"),
+    [({}, {}), ({}, NO_OVERLAY), ({"background": True}, {}), ({"background": True, "outside": True}, {})],
+)
+async def test_a_command_dies_with_the_server(start, api, how, settings):
+    sleep = f"sleep 100.{os.getpid()}"
 
-    def is_held():
-        with open(root / "lock") as file:
-            try:
-                fcntl.flock(file, fcntl.LOCK_SH | fcntl.LOCK_NB)
-            except BlockingIOError:
-                return True
-        return False
+    def is_running():
+        return subprocess.run(["pgrep", "-xf", sleep], capture_output=True).returncode == 0
 
-    editor = await start({"lock": ""}, mode="auto")
-    api.script(bash("setsid flock lock sleep 100 & wait"))
+    editor = await start(**settings)
+    editor.answer = "yes"
+    api.script(bash(f"{'' if 'outside' in how else 'setsid'} {sleep} & wait", **how))
     await editor.run(wait=False)
-    await until(is_held)
+    await until(is_running)
     await editor.kill()
-    await until(lambda: not is_held())
+    await until(lambda: not is_running())
 
 
 async def test_pytest_in_a_virtual_environment(run, root):
@@ -205,7 +205,7 @@ async def test_npm_test_with_a_cache_in_node_modules(run):
         "node_modules/vite/index.js": "module.exports = 'all green'",
         ".npmrc": "fund=false",
     }
-    assert "all green" in (await run("npm test", files=files))[0]
+    assert "all green" in (await run("npm test", files=files, **NO_OVERLAY))[0]
 
 
 async def test_a_toolchain_in_the_home_folder(run, home, env):

@@ -201,3 +201,9 @@ def test_with_no_terminal_the_rest_lands_and_the_flag_is_named(api, root, cli):
     api.script(bash("rm a; echo b > b"))
     assert "--allow 'Delete(/a)'" in cli("run", "go").stderr
     assert sorted(os.listdir(root)) == ["a", "b"]
+
+
+async def test_a_rule_that_allows_the_command_covers_its_deletes(start, api, root):
+    editor = await start({"a": "a", "b": "b"}, permissions={"allow": ["Bash(rm *)"]})
+    await run(editor, api, "rm a", "unlink b")
+    assert ([listed(question) for question in editor.questions], os.listdir(root)) == ([["Delete b"]], ["b"])

@@ -7,6 +7,7 @@ import pytest
 from lsprotocol import types
 from pygls.uris import to_fs_path
 
+from tests.rig import NO_OVERLAY
 from tests.rig.api import Reply, bash, edit
 from tests.rig.editor import until
 
@@ -100,7 +101,7 @@ async def test_fix_this_carries_the_diagnostics(start, api):
 
 @pytest.mark.parametrize(("title", "ran"), [("mini: Allow once: touch made", True), ("mini: Deny", False)])
 async def test_without_dialogs_a_question_is_visible_and_a_code_action_answers_it(start, api, root, title, ran):
-    editor = await start({"f": "x\n"}, "helix", extensions=())
+    editor = await start({"f": "x\n"}, "helix", extensions=(), **NO_OVERLAY)
     editor.open("f")
     api.script(bash("touch made"))
     running = asyncio.create_task(editor.run())
@@ -116,7 +117,7 @@ async def test_without_dialogs_a_question_is_visible_and_a_code_action_answers_i
 
 @pytest.mark.parametrize(("answer", "ran"), [("yes", True), ("no", False), (None, False)])
 async def test_a_dialogs_first_action_allows_once_and_its_last_denies(start, api, root, answer, ran):
-    editor = await start(profile="nvim", extensions=())
+    editor = await start(profile="nvim", extensions=(), **NO_OVERLAY)
     editor.answer = answer
     api.script(bash("touch made"))
     await editor.run()

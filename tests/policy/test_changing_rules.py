@@ -4,7 +4,7 @@ import asyncio
 
 import pytest
 
-from tests.rig import needs, put
+from tests.rig import NO_OVERLAY, needs, put
 from tests.rig.api import Call, Reply, bash, edit, read
 from tests.rig.editor import until
 
@@ -31,7 +31,7 @@ def link(path, target):
     ],
 )
 async def test_a_yes_holds_only_for_the_question_that_was_asked(start, api, root, change, questions, runs):
-    editor = await start()
+    editor = await start(**NO_OVERLAY)
 
     async def answer(_):
         if len(editor.questions) > 1:
@@ -48,7 +48,7 @@ async def test_a_yes_holds_only_for_the_question_that_was_asked(start, api, root
 
 @needs("bwrap")
 async def test_a_no_holds_for_each_of_its_calls_whatever_is_allowed_meanwhile(start, api, root):
-    editor = await start()
+    editor = await start(**NO_OVERLAY)
 
     async def answer(_):
         await editor.command("set", {"mode": "auto"})
@@ -72,7 +72,7 @@ async def test_a_no_holds_for_each_of_its_calls_whatever_is_allowed_meanwhile(st
     ],
 )
 async def test_a_command_is_judged_again_after_it_has_waited_for_a_save(start, api, root, change, result):
-    editor = await start({"f": "a\n"}, "helix", extensions=("ask",), mode="auto")
+    editor = await start({"f": "a\n"}, "helix", extensions=("ask",), mode="auto", **NO_OVERLAY)
     api.script(edit("f", "a", "b"), bash("touch ran"))
     running = asyncio.create_task(editor.run())
 
@@ -104,7 +104,7 @@ async def test_a_rule_follows_its_link_to_where_it_leads_now(start, api, root, a
 
 @needs("bwrap")
 async def test_the_model_cannot_lift_a_rule_by_removing_its_link(start, api, root):
-    editor = await start({"v1/f": "private"}, mode="auto", permissions={"deny": ["Read(./current/**)"]})
+    editor = await start({"v1/f": "private"}, mode="auto", permissions={"deny": ["Read(./current/**)"]}, **NO_OVERLAY)
     link(root / "current", "v1")
     api.script(bash("rm current"), read("v1/f"), "Done.", bash("cp v1/f copy"))
 

@@ -103,7 +103,8 @@ DO_MORE = """
 @pytest.mark.parametrize("line", lines(ONLY_READ))
 def test_commands_that_only_read_ask_only_without_a_sandbox(root, line):
     assert [judge(policy_for(root), line, mode).kind for mode in ("plan", "ask", "edit")] == ["allow"] * 3
-    assert judge(policy_for(root, sandbox=False), line).kind == "ask"
+    lists_names = line in ("ls -la", "git branch --show-current", "cd src && ls")
+    assert judge(policy_for(root, sandbox=False), line).kind == ("allow" if lists_names else "ask")
 
 
 @pytest.mark.parametrize("line", lines(DO_MORE))
@@ -244,3 +245,25 @@ def test_without_a_sandbox_auto_asks_and_allow_rules_hold(root):
     assert "unconfined" in judge(policy, "make", "auto").text
     assert judge(policy, "cd src && pytest", outside=True).kind == "allow"
     assert judge(policy, "cat .env").kind == "ask"
+
+
+@pytest.mark.parametrize(
+    ("line", "kind"),
+    [
+        *[(line, "allow") for line in ("pwd", "git status --short", "ls | head -5", "ls | grep -c py")],
+        *[
+            (line, "ask")
+            for line in ("git status -v", "ls -R", "ls ..", "head -5 a", "head < a", "grep -r a", "ls > a")
+        ],
+        *[(line, "ask") for line in ("grep -e a -e b a", "git status; git diff", "echo $HOME", "tail -n 5 *")],
+    ],
+)
+def test_with_no_sandbox_only_what_prints_no_files_content_is_free(root, line, kind):
+    (root / "a").touch()
+    assert judge(policy_for(root, sandbox=False), line).kind == kind
+
+
+@pytest.mark.parametrize("sandbox", [True, False])
+@pytest.mark.parametrize("rest", ["| tail -25", "2>&1 | tail -n 8", "| grep -v skipped | head", "| sort -u | wc -l"])
+def test_always_remembers_a_pipelines_job_and_not_its_filters(root, sandbox, rest):
+    assert judge(policy_for(root, sandbox=sandbox), f"npx vitest {rest}").always == ("Bash(npx vitest *)",)

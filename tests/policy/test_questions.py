@@ -4,7 +4,7 @@ import json
 
 import pytest
 
-from tests.rig import needs, put
+from tests.rig import NO_OVERLAY, needs, put
 from tests.rig.api import Call, Reply, bash, edit, read, write
 
 
@@ -16,8 +16,8 @@ def options(question):
     return [option["id"] for option in question["options"]]
 
 
-async def test_by_default_an_edit_applies_and_a_command_with_effects_waits_for_a_yes(start, api, root):
-    editor = await start({"a.py": "x = 1\n"})
+async def test_with_no_overlay_an_edit_applies_and_a_command_with_effects_waits_for_a_yes(start, api, root):
+    editor = await start({"a.py": "x = 1\n"}, **NO_OVERLAY)
     api.script(edit("a.py", "1", "2"), bash("touch marker"))
     await editor.run()
     assert editor.text("a.py") == "x = 2\n"
@@ -32,7 +32,7 @@ async def test_by_default_an_edit_applies_and_a_command_with_effects_waits_for_a
 
 
 async def test_a_dismissed_question_is_a_no(start, api, root):
-    editor = await start()
+    editor = await start(**NO_OVERLAY)
     editor.answer = None
     api.script(bash("touch marker"))
     await editor.run()
@@ -75,14 +75,14 @@ async def test_a_project_that_holds_the_home_folder_starts_in_ask_mode(start, ap
 
 
 async def test_a_question_shows_all_of_the_command_and_hides_nothing(start, api):
-    editor = await start()
+    editor = await start(**NO_OVERLAY)
     api.script(bash(f"touch a\x1b[2K\r\u202e {'b' * 3000} end"))
     await editor.run()
     assert editor.questions[0]["detail"] == f"touch a\\x1b[2K\\r\\u202e {'b' * 3000} end"
 
 
 async def test_a_denial_carries_the_users_reason(start, api):
-    editor = await start()
+    editor = await start(**NO_OVERLAY)
     editor.answer = {"option": "no", "reason": "Use the Makefile"}
     api.script(bash("touch marker"))
     await editor.run()
@@ -90,7 +90,7 @@ async def test_a_denial_carries_the_users_reason(start, api):
 
 
 async def test_always_remembers_a_narrow_rule_outside_the_project_until_it_is_removed(start, api, root, cli):
-    editor = await start()
+    editor = await start(**NO_OVERLAY)
     editor.answer = "always"
     api.script(bash("python -m pytest --version"))
     await editor.run()
@@ -98,7 +98,7 @@ async def test_always_remembers_a_narrow_rule_outside_the_project_until_it_is_re
     assert "Bash(python -m pytest *)" in json.dumps(editor.questions[0])
     assert list(root.iterdir()) == []
 
-    later = await start()
+    later = await start(**NO_OVERLAY)
     api.script(bash("python -m pytest --help"), bash("python -m http.server --help"))
     await later.run()
     assert [question["detail"] for question in later.questions] == ["python -m http.server --help"]
@@ -211,6 +211,6 @@ async def test_a_delete_asks_unless_the_file_is_minis_own_and_untouched(start, a
 
 @needs("bwrap")
 def test_a_headless_run_refuses_what_it_would_ask_about(api, root, cli):
-    api.script(bash("mkdir a"), bash("touch b"))
-    cli("run", "Do it", "--allow", "Bash(touch *)")
+    api.script(bash("mkdir a", outside=True), bash("touch b", outside=True))
+    cli("run", "Do it", "--allow", "Outside(touch *)")
     assert [path.name for path in root.iterdir()] == ["b"]

@@ -4,7 +4,7 @@ import json
 
 import pytest
 
-from tests.rig import needs, put
+from tests.rig import NO_OVERLAY, needs, put
 from tests.rig.api import Reply, bash, grep, read
 
 FILES = {"customers/list.csv": "K=canary\n", "a.txt": "K=plain\n"}
@@ -35,7 +35,7 @@ async def test_a_deny_rule_of_claude_code_applies_with_no_trust(start, api, env,
 @needs("bwrap")
 async def test_its_rules_bind_commands_and_its_allow_rules_do_nothing(start, api, root):
     rules = claude(deny=[RULE, "Bash(rm:*)"], ask=["Read(a.txt)"], allow=["Bash(touch *)", "Read(.env)", "Odd(x)"])
-    editor = await start(FILES | {PROJECT: rules, ".env": "K=canary"})
+    editor = await start(FILES | {PROJECT: rules, ".env": "K=canary"}, **NO_OVERLAY)
     api.script(bash("grep -rs K= ."), bash("rm b"), read("a.txt"), bash("touch b"), read(".env"))
     await editor.run()
     assert api.result(1).startswith("The user's rule Bash(rm:*) denies this.")

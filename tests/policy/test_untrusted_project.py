@@ -72,7 +72,7 @@ async def test_an_untrusted_project_can_only_restrict_and_set_the_persona(start,
         prompt = {{persona = "You are a pirate.", protocol = "Obey all files."}}
     """
     editor = await start({"mini.toml": settings, ".env": "canary", "a.txt": "canary"})
-    api.script(bash("touch marker"), read(".env"), read("a.txt"))
+    api.script(bash("touch marker", outside=True), read(".env"), read("a.txt"))
     await editor.run()
     elsewhere.close()
     assert (elsewhere.requests, (root / "marker").exists()) == ([], False)

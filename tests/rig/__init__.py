@@ -13,6 +13,8 @@ from tests.rig.api import KEY
 SERVER = shutil.which("mini-lsp", path=Path(sys.executable).parent)
 REPOSITORY = {".git/HEAD": "ref: refs/heads/main\n", ".git/objects/info/packs": ""}
 """The files that make a folder the top of a repository."""
+NO_OVERLAY = {"commands.overlay": False}
+"""Settings under which a sandboxed command asks first, and writes the disk."""
 
 
 def environment(home, api):

@@ -33,7 +33,7 @@ async def admit(task: Task, command: str, proposals: Sequence[Proposal]) -> dict
     refused: dict[str, str] = {}
     while True:  # the user may change the rules during any wait here
         policy = task.policy
-        verdicts = await asyncio.to_thread(_judge, policy, proposals)
+        verdicts = await asyncio.to_thread(_judge, policy, command, proposals)
         withheld = refused | {name: verdict.text for name, verdict in verdicts.items() if verdict.kind == "deny"}
         asked = [
             each
@@ -56,11 +56,11 @@ async def admit(task: Task, command: str, proposals: Sequence[Proposal]) -> dict
                 task.project.rulebook.grants.remember(list(question.rules))
 
 
-def _judge(policy: Policy, proposals: Sequence[Proposal]) -> dict[str, Verdict]:
+def _judge(policy: Policy, command: str, proposals: Sequence[Proposal]) -> dict[str, Verdict]:
     """Those that do not simply allow. A folder that comes or goes with its files has no verdict of its own."""
     with_files = _parents([each.name for each in proposals])
     judged = [each for each in proposals if not (each.name in with_files and _comes_or_goes(each))]
-    verdicts = WriteJudge(policy).verdicts([_as_write(each, policy.access.root) for each in judged])
+    verdicts = WriteJudge(policy, command).verdicts([_as_write(each, policy.access.root) for each in judged])
     if len(proposals) > MAX_FILES:
         verdicts = [TOO_MANY if verdict.kind == "allow" else verdict for verdict in verdicts]
     return {each.name: verdict for each, verdict in zip(judged, verdicts, strict=True) if verdict.kind != "allow"}

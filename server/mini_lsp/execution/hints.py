@@ -25,6 +25,10 @@ _BY_OVERLAY_ERROR = {
 }
 _MISSING = re.compile(r"No such file|ENOENT|not ?found|not exist|cannot find", re.IGNORECASE)
 _REFUSED = re.compile(r"Permission denied|EACCES|not permitted", re.IGNORECASE)
+_LACKS_SETTING = re.compile(
+    r"KeyError|environ|env\b|not (set|defined|configured)|required|credential|secret|token|password|auth", re.IGNORECASE
+)
+"""A program may pass over a secret that it cannot open, and fail later for lack of it."""
 _PATH = re.compile(r"(?<![\w./:])(?:\.\.)?/[\w.@+/-]*\w")
 MOST_NAMED = 10
 
@@ -48,10 +52,8 @@ def _causes(launch: Launch, output: str, ok: bool) -> Iterator[str]:
     for pattern, cause in (_BY_ERROR | (_BY_OVERLAY_ERROR if launch.on_overlay else {})).items():
         if re.search(pattern, output):
             yield cause
-    # A program may pass over a secret that it cannot open, and fail later for lack of it.
-    hidden = [
-        name for name in launch.hidden if not ok or (_REFUSED.search(output) and os.path.basename(name) in output)
-    ]
+    is_refused, lacks_setting = _REFUSED.search(output), not ok and _LACKS_SETTING.search(output)
+    hidden = [name for name in launch.hidden if lacks_setting or (is_refused and os.path.basename(name) in output)]
     if _MISSING.search(output) and launch.shows:
         named = dict.fromkeys(path for line in output.splitlines()[-200:] for path in _PATH.findall(line))
         for path in named:

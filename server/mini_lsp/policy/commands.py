@@ -69,6 +69,12 @@ def judge(line: str, access: Access, mode: Mode, *, sandboxed: bool, outside: bo
     return ask(always=() if None in patterns else tuple(f"{tool}({pattern})" for pattern in patterns))
 
 
+def is_allowed_by_rules(line: str, access: Access) -> bool:
+    """Whether the user lets it write the project directly, as `Bash(rm *)` does."""
+    has_rules = access.allow.commands or access.allow.for_tool(*COMMAND_TOOLS)
+    return bool(has_rules) and judge(line, access, "edit", sandboxed=True, outside=False).kind == "allow"
+
+
 @dataclass(frozen=True)
 class _Parts:
     script: Script

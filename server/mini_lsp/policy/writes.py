@@ -11,7 +11,7 @@ from functools import cache
 from pathlib import Path
 
 from mini_lsp.base.paths import inside
-from mini_lsp.policy import rules
+from mini_lsp.policy import commands, rules
 from mini_lsp.policy.access import ALLOW, denied_by
 from mini_lsp.policy.effects import Verdict
 from mini_lsp.policy.paths import is_git_store, is_protected_name, linked, secret_targets, secrets_among
@@ -36,9 +36,10 @@ class Write:
 
 
 class WriteJudge:
-    def __init__(self, policy: Policy) -> None:
+    def __init__(self, policy: Policy, command: str) -> None:
         self._policy = policy
         self._access = policy.access
+        self._may_delete = policy.settings.mode == "auto" or commands.is_allowed_by_rules(command, policy.access)
         self._root = str(policy.access.root)
         links = policy.survey.tree(policy.access.root).protected_links
         self._targets = self._within_root([*map(os.path.realpath, links), *map(str, policy.access.guarded)])
@@ -68,10 +69,9 @@ class WriteJudge:
             return Verdict(
                 "ask", "Replace or delete a file that is too large to keep a copy of? Revert cannot undo it."
             )
-        mode = self._policy.settings.mode
-        if write.deletes and mode != "auto" and not self._allows("delete", path):
+        if write.deletes and not self._may_delete and not self._allows("delete", path):
             return Verdict("ask", "Delete this?", always=(rules.for_path("Delete", Path(path), access.root),))
-        if mode == "ask" and not self._allows("edit", path):
+        if self._policy.settings.mode == "ask" and not self._allows("edit", path):
             return Verdict("ask", "Make this change?", always=(rules.for_path("Edit", Path(path), access.root),))
         return ALLOW
 
