@@ -89,3 +89,15 @@ async def test_a_touch_lands_for_the_build_tools_that_go_by_it(start, api, root)
     editor = await start({"stamp": ""})
     assert await run(editor, api, "touch -d @1000 stamp; echo done") == "done\n"
     assert os.stat(root / "stamp").st_mtime == 1000
+
+
+async def test_a_change_beside_old_bytecode_is_found_at_any_depth(start, api, root):
+    editor = await start({"a/b/c/f": "old\n", "a/d/f": "old\n"}, mode="auto")
+    await run(editor, api, "mkdir a/{b/c,d}/__pycache__", "sleep 0.1", "sleep 0.1")
+    assert await run(editor, api, "echo new > a/b/c/g") == "[Created: a/b/c/g.]"
+    await run(editor, api, "sleep 0.1", "sleep 0.1")
+    assert await run(editor, api, "rm a/d/f; chmod 700 a/b") == "[Deleted: a/d/f.]"
+    assert (root / "a/b").stat().st_mode & 0o777 == 0o700
+    await run(editor, api, "sleep 0.1", "sleep 0.1")
+    shutil.rmtree(root / "a/b/c")
+    assert await run(editor, api, "ls a/b; echo end") == "end\n"

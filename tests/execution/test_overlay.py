@@ -300,3 +300,21 @@ async def test_with_no_overlay_the_first_question_and_doctor_say_why(start, api,
     assert "mini's state folder on a local disk outside the project" in first
     assert second == "Run this command in the sandbox?"
     assert "The kernel refuses an overlay" in cli("doctor").stdout
+
+
+async def test_read_never_shows_a_change_that_did_not_land(start, api):
+    editor = await start({"z/a": "old\n"}, mode="plan")
+    api.script(bash("mkdir d{1..2000}; echo new > z/a"), read("z/a"))
+    await editor.run()
+    assert api.result().split()[-1] == "old"
+
+
+async def test_a_read_only_folder_keeps_its_mode_until_a_command_changes_it(start, api, root):
+    editor = await start({"open/a": "", "cached/a": ""})
+    editor.open("open/a", "typed")
+    await run(editor, api, "mkdir cached/__pycache__")
+    for name in ("open", "cached"):
+        (root / name).chmod(0o555)
+    assert await run(editor, api, "sleep 0; stat -c %a open cached") == "555\n555\n"
+    await run(editor, api, "chmod u+w open cached; touch open/b cached/b")
+    assert [(root / name).stat().st_mode & 0o777 for name in ("open", "cached")] == [0o755, 0o755]

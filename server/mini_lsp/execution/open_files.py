@@ -73,6 +73,9 @@ class OpenFiles:
         return wanted
 
     def _write_all(self, wanted: dict[str, OpenFile], access: Access) -> None:
+        for folder, names, _ in self._layers.open.walk():  # they have the modes of ROOT's, which may be read-only
+            for name in names:
+                (folder / name).chmod(stat.S_IRWXU)
         for name in [name for name, file in self._files.items() if wanted.get(name) != file or name in self.left_out]:
             self._remove(name)
         for name, file in wanted.items():
@@ -116,13 +119,12 @@ class OpenFiles:
 
     def _mirror_folders(self) -> None:
         """A folder in this layer gives its mode to the one that a command sees."""
-        for name in {os.path.dirname(name) for name in self._files}:
-            while name:
-                mine, theirs = lstat(self._layers.open / name), lstat(self._layers.root / name)
-                mode = stat.S_IMODE(theirs.st_mode) | stat.S_IRWXU if theirs else NEW_FOLDER
-                if mine and stat.S_IMODE(mine.st_mode) != mode:
-                    os.chmod(self._layers.open / name, mode)
-                name = os.path.dirname(name)
+        folders = {str(folder) for name in self._files for folder in Path(name).parents[:-1]}
+        for name in sorted(folders, reverse=True):
+            mine, theirs = lstat(f"{self._layers.open}/{name}"), lstat(f"{self._layers.root}/{name}")
+            mode = stat.S_IMODE(theirs.st_mode) if theirs else NEW_FOLDER
+            if mine and stat.S_IMODE(mine.st_mode) != mode:
+                os.chmod(self._layers.open / name, mode)
 
 
 def _encoding(path: Path, file: OpenFile) -> str:

@@ -8,7 +8,7 @@ from contextlib import asynccontextmanager, suppress
 from pathlib import Path
 
 from mini_lsp.base.errors import MiniError
-from mini_lsp.base.paths import inside, real
+from mini_lsp.base.paths import real
 from mini_lsp.changes.journal import Journal
 from mini_lsp.changes.proposals import Proposal, Proposing
 from mini_lsp.execution.holder import Holder
@@ -66,9 +66,7 @@ class Overlay:
     @asynccontextmanager
     async def mounted(self, access: Access, *, only_reads: bool) -> AsyncIterator[Path | None]:
         """Gives what to show as ROOT; None if that is ROOT itself. Whatever has not landed by its end is dropped."""
-        async with self._in_use:
-            if self._tidying:
-                await asyncio.wait([self._tidying])
+        async with self._turn():
             await self._end_drafts()
             await self.open_files.refresh(access)
             if only_reads and not self.open_files.unsaved and not os.listdir(self._layers.upper):
@@ -109,12 +107,14 @@ class Overlay:
         """Blocks."""
         self._upper.clear()
 
-    def kept_copy(self, path: Path) -> Path | None:
+    async def kept_copy(self, path: Path) -> Path | None:
         """The file that commands see at this path in ROOT, if that is one of the layer's."""
-        if self._in_use.locked() or not inside(path, self._layers.root):
-            return None
         copy = self._layers.upper / path.relative_to(self._layers.root)
-        return copy if real(copy) == copy and copy.is_file() else None
+        if not os.path.lexists(copy):
+            return None
+        async with self._turn():  # until then it may be a change that has not been admitted
+            await asyncio.to_thread(self._tidy, keeps_scratch=True)
+            return copy if real(copy) == copy and copy.is_file() else None
 
     def close(self) -> None:
         """Whatever is unsaved now may never be saved."""
@@ -122,6 +122,13 @@ class Overlay:
             self._watcher.cancel()
         self._outputs.end_drafts(list(self._outputs.drafts), self._workspace.editor.buffers)
         self._layers.close()
+
+    @asynccontextmanager
+    async def _turn(self) -> AsyncIterator[None]:
+        async with self._in_use:
+            if self._tidying and not self._tidying.done():
+                await asyncio.wait([self._tidying])
+            yield
 
     def _mount(self, only_reads: bool) -> None:
         self._tidy(keeps_scratch=True)  # the user may have moved or deleted the folders that have caches
@@ -139,18 +146,18 @@ class Overlay:
             await mounting
             self._holder.unmount()
             if not only_reads:
-                await asyncio.to_thread(self._tidy, keeps_scratch=self._keeps_scratch)
+                await asyncio.to_thread(self._tidy, keeps_scratch=self._keeps_scratch, after_command=True)
 
-    def _tidy(self, *, keeps_scratch: bool) -> None:
+    def _tidy(self, *, keeps_scratch: bool, after_command: bool = False) -> None:
         try:
-            self._upper.tidy(keeps_scratch=keeps_scratch)
+            self._upper.tidy(keeps_scratch=keeps_scratch, after_command=after_command)
         except OSError, RecursionError:  # such as from a path that is too long
             self._upper.clear()
 
     async def _watch_drafts(self) -> None:
         while self._outputs.drafts:
             await asyncio.sleep(POLL)
-            async with self._in_use:
+            async with self._turn():
                 await self._end_drafts()
 
     async def _end_drafts(self) -> None:

@@ -75,10 +75,10 @@ class Sandbox:
             return self._launcher.unconfined(command, policy)
         return self._launcher.confined(command, policy, overlay)
 
-    def own_copy(self, path: Path) -> Path | None:
+    async def own_copy(self, path: Path) -> Path | None:
         """Where the file lies that commands see at `path`, if they have one that the user does not."""
         if inside(path, self._root):
-            return self._overlay.kept_copy(path) if self._overlay else None
+            return await self._overlay.kept_copy(path) if self._overlay else None
         if self._probing and inside(path, "/tmp"):
             temporary = real(self.temporary)
             copy = real(temporary / path.relative_to("/tmp"))

@@ -12,7 +12,7 @@ from dataclasses import dataclass, field, replace
 from mini_lsp.changes.proposals import Written
 from mini_lsp.changes.versions import lstat
 from mini_lsp.execution.caches import BYTECODE, Use, is_tool_state, use_of
-from mini_lsp.execution.layers import Layers, remove
+from mini_lsp.execution.layers import Layers, file_time, remove
 
 OPAQUE = "user.overlay.opaque"
 
@@ -50,21 +50,43 @@ class Upper:
     def __init__(self, layers: Layers) -> None:
         self._root, self._open, self._upper = str(layers.root), str(layers.open), str(layers.upper)
         self._started = 0
+        self._kept: dict[str, int | None] = {}
+        """The folders that lead to caches, each with its mode. None for one that must be looked into every time."""
+        self._quiet: set[str] = set()
+        """Those of them that the present walk can pass over. A test run leaves one for each folder of Python."""
+        self._tidied = 0
 
     def read(self, started: int) -> Contents:
-        """`started` is when the command did, in nanoseconds."""
+        """`started` is when the command did, by `file_time`."""
         self._started = started
+        self._find_quiet((self._upper,), started)
         found = Contents()
         self._read_folder(self._top(), found, hides=False, in_packages=False)
         return found
 
-    def tidy(self, *, keeps_scratch: bool) -> bool:
-        """Leaves only caches, and what the user has not changed since among packages. Says whether any are left."""
-        return self._tidy_folder(self._top(), in_packages=False, keeps_scratch=keeps_scratch)
+    def tidy(self, *, keeps_scratch: bool, after_command: bool) -> None:
+        """Leaves only caches, and what the user has not changed since among packages."""
+        since, self._tidied = self._tidied if keeps_scratch else 0, file_time()
+        self._find_quiet((self._root, self._upper) if after_command else (self._root,), since)
+        self._kept = {name: self._kept[name] for name in self._quiet}
+        self._tidy_folder(self._top(), in_packages=False, keeps_scratch=keeps_scratch)
 
     def clear(self) -> None:
+        self._kept = {}
         for item in self._items(self._top()):
             remove(f"{self._upper}/{item.name}")
+
+    def _find_quiet(self, layers: tuple[str, ...], since: int) -> None:
+        """A folder's time of change moves with every name that comes or goes in it, and nothing can set it back."""
+        self._quiet = set(self._kept)
+        for name, mode in self._kept.items():
+            for layer in layers:
+                status = lstat(f"{layer}/{name}")
+                if status is None or status.st_mode != mode or status.st_ctime_ns >= since:
+                    folder = name
+                    while folder in self._quiet:
+                        self._quiet.remove(folder)
+                        folder = os.path.dirname(folder)
 
     def _top(self) -> _Item:
         return _Item(".", os.lstat(self._upper), os.lstat(self._root))
@@ -99,6 +121,8 @@ class Upper:
             for name in self._names_below(folder.name, folder.is_folder_in_root) - {item.name for item in items}:
                 found.written += self._deleted(name, folder.is_folder_in_root)
         for item in items:
+            if item.name in self._quiet:
+                continue
             use = self._use(item)
             if use == "bytecode":
                 continue
@@ -116,14 +140,10 @@ class Upper:
                     found.written += [each for each in self._deleted(item.name, True) if each.name != item.name]
                 found.written.append(Written(item.name, item.theirs, item.mine))
         if folder.theirs and folder.is_folder_in_root:
-            if self._has_new_mode(folder, folder.theirs):
+            if folder.mine.st_mode != folder.theirs.st_mode:
                 found.written.append(Written(folder.name, folder.theirs, folder.mine))
         elif folder.theirs or not items or len(found.written) > count:  # else it only leads to caches
             found.written.append(Written(folder.name, folder.theirs, folder.mine))
-
-    def _has_new_mode(self, folder: _Item, theirs: os.stat_result) -> bool:
-        """The layers' own copies of a read-only folder are writable."""
-        return folder.mine.st_mode not in (theirs.st_mode, theirs.st_mode | stat.S_IRWXU)
 
     def _read_packages(self, folder: _Item, found: Contents, *, hides: bool) -> None:
         """New files among installed packages are scratch. An installation goes to the user whole, or not at all."""
@@ -154,21 +174,29 @@ class Upper:
         yield Written(name, theirs, None)
 
     def _tidy_folder(self, folder: _Item, *, in_packages: bool, keeps_scratch: bool) -> bool:
-        is_needed = False
+        staying = []
         for item in self._items(folder):
-            if self._stays(item, folder, in_packages=in_packages, keeps_scratch=keeps_scratch):
-                is_needed = True
+            if item.name in self._quiet or self._stays(item, folder, in_packages, keeps_scratch):
+                staying.append(item)
             else:
                 remove(f"{self._upper}/{item.name}")
-        if folder.theirs and (is_needed or folder.name == "."):
-            path = f"{self._upper}/{folder.name}"
+        if not staying and folder.name != ".":
+            return False
+        mode = None
+        if folder.theirs:
+            path, mode = f"{self._upper}/{folder.name}", folder.theirs.st_mode
             if self._is_opaque(folder):
                 os.removexattr(path, OPAQUE)
-            if folder.mine.st_mode != folder.theirs.st_mode | stat.S_IRWXU:
-                os.chmod(path, folder.theirs.st_mode | stat.S_IRWXU)
-        return is_needed
+            if folder.mine.st_mode | stat.S_IRWXU != mode:
+                os.chmod(path, mode)
+        if folder.name != ".":
+            has_only_bytecode = all(
+                item.is_folder and (item.name in self._kept or _is_bytecode(item)) for item in staying
+            )
+            self._kept[folder.name] = mode if has_only_bytecode else None
+        return True
 
-    def _stays(self, item: _Item, folder: _Item, *, in_packages: bool, keeps_scratch: bool) -> bool:
+    def _stays(self, item: _Item, folder: _Item, in_packages: bool, keeps_scratch: bool) -> bool:
         use = self._use(item)
         if use == "bytecode" or (use == "cache" and not in_packages):
             return folder.theirs is not None and not self._is_outdated_delete(item)
@@ -184,6 +212,10 @@ class Upper:
 
     def _is_outdated_delete(self, item: _Item) -> bool:
         return item.is_deleted and (item.theirs is None or item.theirs.st_ctime_ns > item.mine.st_ctime_ns)
+
+
+def _is_bytecode(item: _Item) -> bool:
+    return os.path.basename(item.name) == BYTECODE
 
 
 def _joined(folder: str, name: str) -> str:

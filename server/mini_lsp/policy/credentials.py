@@ -4,6 +4,7 @@ import hashlib
 import os
 import re
 from collections.abc import Sequence
+from functools import lru_cache
 
 OWN = ("ANTHROPIC_API_KEY", "ANTHROPIC_AUTH_TOKEN", "ANTHROPIC_IDENTITY_TOKEN", "ANTHROPIC_CUSTOM_HEADERS")
 PLACEHOLDER = "[mini's credential]"
@@ -74,6 +75,7 @@ def _own_values() -> list[str]:
     return sorted((value for value in values if len(value) >= SHORTEST), key=len, reverse=True)
 
 
+@lru_cache(maxsize=1024)
 def _looks_like_credential(name: str, value: str) -> bool:
     # git refuses to start when one of the keys that GIT_CONFIG_COUNT promises is missing.
     return not name.startswith("GIT_CONFIG_KEY_") and bool(_NAME.search(name) or _VALUE.search(value))

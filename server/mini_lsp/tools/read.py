@@ -24,11 +24,11 @@ async def declare(args: Read, scope: Scope) -> Action:
     path = scope.workspace.resolve(args.path)
     name = scope.workspace.name(path)
     access = scope.policy.access
-    is_temporary = not inside(path, scope.workspace.root) and scope.sandbox.own_copy(path) is not None
+    is_temporary = not inside(path, scope.workspace.root) and await scope.sandbox.own_copy(path) is not None
     is_free = is_temporary and not any(access.restriction(among, "read", path) for among in (access.deny, access.ask))
 
     async def run() -> Output:
-        copy = scope.sandbox.own_copy(path)
+        copy = await scope.sandbox.own_copy(path)
         if is_free and copy is None:
             raise MiniError(f"There is no file {name} any more.")
         target = copy or real(path)

@@ -3,6 +3,7 @@
 import re
 import shlex
 from dataclasses import replace
+from functools import lru_cache
 from itertools import takewhile
 
 from mini_lsp.base.paths import names
@@ -39,8 +40,9 @@ _JOB = re.compile(
 )
 
 
+@lru_cache(maxsize=8)
 def analyse(line: str, depth: int = 0) -> Script:
-    """`parse`, with each wrapper replaced by what it runs."""
+    """`parse`, with each wrapper replaced by what it runs. Callers share the result, and must not change it."""
     script = parse(line)
     pending, script.commands = script.commands[::-1], []
     while pending:
