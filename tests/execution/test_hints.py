@@ -31,7 +31,7 @@ PYTHON = "python -S -c"
 )
 async def test_a_hint(start, api, line, hint):
     last = (await run(await start(FILES), api, line)).splitlines()[-1]
-    assert last.startswith(f"[{hint}") if hint else "sandbox" not in last
+    assert last.startswith(f"[{hint}") if hint else "sandbox" not in last, last
 
 
 async def test_a_variable_that_was_withheld_is_named(start, api, env):

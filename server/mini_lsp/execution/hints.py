@@ -8,7 +8,7 @@ from mini_lsp.execution.launch import Launch
 
 OUTSIDE = "If it is needed, run the command with outside."
 _NO_NETWORK = re.compile(
-    r"Network is unreachable|ENETUNREACH|EAI_AGAIN|ENOTFOUND|failure in name resolution|Name or service not known"
+    r"Network is unreachable|ENETUNREACH|EAI_AGAIN|\bENOTFOUND|failure in name resolution|Name or service not known"
     r"|Could(n't| not) resolve|failed to lookup address|UnknownHostException|dns error|dial (tcp|udp)",
     re.IGNORECASE,
 )
