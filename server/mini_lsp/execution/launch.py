@@ -14,10 +14,9 @@ from mini_lsp.base import git
 from mini_lsp.base.errors import MiniError
 from mini_lsp.base.paths import inside, real
 from mini_lsp.base.programs import trusted_path
-from mini_lsp.base.storage import digest
-from mini_lsp.execution import mounts, stand_in
+from mini_lsp.execution import gradle, mounts, stand_in, toolchains
+from mini_lsp.execution.exposed import Exposed
 from mini_lsp.execution.support import Support
-from mini_lsp.execution.toolchains import PRIVATE_PLACES
 from mini_lsp.execution.watchdog import kernel_limits
 from mini_lsp.policy.credentials import OWN, child_environment
 from mini_lsp.policy.history.closed import Closed
@@ -73,6 +72,7 @@ class Launcher:
         self._root, self._support = root, support
         self._lock = threading.Lock()
         self._temporary: tempfile.TemporaryDirectory[str] | None = None
+        self._exposed: tuple[git.Repository | None, Exposed] | None = None
 
     @property
     def temporary(self) -> Path:
@@ -106,22 +106,25 @@ class Launcher:
         survey, settings = policy.survey, policy.settings
         plain, script = self._plain(command, settings.commands.env), analyse(command)
         only_reads = readers.script_only_reads(script)
-        env = plain.env | PRIVATE_PLACES
+        env = plain.env | toolchains.PRIVATE_PLACES
         if only_reads:
             env = self._for_readers(env, script)
         kind: mounts.Kind = "read" if only_reads else "overlay" if overlay else "write"
         may_write_elsewhere = not only_reads and settings.mode != "plan"
         with self._lock:
             folder = self._folder()
-            table, hidden, repositories = mounts.plan(
-                survey, own_repository(self._root), writable_folders(self._root, settings), kind, may_write_elsewhere
-            )
+            own = own_repository(self._root)
+            exposed = self._toolchains(own, writable_folders(self._root, settings))
+            env |= exposed.env
+            table, hidden, repositories = mounts.plan(survey, own, exposed, kind, may_write_elsewhere)
             closed = policy.stores.closed(sorted(repositories, key=lambda each: each.top), survey.access, hidden)
             for each in closed:
                 table.restrict(str(each.store), "read")  # else a command could disguise a bare one for the next
                 for path in git.content_folders(each.store):
                     table.restrict(str(path), "empty")
-            first, last = table.arguments(folder / "tmp", overlay)
+            first, last = table.arguments(folder / "tmp", folder, overlay)
+            for link, target in exposed.new_links.items():
+                first += ["--symlink", target, link]
             for repository in repositories:
                 index, within = repository.folder / "index", [path for path in hidden if inside(path, repository.top)]
                 if table.shows(index) and (made := stand_in.index(self._git, repository, within, folder / "git")):
@@ -147,10 +150,18 @@ class Launcher:
     def _limits(self, settings: Settings, folder: Path) -> list[str]:
         """Bash reads this file before the command, which saves starting another program."""
         text = f"unset BASH_ENV; {kernel_limits(settings.commands)}"
-        file = folder / digest(text.encode())
-        if not file.exists():
-            file.write_text(text)
-        return ["--ro-bind", str(file), _LIMITS]
+        return ["--ro-bind", mounts.stored(text.encode(), folder), _LIMITS]
+
+    def _toolchains(self, repository: git.Repository | None, writable: list[Path]) -> Exposed:
+        """Finding them takes longer than a small command does, so it is done again only after a change."""
+        if self._exposed:
+            known_for, known = self._exposed
+            if (known_for, known.writable) == (repository, writable) and known.is_current():
+                return known
+        exposed = Exposed(self._root, writable, mounts.system(self._root).shows)
+        toolchains.expose(exposed, self._git, repository)
+        self._exposed = repository, exposed
+        return exposed
 
     def _for_readers(self, env: dict[str, str], script: Script) -> dict[str, str]:
         """No hook or configuration may start a program for them, and none of the project's may take their name."""
@@ -164,8 +175,9 @@ class Launcher:
         try:
             self._temporary = self._temporary or tempfile.TemporaryDirectory(prefix="mini-", ignore_cleanup_errors=True)
             os.makedirs(os.path.join(self._temporary.name, "tmp"), exist_ok=True)
-            with suppress(FileExistsError):  # as anything: a command may have replaced it
-                os.mkdir(os.path.join(self._temporary.name, "tmp", ".tmp"), 0o700)
+            for name in (".tmp", gradle.CACHES):
+                with suppress(FileExistsError):  # as anything: a command may have replaced it
+                    os.mkdir(os.path.join(self._temporary.name, "tmp", name), 0o700)
         except OSError as error:
             raise MiniError(f"Cannot create the sandbox's temporary folder: {error}") from None
         return Path(self._temporary.name)

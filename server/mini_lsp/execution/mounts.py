@@ -6,7 +6,7 @@ since their secrets cannot all be found; the toolchains in them are put back. RO
 
 import os
 import re
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
 from functools import cache
 from pathlib import Path
 from typing import Literal
@@ -14,13 +14,13 @@ from typing import Literal
 from mini_lsp.base import git
 from mini_lsp.base.git import Repository
 from mini_lsp.base.paths import inside, names, real
-from mini_lsp.base.storage import make_private
-from mini_lsp.execution.toolchains import installations
+from mini_lsp.base.storage import digest, make_private, write_private
+from mini_lsp.execution.exposed import Exposed
 from mini_lsp.policy.access import Access
 from mini_lsp.policy.paths import linked, own_folders, secret_places
 from mini_lsp.policy.survey import Survey
 
-Kind = Literal["write", "overlay", "read", "empty", "scratch", "link", "system"]
+Kind = Literal["write", "overlay", "read", "empty", "scratch", "link", "copy", "system"]
 
 _EMPTY = names("/home /root /run /var/run /var/tmp /mnt /media /srv")
 _SYSTEM = names("usr bin sbin lib lib32 lib64 etc opt nix gnu snap proc sys dev tmp")
@@ -33,6 +33,7 @@ class Mounts:
     def __init__(self, root: Path) -> None:
         self._root = root
         self._kinds: dict[str, Kind] = {"/": "read", "/dev": "system", "/proc": "system", "/tmp": "system"}
+        self._copies: dict[str, bytes] = {}
 
     def kind(self, path: Path | str) -> Kind:
         path = str(path)
@@ -41,7 +42,7 @@ class Mounts:
         return self._kinds[path]
 
     def shows(self, path: Path | str) -> bool:
-        return self.kind(path) in ("read", "write", "overlay")
+        return self.kind(path) in ("read", "write", "overlay", "copy")
 
     def put(self, path: Path | str, kind: Kind) -> None:
         path = str(path)
@@ -57,8 +58,17 @@ class Mounts:
             return
         if not self.shows(target):
             self.put(target, "read")
-        if target != path and self.kind(path) in ("empty", "system"):
+        if target != path:
+            self.link(path)
+
+    def link(self, path: Path | str) -> None:
+        if self.kind(path) in ("empty", "system"):
             self.put(path, "link")
+
+    def replace(self, path: str, content: bytes) -> None:
+        self.restrict(path, "empty")
+        self.put(path, "copy")
+        self._copies[path] = content
 
     def restrict(self, path: str, kind: Kind) -> None:
         """Narrow what `path` leads to, if it can be seen."""
@@ -69,16 +79,18 @@ class Mounts:
             while self.kind(path := os.path.dirname(path)) == "write" and path not in self._kinds:
                 self._kinds[path] = "write"
 
-    def arguments(self, temporary: Path, overlay: Path | None) -> tuple[list[str], list[str]]:
+    def arguments(self, temporary: Path, copies: Path, overlay: Path | None) -> tuple[list[str], list[str]]:
         """Those that mount, and those that must come after the last mount. `overlay` is shown in ROOT's place."""
-        system = {"/dev": ["--dev"], "/proc": ["--proc"], "/tmp": ["--bind", str(temporary)]}
+        special = {"/dev": ["--dev"], "/proc": ["--proc"], "/tmp": ["--bind", str(temporary)]}
         first: list[str] = []
         last: list[str] = []
         for path, kind in sorted(self._kinds.items()):
             if kind == "system":
-                first += [*system[path], path]
+                first += [*special[path], path]
             elif kind == "link":
                 first += ["--symlink", os.path.realpath(path), path]
+            elif kind == "copy":
+                first += ["--ro-bind", stored(self._copies[path], copies), path]
             elif overlay and path == str(self._root):
                 first += ["--bind" if kind == "overlay" else "--ro-bind", str(overlay), path]
             elif kind in ("read", "write"):
@@ -92,28 +104,45 @@ class Mounts:
         return first, last
 
 
+def stored(content: bytes, folder: Path) -> str:
+    file = f"{folder}/{digest(content)}"
+    if not os.path.exists(file):
+        write_private(Path(file), content)
+    return file
+
+
+def system(root: Path) -> Mounts:
+    """With nothing put back yet."""
+    mounts = Mounts(root)
+    neighbours = [Path(*root.parts[:2])] if len(root.parts) > 2 and root.parts[1] not in _SYSTEM else []
+    for place in sorted({*_empty_places(), real(Path.home()), *neighbours}, key=str):
+        if os.path.isdir(place) and len(place.parts) > 1 and mounts.shows(place) and not inside(place, root):
+            mounts.put(place, "empty")
+    return mounts
+
+
 def plan(
-    survey: Survey, repository: Repository | None, writable: Sequence[Path], kind: Kind, may_write_elsewhere: bool
+    survey: Survey, repository: Repository | None, exposed: Exposed, kind: Kind, may_write_elsewhere: bool
 ) -> tuple[Mounts, list[str], set[Repository]]:
     """The mounts, with ROOT as `kind`; what the survey had hidden; the repositories in view."""
     access = survey.access
-    root, home, mounts = access.root, real(Path.home()), Mounts(access.root)
-    neighbours = [Path(*root.parts[:2])] if len(root.parts) > 2 and root.parts[1] not in _SYSTEM else []
-    for place in sorted({*_empty_places(), home, *neighbours}, key=str):
-        if os.path.isdir(place) and len(place.parts) > 1 and mounts.shows(place) and not inside(place, root):
-            mounts.put(place, "empty")
+    root, home, writable, mounts = access.root, Path(exposed.home), exposed.writable, system(access.root)
 
     # git would take the rest of the repository for deleted, if it could see only ROOT.
     top, stores = (repository.top, [repository.folder, repository.common]) if repository else (root, [])
     granted = [
         place for place in _granted(access) if not (mounts.shows(place) or inside(place, top) or inside(home, place))
     ]
-    toolchains = [place for place in installations(home, root) if not inside(root, place)]
-    for place in sorted({*toolchains, top, *stores, *granted}, key=str):
+    for path in sorted(exposed.places):
+        if not mounts.shows(path):
+            mounts.put(path, "read")
+    for place in sorted({top, *stores, *granted}, key=str):
         mounts.reveal(place, home)
     for place in writable:
         mounts.put(place, "write" if may_write_elsewhere else "read")
     mounts.put(root, kind)
+    for path in sorted(exposed.links):
+        mounts.link(path)
 
     found = [survey.tree(tree) for tree in (top, *granted, *writable) if os.path.isdir(tree)]
     if kind == "overlay":  # the rest of ROOT is judged afterwards
@@ -137,8 +166,15 @@ def plan(
     for folder in own_folders():
         if mounts.kind(folder) == "write":
             make_private(Path(folder))  # else a command could create it, with rules of its own
-    for path in sorted({*hidden, *above, *_unreadable(access, mounts), *_host_sockets()}):
+    for path in sorted({*hidden, *above, *_unreadable(access, mounts, exposed), *_host_sockets()}):
         mounts.restrict(path, "empty")
+    for path, content in exposed.copies.items():
+        if _is_ruled_out(access, path):
+            continue
+        if access.allows_secret(Path(path)):
+            mounts.reveal(Path(path), home)
+        else:
+            mounts.replace(path, content)
     repositories = git.at(folder for each in (*found, *parents) for folder in each.repositories)
     for store in {each.common for each in repositories if not inside(each.common, top)}:  # it may have submodules
         repositories |= git.at(survey.tree(store).repositories)
@@ -158,7 +194,13 @@ def _granted(access: Access) -> Iterator[Path]:
     yield from (real(rule.base) for rule in access.allow.paths if rule.tool == "read" and rule.matches(str(rule.base)))
 
 
-def _unreadable(access: Access, mounts: Mounts) -> Iterator[str]:
+def _is_ruled_out(access: Access, path: str) -> bool:
+    return any(access.restriction(among, "read", Path(path)) for among in (access.deny, access.ask))
+
+
+def _unreadable(access: Access, mounts: Mounts, exposed: Exposed) -> Iterator[str]:
+    yield from (path for path in exposed.secrets if not access.allows_secret(Path(path)))
+    yield from (path for path in (*exposed.places, *exposed.copies) if _is_ruled_out(access, path))
     for place in (*secret_places(), *own_folders()):
         if os.path.exists(place) and mounts.shows(place) and access.read(Path(place)).kind != "allow":
             yield place
