@@ -120,8 +120,8 @@ async def test_a_home_folder_that_is_a_link(start, api, home, env, tmp_path):
 async def test_tools_find_their_downloads_and_write_their_caches_privately(start, api, home, env):
     put(home, {".cache/node/corepack/a": "pnpm\n", ".cache/ms-playwright/a": "browser\n", "target/a": ""})
     env["CARGO_TARGET_DIR"] = f"{home}/target"
-    line = "cat $COREPACK_HOME/a $PLAYWRIGHT_BROWSERS_PATH/a; mkdir -p $CARGO_TARGET_DIR/debug"
-    assert await run(await start(), api, line) == "pnpm\nbrowser\n"
+    line = "cat $COREPACK_HOME/a $PLAYWRIGHT_BROWSERS_PATH/a; mkdir -p $CARGO_TARGET_DIR/debug; echo $UV_NO_SYNC"
+    assert await run(await start(), api, line) == "pnpm\nbrowser\n1\n"
     assert os.listdir(home / "target") == ["a"]
 
 

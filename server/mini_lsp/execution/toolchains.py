@@ -36,6 +36,8 @@ PRIVATE_PLACES = {
     **dict.fromkeys(("TMPDIR", "TMP", "TEMP", "XDG_RUNTIME_DIR", "GOTMPDIR"), "/tmp/.tmp"),
     "XDG_CACHE_HOME": "/tmp/.cache",
     "UV_CACHE_DIR": "/tmp/.cache/uv",
+    # An unsaved file gives `src` another creation time, and `uv run` would want the network to build the project anew.
+    "UV_NO_SYNC": "1",
     "PIP_CACHE_DIR": "/tmp/.cache/pip",
     "GOCACHE": "/tmp/.cache/go",
     "npm_config_cache": "/tmp/.cache/npm",
