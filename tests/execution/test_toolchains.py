@@ -223,3 +223,14 @@ async def test_gradle_has_a_home_to_write_in(start, api, root, home, env, folder
     assert result == f"a\n1\njar\ngradle\nmirror\n{properties}end\n"
     assert {name: (home / folder / name).read_text() for name in files_in(home / folder)} == files
     assert (files_in(root), editor.questions) == ([], [])
+
+
+async def test_build_caches_last_through_a_restart_and_stay_with_their_project(start, api, root, home, tmp_path):
+    editor = await start()
+    await run(editor, api, "mkdir -p $GOCACHE; touch $GOCACHE/a $GRADLE_USER_HOME/caches/b /tmp/c")
+    await editor.stop()
+    line = "find $GOCACHE $GRADLE_USER_HOME/caches/ /tmp/c -type f -printf '%f\\n' 2>/dev/null; sleep 0"
+    assert await run(await start(), api, f"{line}; echo end") == "a\nb\nend\n"
+    (tmp_path / "other").mkdir()
+    assert await run(await start(initialize={"root": tmp_path / "other"}), api, f"{line}; echo end") == "end\n"
+    assert (files_in(root), (home / ".cache").exists()) == ([], False)

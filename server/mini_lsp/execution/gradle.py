@@ -7,8 +7,8 @@ from mini_lsp.execution.exposed import Exposed
 
 HOME = "/dev/.gradle"
 """/dev is new for each command, so no earlier one can have put a link where bubblewrap will write."""
-CACHES = ".gradle"
-"""In the /tmp that commands share."""
+CACHES = "gradle"
+"""Its folder among the commands' caches."""
 
 
 def expose(exposed: Exposed) -> None:
@@ -19,7 +19,7 @@ def expose(exposed: Exposed) -> None:
     if not os.path.isabs(named) or exposed.is_changeable(os.path.realpath(named)):
         return
     exposed.env["GRADLE_USER_HOME"] = HOME
-    exposed.new_links[f"{HOME}/caches"] = f"/tmp/{CACHES}"
+    exposed.new_links[f"{HOME}/caches"] = f"/tmp/.cache/{CACHES}"
     if not theirs:
         return
     if exposed.show(f"{theirs}/caches/modules-2"):

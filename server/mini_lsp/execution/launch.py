@@ -14,6 +14,7 @@ from mini_lsp.base import git
 from mini_lsp.base.errors import MiniError
 from mini_lsp.base.paths import inside, real
 from mini_lsp.base.programs import trusted_path
+from mini_lsp.base.storage import make_private, project_folder
 from mini_lsp.execution import gradle, mounts, stand_in, toolchains
 from mini_lsp.execution.exposed import Exposed
 from mini_lsp.execution.support import Support
@@ -79,6 +80,18 @@ class Launcher:
         """What commands see as /tmp."""
         return self._folder() / "tmp"
 
+    @property
+    def caches(self) -> Path:
+        """What commands see as /tmp/.cache. It outlasts the server, or Go would compile its whole library again."""
+        folder = project_folder(self._root) / "caches"
+        try:
+            make_private(folder)
+        except OSError:
+            make_private(folder := self._folder() / "caches")
+        with suppress(OSError):
+            os.mkdir(folder / gradle.CACHES)
+        return folder
+
     def close(self) -> None:
         with self._lock:
             if self._temporary:
@@ -122,7 +135,7 @@ class Launcher:
                 table.restrict(str(each.store), "read")  # else a command could disguise a bare one for the next
                 for path in git.content_folders(each.store):
                     table.restrict(str(path), "empty")
-            first, last = table.arguments(folder / "tmp", folder, overlay)
+            first, last = table.arguments(folder / "tmp", self.caches, folder, overlay)
             for link, target in exposed.new_links.items():
                 first += ["--symlink", target, link]
             for repository in repositories:
@@ -175,9 +188,8 @@ class Launcher:
         try:
             self._temporary = self._temporary or tempfile.TemporaryDirectory(prefix="mini-", ignore_cleanup_errors=True)
             os.makedirs(os.path.join(self._temporary.name, "tmp"), exist_ok=True)
-            for name in (".tmp", gradle.CACHES):
-                with suppress(FileExistsError):  # as anything: a command may have replaced it
-                    os.mkdir(os.path.join(self._temporary.name, "tmp", name), 0o700)
+            with suppress(FileExistsError):  # as anything: a command may have replaced it
+                os.mkdir(os.path.join(self._temporary.name, "tmp", ".tmp"), 0o700)
         except OSError as error:
             raise MiniError(f"Cannot create the sandbox's temporary folder: {error}") from None
         return Path(self._temporary.name)

@@ -32,7 +32,8 @@ class Mounts:
 
     def __init__(self, root: Path) -> None:
         self._root = root
-        self._kinds: dict[str, Kind] = {"/": "read", "/dev": "system", "/proc": "system", "/tmp": "system"}
+        self._kinds: dict[str, Kind] = {"/": "read"}
+        self._kinds |= dict.fromkeys(("/dev", "/proc", "/tmp", "/tmp/.cache"), "system")
         self._copies: dict[str, bytes] = {}
 
     def kind(self, path: Path | str) -> Kind:
@@ -79,9 +80,10 @@ class Mounts:
             while self.kind(path := os.path.dirname(path)) == "write" and path not in self._kinds:
                 self._kinds[path] = "write"
 
-    def arguments(self, temporary: Path, copies: Path, overlay: Path | None) -> tuple[list[str], list[str]]:
+    def arguments(self, temporary: Path, caches: Path, copies: Path, overlay: Path | None) -> tuple[list[str], list[str]]:
         """Those that mount, and those that must come after the last mount. `overlay` is shown in ROOT's place."""
         special = {"/dev": ["--dev"], "/proc": ["--proc"], "/tmp": ["--bind", str(temporary)]}
+        special["/tmp/.cache"] = ["--bind", str(caches)]
         first: list[str] = []
         last: list[str] = []
         for path, kind in sorted(self._kinds.items()):
