@@ -216,11 +216,11 @@ async def test_gradle_has_a_home_to_write_in(start, api, root, home, env, folder
         env["GRADLE_USER_HOME"] = str(home / folder)
     editor = await start()
     writes = f"echo 1 | tee {wrapper}/gradle-9-bin.zip.lck caches/a; mkdir daemon"
-    assert await run(editor, api, f"mkdir .gradle; touch .gradle/a; cd $GRADLE_USER_HOME; {writes}") == "1\n"
+    assert await run(editor, api, f"cd $GRADLE_USER_HOME; {writes}") == "1\n"
     reads = f"cat caches/a $GRADLE_RO_DEP_CACHE/modules-2/* {wrapper}/*.ok {wrapper}/*/lib/* init.d/* gradle.properties"
-    result = await run(editor, api, f"ls .gradle; cd $GRADLE_USER_HOME; {reads}; {readable(home, '.')}")
+    result = await run(editor, api, f"cd $GRADLE_USER_HOME; {reads}; {readable(home, '.')}")
     properties = "org.gradle.jvmargs=-Xmx1g\nours=withheld\nrepoUrl=https://a.test/m2\n"
-    assert result == f"a\n1\njar\ngradle\nmirror\n{properties}end\n"
+    assert result == f"1\njar\ngradle\nmirror\n{properties}end\n"
     assert {name: (home / folder / name).read_text() for name in files_in(home / folder)} == files
     assert (files_in(root), editor.questions) == ([], [])
 

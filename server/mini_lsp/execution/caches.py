@@ -6,7 +6,6 @@ from typing import Literal
 from mini_lsp.policy.paths import DEPENDENCIES, fold
 
 BYTECODE = "__pycache__"
-_UNTAGGED_CACHES = (".gradle",)
 Use = Literal["bytecode", "cache", "packages", "project"]
 
 
@@ -17,7 +16,7 @@ def use_of(folder: str) -> Use:
         return "bytecode"
     if fold(name) in DEPENDENCIES or os.access(f"{folder}/pyvenv.cfg", os.F_OK):
         return "packages"
-    return "cache" if name in _UNTAGGED_CACHES or os.access(f"{folder}/CACHEDIR.TAG", os.F_OK) else "project"
+    return "cache" if os.access(f"{folder}/CACHEDIR.TAG", os.F_OK) else "project"
 
 
 def is_tool_state(name: str) -> bool:
