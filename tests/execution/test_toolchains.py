@@ -234,3 +234,8 @@ async def test_build_caches_last_through_a_restart_and_stay_with_their_project(s
     (tmp_path / "other").mkdir()
     assert await run(await start(initialize={"root": tmp_path / "other"}), api, f"{line}; echo end") == "end\n"
     assert (files_in(root), (home / ".cache").exists()) == ([], False)
+
+
+@needs("npm")
+async def test_npm_does_not_wait_for_a_network(start, api):
+    assert await run(await start(), api, "npm config get fetch-retries") == "0\n"

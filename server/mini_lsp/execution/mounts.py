@@ -80,7 +80,9 @@ class Mounts:
             while self.kind(path := os.path.dirname(path)) == "write" and path not in self._kinds:
                 self._kinds[path] = "write"
 
-    def arguments(self, temporary: Path, caches: Path, copies: Path, overlay: Path | None) -> tuple[list[str], list[str]]:
+    def arguments(
+        self, temporary: Path, caches: Path, copies: Path, overlay: Path | None
+    ) -> tuple[list[str], list[str]]:
         """Those that mount, and those that must come after the last mount. `overlay` is shown in ROOT's place."""
         special = {"/dev": ["--dev"], "/proc": ["--proc"], "/tmp": ["--bind", str(temporary)]}
         special["/tmp/.cache"] = ["--bind", str(caches)]

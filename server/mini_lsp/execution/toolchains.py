@@ -41,6 +41,7 @@ PRIVATE_PLACES = {
     "PIP_CACHE_DIR": "/tmp/.cache/pip",
     "GOCACHE": "/tmp/.cache/go",
     "npm_config_cache": "/tmp/.cache/npm",
+    "npm_config_fetch_retries": "0",  # else it takes 70 s to find that there is no network
     "npm_config_update_notifier": "false",
     "GIT_OPTIONAL_LOCKS": "0",
 }
@@ -96,6 +97,5 @@ def _redirect_caches(exposed: Exposed) -> None:
         if exposed.show(folder := os.environ.get(variable) or f"{cache}/{name}"):
             exposed.env[variable] = folder
     for variable in _OUTPUT_VARIABLES:
-        folder = os.environ.get(variable)
-        if folder and not exposed.is_changeable(os.path.realpath(exposed.root / folder)):
+        if not exposed.is_changeable(os.path.realpath(exposed.root / os.environ.get(variable, ""))):
             exposed.env[variable] = f"/tmp/.cache/{variable.lower()}"
