@@ -270,7 +270,7 @@ async def test_too_many_processes_stop_it(start, api, root):
     assert os.listdir(root) == []
 
 
-@pytest.mark.parametrize("place", ["out", "/tmp/out", "__pycache__"])
+@pytest.mark.parametrize("place", ["out", "/tmp/out", "/tmp/.cache/out", "__pycache__"])
 async def test_too_much_output_stops_it_and_is_removed(start, api, root, place):
     editor = await start(commands={"max_disk": 0.02})
     result = await run(editor, api, f"mkdir {place}; for i in $(seq 20); do head -c 10M /dev/zero > {place}/$i; done")

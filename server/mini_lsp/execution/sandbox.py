@@ -80,9 +80,10 @@ class Sandbox:
         if inside(path, self._root):
             return await self._overlay.kept_copy(path) if self._overlay else None
         if self._probing and inside(path, "/tmp"):
-            temporary = real(self.temporary)
-            copy = real(temporary / path.relative_to("/tmp"))
-            return copy if inside(copy, temporary) and copy.is_file() else None
+            is_cache = inside(path, "/tmp/.cache")
+            folder = real(self._launcher.caches if is_cache else self.temporary)
+            copy = real(folder / path.relative_to("/tmp/.cache" if is_cache else "/tmp"))
+            return copy if inside(copy, folder) and copy.is_file() else None
         return None
 
     @property
@@ -94,7 +95,7 @@ class Sandbox:
         """Blocks. Removes all that a command which began then may have written."""
         if self._overlay:
             self._overlay.drop_caches()
-        for folder, _, files in self.temporary.walk():
+        for folder, _, files in (*self.temporary.walk(), *self._launcher.caches.walk()):
             for path in (folder / name for name in files):
                 with suppress(OSError):
                     if path.lstat().st_ctime_ns >= since:

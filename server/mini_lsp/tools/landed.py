@@ -11,6 +11,8 @@ from mini_lsp.policy.writes import DROPPED
 from mini_lsp.tools import Scope
 
 MOST_NAMED = 20
+MOST_IGNORED = 6
+IGNORED = "Ignored output"
 
 
 async def land_changes(command: str, overlay: Overlay, scope: Scope, *, in_plan: bool) -> list[str]:
@@ -37,7 +39,10 @@ def _report(landed: Landed, withheld: Mapping[str, str]) -> Iterator[str]:
         if not each.is_only_touched and not each.is_folder:
             done[_heading(each)].append(each.name)
     if done:
-        yield " ".join(f"{heading}: {_names(names)}." for heading, names in sorted(done.items()))
+        yield " ".join(
+            f"{heading}: {_names(names, MOST_IGNORED if heading == IGNORED else MOST_NAMED)}."
+            for heading, names in sorted(done.items())
+        )
     yield from landed.remarks
     reasons: defaultdict[str, list[str]] = defaultdict(list)
     for name, reason in withheld.items():
@@ -53,9 +58,9 @@ def _heading(proposal: Proposal) -> str:
     if proposal.after is None:
         return "Deleted"
     if proposal.ignored:
-        return "Ignored output"
+        return IGNORED
     return "Changed" if proposal.before else "Created"
 
 
-def _names(names: Sequence[str]) -> str:
-    return ", ".join(condensed(names, MOST_NAMED))
+def _names(names: Sequence[str], most: int = MOST_NAMED) -> str:
+    return ", ".join(condensed(names, most))
