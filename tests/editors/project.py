@@ -16,3 +16,5 @@ MEND = (
     bash(CHECK),
     "Fixed **add** in calc.py:5.",
 )
+MEND_AND_ASK = (*MEND[:2], bash(CHECK, outside=True), MEND[3])
+"""The same, but its command needs a yes and a save."""

@@ -5,7 +5,7 @@ import threading
 
 import pytest
 
-from tests.editors.project import CALC, CHECK, FILES, MEND
+from tests.editors.project import CALC, CHECK, FILES, MEND, MEND_AND_ASK
 from tests.editors.terminal import Terminal, until
 from tests.rig import needs, put
 from tests.rig.api import Reply, bash, edit
@@ -69,15 +69,12 @@ def test_the_whole_job_from_a_comment(helix, api, root):
     hx.shows("# mini: fix add")
     hx.escape()
     hx.act("fix add")
-    hx.shows("return a + b", CHECK)
+    hx.shows("return a + b", "Fixed")
     assert "# mine" in api.result(0)
-    hx.act("Allow once")
-    hx.shows("calc.py, names.py")
-    assert (root / "calc.py").read_text() == FILES["calc.py"]
-    hx.command("wa")
-    hx.shows("Fixed")
-    assert "passed: sum" in api.result()
+    assert api.result() == "passed: sum\n"
     hx.lacks("# mini: fix add")
+    assert {name: (root / name).read_text() for name in FILES} == FILES
+    hx.command("wa")
 
     hx.type("uu")
     hx.shows("# mini: fix add", "return a - b", "# mine")
@@ -111,7 +108,7 @@ def test_a_long_answer_opens_beside_the_code(helix, api):
 
 def test_a_command_is_denied_and_a_task_cancelled_by_code_action(helix, api, root):
     hx, asked_again = helix(FILES), threading.Event()
-    api.script(bash("touch made"), Reply(asked_again.set, 60, "Too late."))
+    api.script(bash("touch made", outside=True), Reply(asked_again.set, 60, "Too late."))
     hx.run("do it")
     hx.shows("touch made")
     hx.act("Deny")
@@ -138,3 +135,16 @@ def test_fix_this_carries_another_server_s_diagnostic(helix, api):
     hx.shows("Done.")
     assert "used when not defined" in api.told()
     assert "Fix" in api.told()
+
+
+def test_a_command_with_no_overlay_waits_for_a_save(helix, api, root):
+    hx = helix(FILES)
+    api.script(*MEND_AND_ASK)
+    hx.run("fix add")
+    hx.shows("return a + b", CHECK)
+    hx.act("Allow once")
+    hx.shows("calc.py, names.py")
+    assert (root / "calc.py").read_text() == FILES["calc.py"]
+    hx.command("wa")
+    hx.shows("Fixed")
+    assert api.result() == "passed: sum\n"

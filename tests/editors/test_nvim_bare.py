@@ -3,7 +3,7 @@
 import itertools
 import threading
 
-from tests.editors.project import CALC, CHECK, FILES, FIXED, MEND
+from tests.editors.project import CALC, CHECK, FILES, FIXED, MEND, MEND_AND_ASK
 from tests.editors.terminal import until
 from tests.rig import needs
 from tests.rig.api import Call, Reply, edit
@@ -14,11 +14,9 @@ ATTACHED = "#vim.lsp.get_clients({ bufnr = 0 }) == 1"
 
 
 def test_a_task_reads_edits_and_tests_a_repository_and_u_takes_the_edit_back(neovim, api):
-    nvim = neovim(FILES, plugin=False, permissions={"allow": ["Bash(python *)"]})
+    nvim = neovim(FILES, plugin=False)
     api.script(*MEND)
     nvim.execute("mini.run", "fix add")
-    nvim.said("calc.py, names.py")
-    nvim.command("wall")
     outcome = nvim.answer()
     assert (outcome["status"], outcome["changed"]) == ("done", ["calc.py", "names.py"])
     assert "passed: sum" in api.result()
@@ -42,7 +40,7 @@ def test_the_whole_job_from_a_comment(neovim, api):
     nvim = neovim(FILES, plugin=False, visible=True)
     screen = nvim.terminal
     nvim.until(ATTACHED)
-    api.script(*MEND)
+    api.script(*MEND_AND_ASK)
     nvim.command("call append(0, ['# mini: fix add', '# mine']) | 1")
     screen.type("gra")
     screen.shows("1: mini: fix add")

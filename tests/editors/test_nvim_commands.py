@@ -71,7 +71,7 @@ def test_settings_reach_the_request_and_the_statusline(neovim, api):
 
 def test_a_denial_carries_its_reason_and_cancel_closes_a_question(neovim, api):
     nvim = neovim({"a.txt": ""})
-    api.script(bash("touch x"), bash("touch y"))
+    api.script(bash("touch x", outside=True), bash("touch y", outside=True))
     nvim.start("do it")
     nvim.shows("g1  Allow once")
     nvim.command("Mini deny use y")

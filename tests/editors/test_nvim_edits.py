@@ -20,11 +20,10 @@ def test_the_whole_job(neovim, api, root):
     nvim.has("calc.py", ["# mine, unsaved", *CALC])
     api.script(*MEND)
     nvim.start("fix add")
-    nvim.shows("g1  Allow once")
+    assert nvim.finish() == "done"
     assert CHECK in nvim.transcript()
     assert "# mine, unsaved" in api.result(0)
-    nvim.command("Mini approve")
-    assert nvim.finish() == "done"
+    assert (root / "calc.py").read_text() == FILES["calc.py"]
     assert "passed: sum" in api.result()
     assert nvim.get("{ vim.fn.expand('%'), vim.fn.line('.') }") == ["calc.py", 1]
 
@@ -114,7 +113,7 @@ def test_a_file_deleted_behind_its_buffer_can_be_written_again(neovim, api, root
 
 
 def test_the_model_hears_what_format_on_save_changed(neovim, api, root):
-    nvim = neovim({"a.txt": "one\n"}, init=r"vim.cmd [[autocmd BufWritePre * %s/\s\+$//e]]")
+    nvim = neovim({"a.txt": "one\n"}, init=r"vim.cmd [[autocmd BufWritePre * %s/\s\+$//e]]", commands={"overlay": False})
     api.script(edit("a.txt", "one", "1   "), bash("cat -A a.txt"), edit("a.txt", "1\n", "2\n"))
     nvim.run()
     assert "1$" in api.result(1)
@@ -135,7 +134,7 @@ def test_a_save_that_fires_no_autocommand_is_no_conflict_but_a_newer_file_still_
 
 
 def test_a_protected_folder_that_the_user_refuses_is_deleted(neovim, api, root):
-    nvim = neovim({"a.txt": ""})
+    nvim = neovim({"a.txt": ""}, commands={"overlay": False})
     api.script(bash("mkdir -p node_modules/x && echo 1 > node_modules/x/index.js"))
     nvim.run_and_answer("approve", "deny")
     assert sorted(os.listdir(root)) == [".git", "a.txt"]

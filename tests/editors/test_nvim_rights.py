@@ -25,7 +25,7 @@ def choose(nvim, mode):
 
 def test_a_deny_rule_that_is_added_while_a_question_waits_outranks_the_yes(neovim, api, root):
     nvim = neovim({"mini.toml": ""})
-    api.script(bash("touch ran"))
+    api.script(bash("touch ran", outside=True))
     nvim.start("do it")
     nvim.shows("g1  Allow once")
 
@@ -41,7 +41,7 @@ def test_a_deny_rule_that_is_added_while_a_question_waits_outranks_the_yes(neovi
 
 def test_switching_to_plan_stops_the_call_that_waits_and_those_after_it(neovim, api, root):
     nvim = neovim({"a.txt": "one\n"})
-    api.script(bash("touch ran"), edit("a.txt", "one", "1"))
+    api.script(bash("touch ran", outside=True), edit("a.txt", "one", "1"))
     nvim.start("do it")
     nvim.shows("g1  Allow once")
 

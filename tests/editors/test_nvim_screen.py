@@ -5,7 +5,7 @@ import threading
 
 import pytest
 
-from tests.editors.project import CALC, CHECK, FILES, FIXED, MEND
+from tests.editors.project import CALC, CHECK, FILES, FIXED, MEND_AND_ASK
 from tests.editors.terminal import until
 from tests.rig import needs, put
 from tests.rig.api import Call, Reply, Think, bash, edit, read
@@ -19,7 +19,7 @@ def test_the_whole_job_from_the_prompt(neovim, api):
     screen.type("O# mine")
     screen.press("Escape")
     nvim.until("vim.fn.mode() == 'n' and vim.bo.modified")
-    api.script(*MEND)
+    api.script(*MEND_AND_ASK)
     screen.command("Mini")
     screen.shows("Task · calc.py", "CTRL-S sends")
     screen.type("fix add\rand see @nms")
@@ -49,7 +49,7 @@ def test_the_whole_job_from_the_prompt(neovim, api):
 
 def test_a_question_takes_no_keys_from_a_user_who_is_typing(neovim, api):
     nvim = neovim({"a.txt": ""}, visible=True)
-    api.script(bash("touch x"))
+    api.script(bash("touch x", outside=True))
     nvim.terminal.command("Mini do it")
     nvim.terminal.type("ibefore ")
     nvim.terminal.shows("g1  Allow once", "mini waiting")
@@ -62,7 +62,7 @@ def test_a_closed_transcript_stays_closed_and_gives_the_layout_back(neovim, api)
     nvim, closed = neovim({"a.txt": ""}, visible=True), threading.Event()
     nvim.command("vsplit | vertical resize 25 | split | resize 5")
     layout = nvim.get("vim.fn.winrestcmd()")
-    api.script(Reply("Looking.", closed.wait, bash("touch " + "long" * 60)), "A long answer.\n" * 50)
+    api.script(Reply("Looking.", closed.wait, bash("touch " + "long" * 60, outside=True)), "A long answer.\n" * 50)
     nvim.terminal.command("Mini do it")
     nvim.terminal.shows("Looking.")
     nvim.terminal.command("Mini toggle")
@@ -93,7 +93,7 @@ def test_the_transcript_follows_the_stream_unless_the_user_reads_above(neovim, a
 
 
 def test_a_command_s_output_is_live(neovim, api, root):
-    nvim = neovim({"a.txt": ""}, visible=True, permissions={"allow": ["Bash"]})
+    nvim = neovim({"a.txt": ""}, visible=True, permissions={"allow": ["Bash"]}, commands={"overlay": False})
     api.script(bash("echo $((6 * 7))nd; until test -e go; do sleep 0.05; done"))
     nvim.terminal.command("Mini do it")
     nvim.terminal.shows("42nd")

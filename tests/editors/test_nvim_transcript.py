@@ -54,7 +54,7 @@ def test_an_opened_call_stays_open_when_its_result_comes(neovim, api, root):
 
 def test_enter_answers_a_question_and_a_crash_closes_the_next(neovim, api, root):
     nvim = neovim({"a.txt": ""})
-    api.script(bash("touch x"), bash("touch y"))
+    api.script(bash("touch x", outside=True), bash("touch y", outside=True))
     nvim.start("do it")
     press_on(nvim, "g1  Allow once", "<CR>")
     nvim.shows("    touch y")

@@ -19,6 +19,7 @@ EDITORS = [
         drivers.VSCode, id="vscode", marks=[needs("code-server", "chromium", "npm"), pytest.mark.xdist_group("vscode")]
     ),
 ]
+SETTINGS = 'permissions.allow = ["Bash", "Delete"]\ncommands.overlay = false\n'
 RUSSIAN = "Съешь же ещё этих мягких французских булок.\n\n"
 FILES = {
     "start.txt": "start\n",
@@ -61,7 +62,7 @@ def desk(request, tmp_path_factory):
     request.addfinalizer(api.close)
     root, env = folder / "project", environment(folder / "home", api)
     put(root, FILES)
-    put(folder, {"home/.config/mini-lsp/config.toml": 'permissions.allow = ["Bash", "Delete"]\n'})
+    put(folder, {"home/.config/mini-lsp/config.toml": SETTINGS})
     subprocess.run(["git", "init", "-q"], cwd=root, env=env, check=True)
     tap = Tap(SERVER, PATIENCE)
     request.addfinalizer(tap.close)

@@ -17,7 +17,7 @@ SETTINGS = {
     "files.autoSave": "afterDelay",
     "files.autoSaveDelay": 100,
     "mini.mode": "auto",
-    "mini.settings": {"permissions": {"allow": ["Bash", "Delete"]}},
+    "mini.settings": {"permissions": {"allow": ["Bash", "Delete"]}, "commands": {"overlay": False}},
 }
 LATENCY = 0.15
 SLOW_LINE = """(seconds) => {

@@ -38,7 +38,8 @@ def test_a_task_edits_the_unsaved_buffer_and_undo_restores_it(vscode, api, root)
 
 
 def test_a_question_is_answered_in_the_panel_and_the_command_sees_the_formatted_edit(vscode, api, root):
-    window = vscode({"data.json": '{\n    "a": 1\n}\n', "same.txt": "old\n"}, {"editor.formatOnSave": True})
+    settings = {"editor.formatOnSave": True, "mini.settings": {"commands": {"overlay": False}}}
+    window = vscode({"data.json": '{\n    "a": 1\n}\n', "same.txt": "old\n"}, settings)
     window.open(root / "data.json")
     api.script(edit("data.json", '"a": 1', '"a":     2'), bash("cp data.json copy.json"), bash("touch no"), "Copied.")
     window.run("Copy it")

@@ -64,7 +64,7 @@ def test_a_question_leaves_a_task_its_mode_and_a_new_rule_or_plan_outranks_a_yes
     assert window.panel.locator(".entry.notice").all_inner_texts() == [KEEPS_MODE]
     window.expect_buffer("two\n")
 
-    api.script(bash("touch ran"), "Denied.")
+    api.script(bash("touch ran", outside=True), "Denied.")
     window.send("Run it")
     expect(window.question).to_contain_text("touch ran")
     put(root, {"mini.toml": 'permissions.deny = ["Bash(touch *)"]'})
@@ -74,7 +74,7 @@ def test_a_question_leaves_a_task_its_mode_and_a_new_rule_or_plan_outranks_a_yes
     window.expect_answer("Denied.")
     assert api.result() == "The user's rule Bash(touch *) denies this. Do not look for another way to do it."
 
-    api.script(Reply(bash("mkdir ran"), edit("a.txt", "two", "three")), "Planned.")
+    api.script(Reply(bash("mkdir ran", outside=True), edit("a.txt", "two", "three")), "Planned.")
     window.send("Try another way")
     expect(window.question).to_contain_text("mkdir ran")
     choose(window, "plan")
