@@ -113,7 +113,9 @@ def test_a_file_deleted_behind_its_buffer_can_be_written_again(neovim, api, root
 
 
 def test_the_model_hears_what_format_on_save_changed(neovim, api, root):
-    nvim = neovim({"a.txt": "one\n"}, init=r"vim.cmd [[autocmd BufWritePre * %s/\s\+$//e]]", commands={"overlay": False})
+    nvim = neovim(
+        {"a.txt": "one\n"}, init=r"vim.cmd [[autocmd BufWritePre * %s/\s\+$//e]]", commands={"overlay": False}
+    )
     api.script(edit("a.txt", "one", "1   "), bash("cat -A a.txt"), edit("a.txt", "1\n", "2\n"))
     nvim.run()
     assert "1$" in api.result(1)

@@ -57,12 +57,13 @@ class Desk:
 
 @pytest.fixture(scope="module", params=EDITORS)
 def desk(request, tmp_path_factory):
+    """A module can name other `SETTINGS`."""
     folder = tmp_path_factory.mktemp("reverts").resolve()
     api = FakeApi()
     request.addfinalizer(api.close)
     root, env = folder / "project", environment(folder / "home", api)
     put(root, FILES)
-    put(folder, {"home/.config/mini-lsp/config.toml": SETTINGS})
+    put(folder, {"home/.config/mini-lsp/config.toml": getattr(request.module, "SETTINGS", SETTINGS)})
     subprocess.run(["git", "init", "-q"], cwd=root, env=env, check=True)
     tap = Tap(SERVER, PATIENCE)
     request.addfinalizer(tap.close)

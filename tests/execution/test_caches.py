@@ -13,7 +13,7 @@ from tests.rig.editor import until
 
 pytestmark = needs("bwrap", "make")
 PACKAGE = {"node_modules/a/index.js": "a\n", "node_modules/.vite/results.json": "1\n"}
-KEPT = "[Only sandboxed commands see {}. For the user to have it, use outside.]"
+KEPT = "[Changes to {} stay in the sandbox. For the user to get them, use outside.]"
 
 
 async def test_caches_stay_in_the_layer_through_a_restart(start, api, root):
@@ -70,7 +70,8 @@ async def test_a_command_cannot_call_the_users_folder_a_cache(start, api, root):
 @pytest.mark.parametrize("how", ["close", "undo", "quit", "kill", "save"])
 async def test_output_of_unsaved_text_is_fresh_only_while_that_text_is(start, api, root, how, out):
     rule = f"{out}: src\n\t@cp src $@; echo built\n"
-    editor = await start({"Makefile": rule, "src": "saved\n", ".gitignore": "out\n", "cache/CACHEDIR.TAG": ""})
+    files = {"Makefile": rule, "src": "saved\n", ".gitignore": "out\n", "cache/CACHEDIR.TAG": ""}
+    editor = await start(files, extensions=("save", "events", "ask", "reload"))
     make = f"make -s; cat {out}"
     editor.open("src", "typed\n")
     assert (await run(editor, api, make)).startswith("built\ntyped\n")
@@ -96,8 +97,51 @@ async def test_a_change_beside_old_bytecode_is_found_at_any_depth(start, api, ro
     await run(editor, api, "mkdir a/{b/c,d}/__pycache__", "sleep 0.1", "sleep 0.1")
     assert await run(editor, api, "echo new > a/b/c/g") == "[Created: a/b/c/g.]"
     await run(editor, api, "sleep 0.1", "sleep 0.1")
-    assert await run(editor, api, "rm a/d/f; chmod 700 a/b") == "[Deleted: a/d/f.]"
+    assert await run(editor, api, "rm a/d/f; chmod 700 a/b") == "[Changed: a/b. Deleted: a/d/f.]"
     assert (root / "a/b").stat().st_mode & 0o777 == 0o700
     await run(editor, api, "sleep 0.1", "sleep 0.1")
     shutil.rmtree(root / "a/b/c")
     assert await run(editor, api, "ls a/b; echo end") == "end\n"
+
+
+async def test_the_users_newer_build_shows_through_a_cache(start, api, root):
+    editor = await start({"target/CACHEDIR.TAG": "", "target/debug/app": "1\n"})
+    await run(editor, api, "echo 2 | tee target/debug/{app,new}", "sleep 0.1", "sleep 0.1")
+    assert await run(editor, api, "cat target/debug/*") == "2\n2\n"
+    put(root, {"target/debug/app": "3\n"})
+    assert await run(editor, api, "cat target/debug/*") == "3\n2\n"
+
+
+@pytest.mark.parametrize("how", ["plan", "no", "close"])
+async def test_a_cached_build_of_a_change_that_is_dropped_is_not_fresh(start, api, how):
+    files = {"src": "1\n", "Makefile": "t/out: src\n\t@cp src t/out\n", "t/CACHEDIR.TAG": ""}
+    settings = {"plan": {"mode": "plan"}, "no": {"permissions": {"ask": ["Edit(src)"]}}, "close": {}}[how]
+    editor = await start(files, "helix", ("events", "ask"), **settings)
+    await run(editor, api, "echo 2 > src; make")
+    editor.close("src")
+    assert (await run(editor, api, "make -s; cat src t/out")).startswith("1\n1\n")
+
+
+async def test_two_quick_edits_of_one_size_never_run_old_bytecode(start, api):
+    editor = await start({"m.py": "x = 0\n"})
+    for number in range(1, 5):
+        editor.open("m.py", f"x = {number}\n")
+        assert await run(editor, api, "python -S -c 'import m; print(m.x)'") == f"{number}\n"
+
+
+async def test_a_hidden_file_of_a_package_is_no_cache(start, api):
+    editor = await start({"node_modules/a/.babelrc": "1\n"})
+    await run(editor, api, "echo 2 > node_modules/a/.babelrc")
+    assert listed(editor.questions[0]) == ["Change node_modules/a/.babelrc"]
+
+
+async def test_a_file_that_helix_has_open_keeps_its_time_until_it_is_closed(start, api, root):
+    editor = await start({"Makefile": "out: src\n\t@cp src out\n", "src": "saved\n"}, "helix", ("events", "ask"))
+    time = (root / "src").stat().st_mtime_ns
+    editor.open("src", "typed\n")
+    await run(editor, api, "make")
+    editor.undo("src")
+    assert await run(editor, api, "make -q || echo stale") == "stale\n"
+    assert (root / "src").stat().st_mtime_ns == time
+    editor.close("src")
+    await until(lambda: subprocess.run(["make", "-q"], cwd=root).returncode == 1)

@@ -23,6 +23,7 @@ PYTHON = "python -S -c"
         ),
         ("echo > /dev/tcp/127.0.0.1/8124", "The sandbox has a loopback of its own"),
         ("echo 'getaddrinfo EAI_AGAIN'; exit 1", "The sandbox has no network."),
+        ("git stash >/dev/null 2>&1", "In the sandbox .git is read-only."),
         ("no-such-program", None),
         ("cat missing", None),
         (f"{PYTHON} 'assert 1 == 2'", None),

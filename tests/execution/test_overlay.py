@@ -151,7 +151,9 @@ async def test_a_closed_file_that_the_user_writes_meanwhile_stays_theirs(start, 
     await pause.go_on()
     await running
     assert editor.text(name) == "theirs\n"
-    assert api.result() == f"[Did not land: {name}. The user changed it during the command, and their version stays.]"
+    assert (
+        api.result() == f"[Did not land: {name}. Something else changed it during the command, and that version stays.]"
+    )
 
 
 async def test_many_closed_files_are_not_loaded_and_can_be_reverted(start, api, root):

@@ -78,6 +78,7 @@ async def test_always_names_the_ignored_folder(start, api, root):
         ("echo x > .NVIM.lua; exit 1", ".NVIM.lua"),
         ("mkdir docs && echo x > docs/rules.txt", "docs/rules.txt"),
         ("ln -s sub docs", "docs"),
+        ("touch sub/pyvenv.cfg sub/activate", "sub/activate"),
     ],
 )
 @pytest.mark.parametrize("answer", ["yes", "no"])
@@ -151,8 +152,9 @@ async def test_ask_mode_asks_before_and_after(start, api, root):
     [
         ("echo K=1 > .env", "Change a secret file?"),
         ("ln -s /etc/hosts a", "Make a link that leads out of the project?"),
-        ("echo x >> big", "Replace or delete a file that is too large to keep a copy of? Revert cannot undo it."),
-        ("rm big", "Replace or delete a file that is too large to keep a copy of? Revert cannot undo it."),
+        ("ln -s . x; ln -s x/.. y; rm x", "Make a link that leads out of the project?"),
+        ("echo x >> big", "Replace or delete a large or unreadable file? Revert will have no copy of it."),
+        ("rm big", "Replace or delete a large or unreadable file? Revert will have no copy of it."),
     ],
 )
 async def test_these_ask_in_auto_too(start, api, root, line, title):

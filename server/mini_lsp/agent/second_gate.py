@@ -30,7 +30,7 @@ TOO_MANY = Verdict("ask", f"Change over {MAX_FILES:,} files? Revert cannot undo 
 async def admit(task: Task, command: str, proposals: Sequence[Proposal]) -> dict[str, str]:
     """Returns why, for each that may not land. One question covers all that need a yes."""
     agreed: set[tuple[str, Verdict]] = set()
-    refused: dict[str, str] = {}
+    refused = {each.name: "" if each.is_only_touched else each.conflict for each in proposals if each.conflict}
     while True:  # the user may change the rules during any wait here
         policy = task.policy
         verdicts = await asyncio.to_thread(_judge, policy, command, proposals)

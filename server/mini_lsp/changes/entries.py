@@ -28,6 +28,7 @@ class Entry:
     """Why it may be someone else's work."""
     by_command: bool = False
     ignored: bool = False
+    inherits: bool = False
     branch: str = ""
     head: str = ""
     """The commit that was checked out."""
@@ -135,6 +136,7 @@ def folded(entry: Entry | None, change: FileChange, source: Source) -> Entry:
         doubt=entry.doubt or change.doubt,
         by_command=entry.by_command or source == "command",
         ignored=change.ignored and (entry.ignored or entry.is_void),
+        inherits=change.inherits or (entry.inherits and change.before is not None),
         remade=entry.remade or (entry.before is not None and change.before is None),
     )
     return _changed_to(entry, change.after)

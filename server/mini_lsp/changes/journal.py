@@ -100,7 +100,7 @@ class Journal:
         with suppress(MiniError):
             if entry := self.entry(REVIEW, name):
                 is_as_left = same_content(entry.present, now) and not any(mark.touched for mark in entry.marks or ())
-                return is_as_left and not entry.doubt and caught_up(entry, now).without() is None
+                return is_as_left and not (entry.doubt or entry.inherits) and caught_up(entry, now).without() is None
         return False
 
     def drop_marks(self, name: str, marks: Sequence[Mark], text: str) -> None:

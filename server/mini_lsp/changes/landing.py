@@ -7,17 +7,17 @@ output, what an editor would not keep exactly, and the closed files of a change 
 import asyncio
 import os
 from collections.abc import Sequence
+from contextlib import suppress
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 
 from mini_lsp.base.errors import MiniError
 from mini_lsp.base.folders import stamp
 from mini_lsp.changes.merging import MergeTransform, Rewrite, line_numbers
-from mini_lsp.changes.placing import CHANGED_MEANWHILE
 from mini_lsp.changes.proposals import Proposal
 from mini_lsp.changes.restoring import MOST_LOADED, survives_an_editor
 from mini_lsp.changes.task import TaskChanges
-from mini_lsp.changes.versions import is_text, look, lstat, same_content
+from mini_lsp.changes.versions import Version, identical, is_text, look, lstat, same_content
 from mini_lsp.text.decoding import is_utf8
 from mini_lsp.text.merge import Merged
 from mini_lsp.workspace.editor import Unsupported
@@ -48,11 +48,12 @@ class Landing:
         closed = [each for each in proposals if self._path(each) not in self._editor.buffers and _is_for_editor(each)]
         may_load = {each.name for each in closed} if len(closed) <= MOST_LOADED else set()
         by_name = {each.name: each for each in proposals}
-        moved = await self._move_open_files(by_name)
         for each in proposals:
+            if each.partner and each.after is None:
+                await self._move(each, by_name)
+        for each in sorted(by_name.values(), key=lambda each: each.name):
             try:
-                if each.name not in moved:
-                    await self._sort(each, each.name in may_load)
+                await self._sort(each, each.name in may_load)
             except MiniError as error:
                 landed.failed[each.name] = str(error)
         await self._place([each for each in self._for_disk if each.after or each.partner not in landed.failed])
@@ -63,34 +64,45 @@ class Landing:
                 landed.failed[each.name] = str(error)
         return landed
 
-    async def _move_open_files(self, by_name: dict[str, Proposal]) -> set[str]:
-        """The editor moves these, so that their buffers follow. Returns the names at both ends."""
-        moved: set[str] = set()
-        for each in by_name.values():
-            path, to = self._path(each), by_name.get(each.partner or "")
-            if to is None or to.before or each.after or path not in self._editor.buffers or not is_text(each.before):
-                continue
-            self._changes.permit([path, self._path(to)])
-            try:
-                await self._changes.move(path, self._path(to))
-            except MiniError, OSError:
-                continue  # it is then a delete and a new file
-            moved |= {each.name, to.name}
-            self._landed.whole += each, to
-        return moved
+    async def _move(self, old: Proposal, left: dict[str, Proposal]) -> None:
+        """The editor moves an open file, so that its buffer follows, and a large one, so that a revert can return it.
+
+        `left` has what is still to land. If this does nothing, the move is a delete and a new file.
+        """
+        new, buffers = left[old.partner or ""], self._editor.buffers
+        path, to = self._path(old), self._path(new)
+        assert old.before and new.after
+        if not (path in buffers and is_text(old.before)) and old.before.kind != "uncopied":
+            return
+        if to in buffers and "reload" not in self._editor.features:  # it would have two buffers of that name
+            return
+        self._changes.permit([path, to])
+        with suppress(MiniError, OSError):
+            if new.before:
+                await self._changes.delete(to, new.before)
+                new = left[new.name] = replace(new, before=None, stamp=None)
+            await self._changes.move(path, to)
+            del left[old.name], left[new.name]
+            self._landed.whole.append(old)
+            if new.after and is_text(new.after) and not identical(old.before, new.after):
+                self._edits.append(replace(new, before=old.before))
+            else:
+                self._landed.whole.append(new)
 
     async def _sort(self, proposal: Proposal, may_load: bool) -> None:
         """Chooses its road. An open file is deleted at once, since its name may be needed."""
         path = self._path(proposal)
         is_open = path in self._editor.buffers and not proposal.is_folder
-        if proposal.is_overtaken:
-            raise MiniError(CHANGED_MEANWHILE)
         if proposal.is_only_touched and (is_open or proposal.stamp is None):
             return  # to the editor, a new time is a conflict
         if is_open and proposal.removes_a_file and os.path.lexists(path) and await self._delete(proposal):
             if proposal.after:
                 self._for_disk.append(replace(proposal, before=None, stamp=None))
-        elif may_load or (is_open and await self._is_carried(proposal)):
+        elif (
+            (is_open and await self._fills_a_buffer(proposal))
+            or may_load
+            or (is_open and await self._is_carried(proposal))
+        ):
             self._edits.append(proposal)
         elif not is_open and (proposal.stamp or proposal.before is None):
             self._for_disk.append(proposal)
@@ -100,6 +112,14 @@ class Landing:
             self._edits.append(proposal)
         else:
             raise MiniError("the user has unsaved or newer text there, which stays")
+
+    async def _fills_a_buffer(self, proposal: Proposal) -> bool:
+        """Whether it is a new text file, where a buffer that will not be reloaded remains of a deleted one."""
+        after, path = proposal.after, self._path(proposal)
+        if proposal.before or after is None or not is_text(after) or "reload" in self._editor.features:
+            return False
+        file = await self._workspace.view(path)
+        return after.encoding == "utf-8" and not file.text and not refusal_of_text(self._editor, path, file, after.text)
 
     async def _is_carried(self, proposal: Proposal) -> bool:
         """Whether the editor can make all of this change to an open file."""
@@ -150,13 +170,16 @@ class Landing:
 
     async def _edit(self, proposal: Proposal) -> None:
         before, after, path = proposal.before, proposal.after, self._path(proposal)
-        assert before and after
+        assert after
+        before = before or Version("text")
         rewrite = Rewrite(before, before.text, after)
-        left_out = rewrite.cannot_land(self._editor)
+        left_out = rewrite.cannot_land(self._editor) if proposal.before else []
         if not rewrite.is_readable:
             raise MiniError("the user has unsaved text there, and mini cannot read the command's result as text")
 
         def merged(text: str | None) -> Merged:
+            if not text and proposal.before is None:
+                return Merged(after.text, [])
             if text is None:
                 raise MiniError("the user has deleted it")
             return rewrite.merged_with(text, self._editor)
@@ -185,5 +208,7 @@ def _is_for_editor(proposal: Proposal) -> bool:
     """For a file that is not open."""
     before, after = proposal.before, proposal.after
     if before is None or after is None or proposal.ignored or proposal.keeps_content:
+        return False
+    if not proposal.name.isprintable():  # editors differ on such a name's URI
         return False
     return is_text(before) and is_text(after) and is_utf8(before.encoding) and survives_an_editor(before, after)

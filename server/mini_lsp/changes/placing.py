@@ -1,20 +1,24 @@
 """Puts on disk those of a command's changes that no editor carries. Blocks."""
 
+import errno
 import os
 import secrets
 import shutil
 import stat
-from collections.abc import Callable, Sequence
-from contextlib import suppress
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager, nullcontext, suppress
 from pathlib import Path
 
 from mini_lsp.base.errors import MiniError
 from mini_lsp.base.folders import stamp
 from mini_lsp.base.paths import real
+from mini_lsp.changes.conflicts import CHANGED_MEANWHILE
 from mini_lsp.changes.proposals import Proposal
 from mini_lsp.changes.versions import is_folder, lstat
+from mini_lsp.workspace.disk import overwrite
 
-CHANGED_MEANWHILE = "the user changed it during the command, and their version stays"
+COPIED_UP = "user.overlay.origin"
+"""An attribute of the files that the command did not make anew."""
 
 
 def place_all(root: Path, proposals: Sequence[Proposal]) -> dict[str, str]:
@@ -29,7 +33,8 @@ def place_all(root: Path, proposals: Sequence[Proposal]) -> dict[str, str]:
             try:
                 if real(path.parent) != path.parent:
                     raise MiniError("a link stands where its folder was")
-                step(path, each)
+                with _writable(path.parent) if each.name != "." else nullcontext():
+                    step(path, each)
             except (MiniError, OSError) as error:
                 failed[each.name] = getattr(error, "strerror", None) or str(error)
 
@@ -49,6 +54,19 @@ def place_all(root: Path, proposals: Sequence[Proposal]) -> dict[str, str]:
                 if real(root / each.name) == root / each.name and os.path.isdir(root / each.name):
                     os.chmod(root / each.name, version.mode)
     return failed
+
+
+@contextmanager
+def _writable(folder: Path) -> Iterator[None]:
+    """The command could write in it, if only for a moment."""
+    mode = None if os.access(folder, os.W_OK) else os.lstat(folder).st_mode
+    if mode is not None:
+        os.chmod(folder, mode | stat.S_IRWXU)
+    try:
+        yield
+    finally:
+        if mode is not None:
+            os.chmod(folder, mode)
 
 
 def _changes_kind(proposal: Proposal) -> bool:
@@ -98,8 +116,29 @@ def _put(path: Path, proposal: Proposal) -> None:
         os.utime(path, ns=(written.st_atime_ns, written.st_mtime_ns), follow_symlinks=False)
     elif proposal.keeps_content and after.mode is not None:
         os.chmod(path, after.mode)
-    else:
+    elif not _write_in_place(proposal, written, path):
         _move_in(proposal.source, written, path, after.mode)
+
+
+def _write_in_place(proposal: Proposal, status: os.stat_result, path: Path) -> bool:
+    """If the command did, since a program that has the file open would else be left with the old one."""
+    before, after = proposal.before, proposal.after
+    if before is None or after is None or before.mode is None or after.mode is None or not path.is_file():
+        return False
+    if proposal.partner or COPIED_UP not in os.listxattr(proposal.source) or os.lstat(path).st_nlink > 1:
+        return False
+    if "uncopied" in (before.kind, after.kind):  # a failure halfway would leave neither version
+        return False
+    try:
+        overwrite(path, proposal.source.read_bytes())
+    except OSError as error:
+        if error.errno in (errno.EACCES, errno.ETXTBSY):
+            return False
+        raise
+    with suppress(PermissionError):
+        os.chmod(path, after.mode)
+        os.utime(path, ns=(status.st_atime_ns, status.st_mtime_ns))
+    return True
 
 
 def _move_in(source: Path, status: os.stat_result, path: Path, mode: int | None) -> None:

@@ -1,26 +1,13 @@
-"""What a command changed on the overlay, as changes that have yet to land. Blocks."""
+"""What a command changed on the overlay, as changes that have yet to land."""
 
-import filecmp
 import os
 import stat
-from collections import defaultdict
-from collections.abc import Callable, Mapping, Sequence
-from contextlib import suppress
-from dataclasses import dataclass, replace
-from functools import cache
+from dataclasses import dataclass
 from pathlib import Path
 
-from mini_lsp.base.folders import Stamp, stamp
-from mini_lsp.changes.coverage import MAX_FILES
-from mini_lsp.changes.journal import Journal
+from mini_lsp.base.folders import Stamp
 from mini_lsp.changes.sets import FileChange
-from mini_lsp.changes.snapshot import MAX_FILE_BYTES, MAX_IGNORED_BYTES
-from mini_lsp.changes.versions import READ_NOTHING, Version, decoded, is_folder, lstat, read, same_content
-from mini_lsp.workspace.disk import SIZE_LIMIT
-from mini_lsp.workspace.files import Workspace
-
-MAX_BYTES = 256 * 2**20
-"""Of the files that one command replaces, and again of those that it writes."""
+from mini_lsp.changes.versions import Version, is_folder
 
 
 @dataclass(frozen=True)
@@ -53,12 +40,14 @@ class Proposal:
     """If git ignores it, the outermost name on its path that a rule matches."""
     keeps_content: bool = False
     """Only its mode or its time is new."""
-    is_overtaken: bool = False
-    """Someone else changed the file during the command, and there is no telling which version the command saw."""
+    conflict: str = ""
+    """Why it cannot land, whatever the rules say."""
     is_own: bool = False
     """`before` is all mini's work."""
     partner: str | None = None
     """The other end of a move."""
+    inherits: bool = False
+    """It is a file of the user's under a new name."""
     packages: str = ""
 
     @property
@@ -75,123 +64,16 @@ class Proposal:
 
     @property
     def removes_a_file(self) -> bool:
-        return bool(self.before and not is_folder(self.before) and (self.after is None or is_folder(self.after)))
+        if self.before is None or is_folder(self.before):
+            return False
+        return self.after is None or is_folder(self.after) or self.after.kind == "link" != self.before.kind
 
     @property
     def is_lost(self) -> bool:
         """Whether it destroys something of the user's that the journal cannot bring back."""
-        return bool(self.before and self.before.kind == "uncopied" and not self.keeps_content and not self.is_own)
+        is_spared = self.keeps_content or self.is_own or (self.partner and self.removes_a_file)
+        return self.before is not None and self.before.kind == "uncopied" and not is_spared
 
     @property
     def change(self) -> FileChange:
-        return FileChange(self.name, self.before, self.after, ignored=self.ignored)
-
-
-class Proposing:
-    def __init__(
-        self,
-        workspace: Workspace,
-        journal: Journal,
-        open_files: Path,
-        upper: Path,
-        unsaved: Mapping[str, Version],
-        is_own_output: Callable[[str], bool],
-    ) -> None:
-        self._root, self._open, self._upper = workspace.root, open_files, upper
-        self._journal, self._unsaved, self._is_own_output = journal, unsaved, is_own_output
-        self._ignoring = workspace.tree.ignoring()
-        self._tracked = cache(journal.git.tracked_though_ignored)
-        self._room = {"replaced": MAX_BYTES, "written": MAX_BYTES, "ignored": MAX_IGNORED_BYTES}
-
-    def of(self, written: Sequence[Written], started: int) -> list[Proposal]:
-        """By name, so a folder comes before what is in it."""
-        if len(written) > MAX_FILES:
-            self._room = dict.fromkeys(self._room, READ_NOTHING)
-        proposals = (self._proposal(each, started) for each in sorted(written, key=lambda each: each.name))
-        return _paired([each for each in proposals if each.before or each.after])
-
-    def _proposal(self, written: Written, started: int) -> Proposal:
-        name, source = written.name, self._upper / written.name
-        ignored = self._ignoring(name, written.is_folder) or written.packages
-        if ignored and name in self._tracked():
-            ignored = ""
-        seen, status = self._root / name, written.before
-        copy = lstat(self._open / name)
-        is_open = copy is not None and stat.S_ISREG(copy.st_mode)
-        if is_open:
-            seen, status = self._open / name, copy
-        before = self._unsaved.get(name) or self._read(seen, status, "replaced", is_open)
-        after = self._read_written(source, written.after, "ignored" if ignored else "written", before, is_open)
-        keeps_content = before is not None and after is not None and _have_same_content(seen, before, source, after)
-        if before and after and keeps_content:
-            after = replace(before, mode=after.mode)
-        is_newer = written.before is not None and written.before.st_ctime_ns > started
-        proposal = Proposal(
-            name,
-            before,
-            after,
-            source,
-            stamp(written.before) if written.before and not is_open else None,
-            ignored_as=ignored,
-            keeps_content=keeps_content,
-            is_overtaken=is_newer and not is_open and not is_folder(before) and not keeps_content,
-            packages=written.packages,
-        )
-        if before and (proposal.removes_a_file or ignored or before.kind == "uncopied"):
-            return replace(proposal, is_own=self._is_own(name, before, bool(ignored)))
-        return proposal
-
-    def _is_own(self, name: str, version: Version, ignored: bool) -> bool:
-        if ignored and name not in self._unsaved and self._is_own_output(name):
-            return True
-        return self._journal.owns(name, version)
-
-    def _read(self, path: Path, status: os.stat_result | None, purse: str, is_open: bool) -> Version | None:
-        if status is None:
-            return None
-        version = read(path, status, SIZE_LIMIT if is_open else min(MAX_FILE_BYTES, self._room[purse]))
-        if version.kind == "bytes":
-            self._room[purse] -= len(version.data)
-        return decoded(version)
-
-    def _read_written(
-        self, path: Path, status: os.stat_result | None, purse: str, before: Version | None, is_open: bool
-    ) -> Version | None:
-        if status and stat.S_ISREG(status.st_mode) and not status.st_mode & stat.S_IRUSR:
-            os.chmod(path, status.st_mode | stat.S_IRUSR)
-        version = self._read(path, status, purse, is_open)
-        if version is None or version.mode is None or is_folder(version):
-            return version
-        version = replace(version, mode=version.mode & ~(stat.S_ISUID | stat.S_ISGID))
-        if before and version.kind == "text" and not any(each.encoding.startswith("utf") for each in (before, version)):
-            with suppress(UnicodeError):  # two guesses at one file's encoding must not differ
-                return replace(version, text=version.to_bytes().decode(before.encoding), encoding=before.encoding)
-        return version
-
-
-def _have_same_content(seen: Path, before: Version, source: Path, after: Version) -> bool:
-    if "uncopied" not in (before.kind, after.kind):
-        return same_content(before, after)
-    with suppress(OSError):
-        return not (seen.is_symlink() or source.is_symlink()) and filecmp.cmp(seen, source, shallow=False)
-    return False
-
-
-def _paired(proposals: list[Proposal]) -> list[Proposal]:
-    """A file that is gone has moved if another now has its content. One of the same name is the likeliest."""
-    arrived: defaultdict[object, dict[str, str]] = defaultdict(dict)
-    for each in proposals:
-        if each.after and each.after.kind not in ("folder", "uncopied") and not each.keeps_content:
-            arrived[_content(each.after)][each.name] = os.path.basename(each.name)
-    partners: dict[str, str] = {}
-    for each in proposals:
-        if each.before and each.removes_a_file and (names := arrived.get(_content(each.before))):
-            base_name = os.path.basename(each.name)
-            to = next((name for name, base in names.items() if base == base_name), next(iter(names)))
-            del names[to]
-            partners |= {each.name: to, to: each.name}
-    return [replace(each, partner=partners[each.name]) if each.name in partners else each for each in proposals]
-
-
-def _content(version: Version) -> object:
-    return version.kind, version.text, version.data
+        return FileChange(self.name, self.before, self.after, ignored=self.ignored, inherits=self.inherits)

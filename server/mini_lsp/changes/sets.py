@@ -23,6 +23,8 @@ class FileChange:
     """The editor saved the file afterwards, and was not seen to load this change first."""
     overtaken: tuple[str, ...] = ()
     """The texts before `before` that the user's saves replaced while the command ran. It may have read any of them."""
+    inherits: bool = False
+    """It is a file of the user's under a new name, so it is not mini's own to delete."""
 
 
 @dataclass(frozen=True)

@@ -113,7 +113,9 @@ class TaskChanges:
     async def set_mode(self, path: Path, mode: int) -> None:
         self._require_permitted(path)
         now = await self.look(path)
-        if now and now.mode is not None:
+        if now is None or now.mode is None:
+            raise MiniError("It has never been saved, so it has no mode to change.")
+        if now.mode != mode:
             change = FileChange(self._name(path), now, replace(now, mode=mode))
             await self._record_ahead(lambda: ChangeSet(self._source, (change,)))
             await asyncio.to_thread(os.chmod, path, mode)

@@ -1,8 +1,12 @@
 """Which of a command's writes stay in mini's layer. Nobody could review them, and the user's tools would run them."""
 
+import glob
 import os
+from contextlib import suppress
+from pathlib import Path
 from typing import Literal
 
+from mini_lsp.base.paths import real
 from mini_lsp.policy.paths import DEPENDENCIES, fold
 
 BYTECODE = "__pycache__"
@@ -23,5 +27,14 @@ def is_tool_state(name: str) -> bool:
     """For a path among installed packages: whether tools rewrite it as they run, as they do `.vite` and `.lock`."""
     parts = name.split("/")
     last = max((index for index, part in enumerate(parts) if fold(part) in DEPENDENCIES), default=0)
-    is_hidden = any(part.startswith(".") and part != ".bin" for part in parts[last + 1 :])
-    return is_hidden or name.endswith(".tsbuildinfo")
+    first = "".join(parts[last + 1 : last + 2])
+    return (first.startswith(".") and first != ".bin") or name.endswith(".tsbuildinfo")
+
+
+def forget_bytecode(source: Path) -> None:
+    """Python goes by a file's size and whole seconds, which two quick edits can share."""
+    folder = source.parent / BYTECODE
+    if source.suffix == ".py" and real(folder) == folder:
+        for path in folder.glob(f"{glob.escape(source.stem)}.*.pyc"):
+            with suppress(OSError):
+                path.unlink()

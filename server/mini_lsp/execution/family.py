@@ -29,6 +29,10 @@ class Family:
                     process.suspend()
             self._paused += running
 
+    @property
+    def paused(self) -> list[psutil.Process]:
+        return self._paused[:]
+
     def resume(self) -> None:
         if not self._paused:
             return
@@ -43,16 +47,6 @@ class Family:
             with suppress(psutil.Error):
                 process.kill()
         self.kill_leftovers()
-
-    def has_threads(self, count: int) -> bool:
-        """Whether it has at least that many. It is paused for the count, or it could grow faster than is counted."""
-        self.pause()
-        for process in self._paused:
-            with suppress(psutil.Error):
-                count -= process.num_threads()
-        if count > 0:
-            self.resume()
-        return count <= 0
 
     def kill_leftovers(self) -> None:
         """Once the shell has ended, only the group can be found."""

@@ -23,6 +23,8 @@ _BY_OVERLAY_ERROR = {
     r"Invalid cross-device link|EXDEV": "In the sandbox a folder of the project cannot be renamed, though mv works.",
     r"Value too large for defined data type|EOVERFLOW": "The sandbox cannot write a file of another owner or group.",
 }
+_WRITES_GIT = re.compile(r"\bgit (-C \S+ )?(stash|worktree|bisect)\b")
+"""These fail without a word."""
 _MISSING = re.compile(r"No such file|ENOENT|not ?found|not exist|cannot find", re.IGNORECASE)
 _REFUSED = re.compile(r"Permission denied|EACCES|not permitted", re.IGNORECASE)
 _LACKS_SETTING = re.compile(
@@ -49,6 +51,8 @@ def hints(launch: Launch, output: str, *, ok: bool) -> str:
 def _causes(launch: Launch, output: str, ok: bool) -> Iterator[str]:
     if _NO_NETWORK.search(output):
         yield "The sandbox has no network."
+    if not ok and _WRITES_GIT.search(launch.argv[-1]):
+        yield "In the sandbox .git is read-only."
     for pattern, cause in (_BY_ERROR | (_BY_OVERLAY_ERROR if launch.on_overlay else {})).items():
         if re.search(pattern, output):
             yield cause

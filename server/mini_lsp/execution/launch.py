@@ -129,6 +129,8 @@ class Launcher:
             own = own_repository(self._root)
             exposed = self._toolchains(own, writable_folders(self._root, settings))
             env |= exposed.env
+            if overlay and own and own.top != self._root:
+                env["GIT_DISCOVERY_ACROSS_FILESYSTEM"] = "1"
             table, hidden, repositories = mounts.plan(survey, own, exposed, kind, may_write_elsewhere)
             closed = policy.stores.closed(sorted(repositories, key=lambda each: each.top), survey.access, hidden)
             for each in closed:

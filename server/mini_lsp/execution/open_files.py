@@ -7,6 +7,7 @@ import asyncio
 import os
 import shutil
 import stat
+from collections.abc import Container
 from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
@@ -15,11 +16,12 @@ from mini_lsp.base.errors import MiniError
 from mini_lsp.base.folders import Stamp, stamp
 from mini_lsp.base.paths import inside
 from mini_lsp.changes.versions import Version, lstat, status_of
+from mini_lsp.execution.caches import forget_bytecode
 from mini_lsp.execution.layers import Layers
 from mini_lsp.policy.access import Access
 from mini_lsp.text.decoding import encode
 from mini_lsp.text.lines import same
-from mini_lsp.workspace.disk import SIZE_LIMIT
+from mini_lsp.workspace.disk import SIZE_LIMIT, stamp_of
 from mini_lsp.workspace.files import Workspace
 
 NEW_FILE = 0o644
@@ -34,6 +36,8 @@ class OpenFile:
     clean: str | None = None
     """With that, the file's text as the editor decoded it."""
     encoding: str = "utf-8"
+    is_touched: bool = False
+    """Commands must take it for newer than its time on disk."""
 
 
 class OpenFiles:
@@ -41,20 +45,30 @@ class OpenFiles:
         self._workspace = workspace
         self._layers = layers
         self._files: dict[str, OpenFile] = {}
+        self._access: Access | None = None
         self.unsaved: dict[str, Version] = {}
         """The unsaved texts in the layer, by name."""
         self.left_out: set[str] = set()
         """The names of those that a command cannot be shown."""
 
-    async def refresh(self, access: Access) -> None:
+    async def refresh(self, access: Access, touched: Container[str]) -> None:
         """Only what has changed is written again, so that the other files keep their times, and builds skip them."""
-        wanted = await self._wanted()
-        if wanted != self._files or self.left_out:
+        wanted = await self._wanted(touched)
+        if wanted != self._files or self.left_out or access is not self._access:
             await asyncio.to_thread(self._write_all, wanted, access)
         if wanted:
             self._mirror_folders()
 
-    async def _wanted(self) -> dict[str, OpenFile]:
+    def changed_on_disk(self) -> dict[str, bytes]:
+        """The files that have been written since they were copied, each as commands see it. Blocks."""
+        found = {}
+        for name, file in self._files.items():
+            if file.typed is None and stamp_of(self._layers.root / name) != file.on_disk:
+                with suppress(OSError):
+                    found[name] = (self._layers.open / name).read_bytes()
+        return found
+
+    async def _wanted(self, touched: Container[str]) -> dict[str, OpenFile]:
         workspace = self._workspace
         unsaved = await workspace.unsaved()
         wanted = {}
@@ -69,15 +83,18 @@ class OpenFiles:
             elif stat.S_ISREG(status.st_mode) and path in unsaved:
                 wanted[name] = OpenFile(stamp(status), unsaved[path], buffer.clean, buffer.disk.encoding)
             elif stat.S_ISREG(status.st_mode) and status.st_size <= SIZE_LIMIT:
-                wanted[name] = OpenFile(stamp(status))
+                wanted[name] = OpenFile(stamp(status), is_touched=name in touched)
         return wanted
 
     def _write_all(self, wanted: dict[str, OpenFile], access: Access) -> None:
         for folder, names, _ in self._layers.open.walk():  # they have the modes of ROOT's, which may be read-only
             for name in names:
                 (folder / name).chmod(stat.S_IRWXU)
-        for name in [name for name, file in self._files.items() if wanted.get(name) != file or name in self.left_out]:
-            self._remove(name)
+        has_new_rules, self._access = access is not self._access, access
+        for name, file in list(self._files.items()):
+            is_ruled_out = has_new_rules and access.read(self._layers.root / name).kind != "allow"
+            if wanted.get(name) != file or name in self.left_out or is_ruled_out:
+                self._remove(name)
         for name, file in wanted.items():
             if name in self._files:
                 continue
@@ -98,13 +115,14 @@ class OpenFiles:
             return False  # a link has taken the place of its folder
         copy.parent.mkdir(parents=True, exist_ok=True)
         if file.typed is None:
-            shutil.copy2(source, copy)
+            (shutil.copy if file.is_touched else shutil.copy2)(source, copy)
             return stamp(os.lstat(source)) == file.on_disk  # else the copy may have half of a save
         mode = stat.S_IMODE(status.st_mode) if status else NEW_FILE
         version = Version("text", file.typed, mode=mode, encoding=_encoding(source, file))
         copy.write_bytes(version.to_bytes())
         copy.chmod(mode)
         self.unsaved[name] = version
+        forget_bytecode(self._layers.upper / name)
         return True
 
     def _remove(self, name: str) -> None:

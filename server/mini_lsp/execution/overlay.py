@@ -1,16 +1,23 @@
 """What a command sees in place of ROOT: the disk, the open files above it, and a layer that takes its writes."""
 
 import asyncio
+import filecmp
 import os
 import time
-from collections.abc import AsyncIterator, Sequence
+from collections.abc import AsyncIterator, Mapping, Sequence
 from contextlib import asynccontextmanager, suppress
 from pathlib import Path
 
 from mini_lsp.base.errors import MiniError
+from mini_lsp.base.folders import Listing
 from mini_lsp.base.paths import real
+from mini_lsp.changes.conflicts import Conflicts
 from mini_lsp.changes.journal import Journal
-from mini_lsp.changes.proposals import Proposal, Proposing
+from mini_lsp.changes.landing import Landed
+from mini_lsp.changes.proposals import Proposal, Written
+from mini_lsp.changes.proposing import Proposing
+from mini_lsp.changes.versions import is_text
+from mini_lsp.execution.drafts import Drafts
 from mini_lsp.execution.holder import Holder
 from mini_lsp.execution.layers import Layers, file_time
 from mini_lsp.execution.open_files import OpenFiles
@@ -40,8 +47,12 @@ class Overlay:
         except OSError as error:
             raise MiniError(f"Cannot make the overlay's folders: {error}.") from None
         self._upper = Upper(self._layers)
+        self._started = self._started_exactly = 0
+        """No write of the command's is older than the first, and no earlier write is newer than the second."""
         try:
             os.setxattr(self._layers.folder, "user.mini", b"")  # without these, a mount works but hides deletes
+            with suppress(OSError, RecursionError):
+                self._backdate_for(self._upper.read(0).written)  # left by a server that was killed
             self._tidy(keeps_scratch=False)
             holder.mount(self._layers.folder)
         except OSError as error:
@@ -50,36 +61,40 @@ class Overlay:
         holder.unmount()
         self.open_files = OpenFiles(workspace, self._layers)
         self._outputs = Outputs(self._layers)
-        self._outputs.end_drafts(list(self._outputs.drafts), workspace.editor.buffers)
+        self._drafts = Drafts(self._layers, self._upper)
+        self._access: Access | None = None
+        self._dropped: list[Written] | None = None
+        """What the last command wrote that has not landed; None until it has been read."""
         self._in_use = asyncio.Lock()
         self._watcher: asyncio.Task[None] | None = None
         self._tidying: asyncio.Task[None] | None = None
         self._keeps_scratch = False
         """Not after an installation that may be refused or unfinished, whose new files would pass for scratch."""
-        self._started = self._started_exactly = 0
-        """No write of the command's is older than the first, and no earlier write is newer than the second."""
 
     @property
-    def folder(self) -> Path:
-        return self._layers.folder
+    def upper(self) -> Path:
+        return self._layers.upper
 
     @asynccontextmanager
     async def mounted(self, access: Access, *, only_reads: bool) -> AsyncIterator[Path | None]:
         """Gives what to show as ROOT; None if that is ROOT itself. Whatever has not landed by its end is dropped."""
         async with self._turn():
+            if self._access and access.hides_more_than(self._access):  # a cache may have been made from those files
+                await asyncio.to_thread(self.drop_caches)
+            self._access = access
             await self._end_drafts()
-            await self.open_files.refresh(access)
+            await self.open_files.refresh(access, self._drafts.to_touch)
             if only_reads and not self.open_files.unsaved and not os.listdir(self._layers.upper):
                 yield None
                 return
-            self._keeps_scratch = False
+            self._keeps_scratch, self._dropped = False, None
             mounting = asyncio.create_task(asyncio.to_thread(self._mount, only_reads))
             try:
                 await asyncio.shield(mounting)
                 yield self._layers.merged
             finally:
                 self._tidying = asyncio.create_task(self._unmount(mounting, only_reads))
-                if self._outputs.drafts and (self._watcher is None or self._watcher.done()):
+                if self._watcher is None or self._watcher.done():
                     self._watcher = asyncio.create_task(self._watch_drafts())
 
     async def read(self) -> Contents:
@@ -89,19 +104,23 @@ class Overlay:
         except (OSError, RecursionError) as error:
             raise MiniError(f"They cannot be read: {error!s:.200}") from None
         self._keeps_scratch = not any(each.packages for each in contents.written)
+        self._dropped = contents.written
         return contents
 
-    async def proposals(self, contents: Contents) -> list[Proposal]:
+    async def proposals(self, contents: Contents, listings: Mapping[str, Listing]) -> list[Proposal]:
+        """`listings` has the folders as they were when the command began."""
         layers = self._layers
         proposing = Proposing(
             self._workspace, self._journal, layers.open, layers.upper, self.open_files.unsaved, self._outputs.is_own
         )
-        return await asyncio.to_thread(proposing.of, contents.written, self._started_exactly)
+        return await asyncio.to_thread(
+            proposing.of, contents.written, Conflicts(layers.root, self._started_exactly, listings)
+        )
 
-    async def note_landed(self, proposals: Sequence[Proposal]) -> None:
-        own = {each.name: each.before is None or each.is_own for each in proposals if not each.is_folder}
-        if own:
-            await asyncio.to_thread(self._outputs.note_landed, own)
+    async def note_landed(self, landed: Landed) -> None:
+        names = {each.name for each in landed.whole}
+        self._dropped = [each for each in self._dropped or () if each.name not in names]
+        await asyncio.to_thread(self._note_landed, landed)
 
     def drop_caches(self) -> None:
         """Blocks."""
@@ -120,7 +139,8 @@ class Overlay:
         """Whatever is unsaved now may never be saved."""
         if self._watcher:
             self._watcher.cancel()
-        self._outputs.end_drafts(list(self._outputs.drafts), self._workspace.editor.buffers)
+        self._drafts.end(list(self._drafts.open))
+        self._drafts.touch(self._drafts.to_touch)
         self._layers.close()
 
     @asynccontextmanager
@@ -134,7 +154,8 @@ class Overlay:
         self._tidy(keeps_scratch=True)  # the user may have moved or deleted the folders that have caches
         self._started, self._started_exactly = file_time(), time.time_ns()
         if not only_reads:
-            self._outputs.note_drafts(self.open_files.unsaved, self._started)
+            unsaved = {name: version.to_bytes() for name, version in self.open_files.unsaved.items()}
+            self._drafts.note(unsaved, self._started)
         try:
             self._holder.mount(self._layers.folder)
         except OSError as error:
@@ -146,7 +167,37 @@ class Overlay:
             await mounting
             self._holder.unmount()
             if not only_reads:
-                await asyncio.to_thread(self._tidy, keeps_scratch=self._keeps_scratch, after_command=True)
+                await asyncio.to_thread(self._clean_up)
+
+    def _note_landed(self, landed: Landed) -> None:
+        files = [each for each in landed.on_disk if not each.is_folder]
+        if ignored := [each for each in files if each.ignored]:
+            self._outputs.note({each.name: (each.is_own or not each.before) and not each.inherits for each in ignored})
+        on_disk = {each.name for each in landed.on_disk}
+        seen = {name: data for name, data in self.open_files.changed_on_disk().items() if name not in on_disk}
+        for each in landed.whole:
+            if each.name not in on_disk and each.after and is_text(each.after):
+                seen[each.name] = each.after.to_bytes()
+        self._drafts.note(seen, self._started, built=time.time_ns() if any(each.after for each in files) else 0)
+
+    def _clean_up(self) -> None:
+        with suppress(OSError, RecursionError):
+            if self._dropped is None:
+                self._dropped = self._upper.read(self._started).written
+            self._backdate_for([each for each in self._dropped if not self._is_unchanged(each)])
+            if not self._dropped:
+                self._drafts.note(self.open_files.changed_on_disk(), self._started)
+        self._tidy(keeps_scratch=self._keeps_scratch, after_command=True)
+
+    def _is_unchanged(self, written: Written) -> bool:
+        with suppress(OSError):
+            return filecmp.cmp(self._layers.root / written.name, self._layers.upper / written.name, shallow=False)
+        return False
+
+    def _backdate_for(self, dropped: Sequence[Written]) -> None:
+        """The caches may have been built from these versions of the user's files."""
+        if times := [each.after.st_mtime_ns for each in dropped if each.before and each.after and not each.is_folder]:
+            self._upper.backdate(max(min(times), self._started))
 
     def _tidy(self, *, keeps_scratch: bool, after_command: bool = False) -> None:
         try:
@@ -155,13 +206,22 @@ class Overlay:
             self._upper.clear()
 
     async def _watch_drafts(self) -> None:
-        while self._outputs.drafts:
+        while True:
             await asyncio.sleep(POLL)
             async with self._turn():
                 await self._end_drafts()
+                if not self._drafts.open and not self._drafts.to_touch:
+                    return
 
     async def _end_drafts(self) -> None:
-        workspace = self._workspace
-        ended = [name for name in self._outputs.drafts if not await workspace.unsaved(workspace.root / name)]
-        if ended:
-            await asyncio.to_thread(self._outputs.end_drafts, ended, workspace.editor.buffers)
+        """To an editor that cannot reload, a new time is a conflict. There the touch waits until the file is closed."""
+        root, editor, drafts = self._workspace.root, self._workspace.editor, self._drafts
+        saved = {name for name in (*drafts.open, *drafts.to_touch) if not await self._workspace.unsaved(root / name)}
+        if ended := saved.intersection(drafts.open):
+            await asyncio.to_thread(drafts.end, ended)
+        reloads = "reload" in editor.features
+        if due := [name for name in drafts.to_touch & saved if reloads or root / name not in editor.buffers]:
+            await asyncio.to_thread(drafts.touch, due)
+            if uris := [editor.uri(root / name) for name in due if root / name in editor.buffers]:
+                with suppress(MiniError):
+                    await editor.request("reload", {"uris": uris})

@@ -3,9 +3,11 @@
 import asyncio
 import os
 import subprocess
-from collections.abc import Callable, Mapping, Sequence
-from contextlib import suppress
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from contextlib import contextmanager, suppress
 from pathlib import Path
+
+lazy import psutil
 
 from mini_lsp.execution.family import Family
 from mini_lsp.text.display import join_ends
@@ -91,8 +93,14 @@ class Process(asyncio.SubprocessProtocol):
                 start_new_session=True,
             )
 
-    def has_threads(self, count: int) -> bool:
-        return not self._exited.is_set() and self._family.has_threads(count)
+    @contextmanager
+    def paused(self) -> Iterator[list[psutil.Process]]:
+        """Gives its processes, which cannot grow or write while they are looked at."""
+        self.set_paused(True)
+        try:
+            yield self._family.paused
+        finally:
+            self.set_paused(False)
 
     async def stop(self) -> None:
         self.kill()

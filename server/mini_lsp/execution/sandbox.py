@@ -81,21 +81,20 @@ class Sandbox:
             return await self._overlay.kept_copy(path) if self._overlay else None
         if self._probing and inside(path, "/tmp"):
             is_cache = inside(path, "/tmp/.cache")
-            folder = real(self._launcher.caches if is_cache else self.temporary)
+            folder = real(self._launcher.caches if is_cache else self._launcher.temporary)
             copy = real(folder / path.relative_to("/tmp/.cache" if is_cache else "/tmp"))
             return copy if inside(copy, folder) and copy.is_file() else None
         return None
 
-    @property
-    def temporary(self) -> Path:
-        """What commands see as /tmp."""
-        return self._launcher.temporary
+    def written_places(self) -> list[Path]:
+        """Where the writes of a command on the overlay go."""
+        return [self._launcher.temporary, self._launcher.caches, *([self._overlay.upper] if self._overlay else [])]
 
     def free_disk(self, since: int) -> None:
         """Blocks. Removes all that a command which began then may have written."""
         if self._overlay:
             self._overlay.drop_caches()
-        for folder, _, files in (*self.temporary.walk(), *self._launcher.caches.walk()):
+        for folder, _, files in (*self._launcher.temporary.walk(), *self._launcher.caches.walk()):
             for path in (folder / name for name in files):
                 with suppress(OSError):
                     if path.lstat().st_ctime_ns >= since:

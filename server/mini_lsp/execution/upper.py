@@ -15,6 +15,8 @@ from mini_lsp.execution.caches import BYTECODE, Use, is_tool_state, use_of
 from mini_lsp.execution.layers import Layers, file_time, remove
 
 OPAQUE = "user.overlay.opaque"
+LONG_AGO = 10**9
+"""In 2001, since a zip file cannot hold a time before 1980."""
 
 
 @dataclass
@@ -40,6 +42,11 @@ class _Item:
     @property
     def is_deleted(self) -> bool:
         return stat.S_ISCHR(self.mine.st_mode)
+
+    @property
+    def is_outdated(self) -> bool:
+        """Whether the user's own tools have written there since."""
+        return self.theirs.st_ctime_ns > self.mine.st_ctime_ns if self.theirs else self.is_deleted
 
     @property
     def is_folder_in_root(self) -> bool:
@@ -69,7 +76,15 @@ class Upper:
         since, self._tidied = self._tidied if keeps_scratch else 0, file_time()
         self._find_quiet((self._root, self._upper) if after_command else (self._root,), since)
         self._kept = {name: self._kept[name] for name in self._quiet}
-        self._tidy_folder(self._top(), in_packages=False, keeps_scratch=keeps_scratch)
+        self._tidy_folder(self._top(), "project", keeps_scratch)
+
+    def backdate(self, since: int) -> None:
+        """Makes what was written since then older than any source."""
+        for folder, _, files in os.walk(self._upper):
+            for path in (f"{folder}/{name}" for name in files):
+                with suppress(OSError):
+                    if os.lstat(path).st_mtime_ns >= since:
+                        os.utime(path, (LONG_AGO, LONG_AGO), follow_symlinks=False)
 
     def clear(self) -> None:
         self._kept = {}
@@ -92,7 +107,7 @@ class Upper:
         return _Item(".", os.lstat(self._upper), os.lstat(self._root))
 
     def _items(self, folder: _Item) -> list[_Item]:
-        path = f"{self._upper}/{folder.name}"
+        path = os.path.normpath(f"{self._upper}/{folder.name}")  # `./` would need the right to enter it
         if folder.mine.st_mode & stat.S_IRWXU != stat.S_IRWXU:
             os.chmod(path, folder.mine.st_mode | stat.S_IRWXU)
         items = []
@@ -173,10 +188,10 @@ class Upper:
                 yield from self._deleted(inner, is_folder)
         yield Written(name, theirs, None)
 
-    def _tidy_folder(self, folder: _Item, *, in_packages: bool, keeps_scratch: bool) -> bool:
+    def _tidy_folder(self, folder: _Item, use: Use, keeps_scratch: bool) -> bool:
         staying = []
         for item in self._items(folder):
-            if item.name in self._quiet or self._stays(item, folder, in_packages, keeps_scratch):
+            if item.name in self._quiet or self._stays(item, folder, use, keeps_scratch):
                 staying.append(item)
             else:
                 remove(f"{self._upper}/{item.name}")
@@ -184,34 +199,36 @@ class Upper:
             return False
         mode = None
         if folder.theirs:
-            path, mode = f"{self._upper}/{folder.name}", folder.theirs.st_mode
+            path, mode = os.path.normpath(f"{self._upper}/{folder.name}"), folder.theirs.st_mode
             if self._is_opaque(folder):
                 os.removexattr(path, OPAQUE)
             if folder.mine.st_mode | stat.S_IRWXU != mode:
                 os.chmod(path, mode)
         if folder.name != ".":
-            has_only_bytecode = all(
-                item.is_folder and (item.name in self._kept or _is_bytecode(item)) for item in staying
-            )
-            self._kept[folder.name] = mode if has_only_bytecode else None
+            # The user can rewrite a file that one of these hides, and leave its folder's time as it was.
+            hides = any(item.theirs and item.name not in self._kept and not _is_bytecode(item) for item in staying)
+            has_scratch = use == "packages" and not all(item.is_folder for item in staying)
+            self._kept[folder.name] = None if hides or has_scratch else mode
         return True
 
-    def _stays(self, item: _Item, folder: _Item, in_packages: bool, keeps_scratch: bool) -> bool:
+    def _stays(self, item: _Item, folder: _Item, around: Use, keeps_scratch: bool) -> bool:
+        """`around` is the use of the folder that it is in."""
         use = self._use(item)
-        if use == "bytecode" or (use == "cache" and not in_packages):
-            return folder.theirs is not None and not self._is_outdated_delete(item)
-        if in_packages and is_tool_state(item.name) and not item.is_folder:
-            return item.theirs is None or item.theirs.st_ctime_ns < item.mine.st_ctime_ns
+        use = use if use == "bytecode" or around == "project" else around
+        if use in ("bytecode", "cache"):
+            if folder.theirs is None:
+                return False
+            if not (item.is_folder and item.is_folder_in_root) or self._is_opaque(item):
+                return not item.is_outdated
+            return use == "bytecode" or self._tidy_folder(item, use, keeps_scratch)
         if not item.is_folder:
-            return in_packages and keeps_scratch and item.theirs is None and not item.is_deleted
-        if not item.is_folder_in_root and (item.theirs or not (in_packages or use == "packages")):
+            if around == "packages" and is_tool_state(item.name):
+                return not item.is_outdated
+            return around == "packages" and keeps_scratch and item.theirs is None and not item.is_deleted
+        if not item.is_folder_in_root and (item.theirs or use != "packages"):
             return False
-        if use == "packages" and not item.is_folder_in_root and not in_packages:
-            keeps_scratch = False  # it would pass for an installation again
-        return self._tidy_folder(item, in_packages=in_packages or use == "packages", keeps_scratch=keeps_scratch)
-
-    def _is_outdated_delete(self, item: _Item) -> bool:
-        return item.is_deleted and (item.theirs is None or item.theirs.st_ctime_ns > item.mine.st_ctime_ns)
+        is_new = around == "project" and not item.is_folder_in_root  # its files would pass for an installation again
+        return self._tidy_folder(item, use, keeps_scratch and not is_new)
 
 
 def _is_bytecode(item: _Item) -> bool:

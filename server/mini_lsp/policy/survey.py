@@ -37,6 +37,7 @@ class Survey:
         self.access = access
         self._folders, self._watcher = folders, watcher
         self._known: dict[str, tuple[Listing, Findings, Leads]] = {}
+        self._listings: dict[str, Listing] = {}
         self._trees: dict[str, WatchedTree] = {}
 
     def tree(self, top: Path) -> Findings:
@@ -50,6 +51,10 @@ class Survey:
         if watcher and count >= _LARGE and watcher.covers(path):
             return self._trees.setdefault(path, WatchedTree(path, watcher)).findings(self._look)
         return total
+
+    def listings(self) -> dict[str, Listing]:
+        """Each folder as it was last surveyed. Some may have been deleted before that."""
+        return self._listings.copy()
 
     def protected(self) -> dict[str, str]:
         """The outermost protected paths in ROOT, each with where it leads, since a command can replace a link."""
@@ -91,7 +96,7 @@ class Survey:
         return total, count
 
     def _look(self, folder: str) -> Findings:
-        listing = self._folders.list(folder)
+        listing = self._listings[folder] = self._folders.list(folder)
         known = self._known.get(folder)
         if known is None or known[0] is not listing or (known[2] and known[2] != _leads(known[2])):
             known = self._known[folder] = listing, *self._examine(folder, listing)

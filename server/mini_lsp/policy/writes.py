@@ -8,6 +8,7 @@ import os
 from collections.abc import Iterable
 from dataclasses import dataclass
 from functools import cache
+from itertools import dropwhile
 from pathlib import Path
 
 from mini_lsp.base.paths import inside
@@ -17,6 +18,8 @@ from mini_lsp.policy.effects import Verdict
 from mini_lsp.policy.paths import is_git_store, is_protected_name, linked, secret_targets, secrets_among
 from mini_lsp.policy.policy import Policy
 
+_MARKERS = ("pyvenv.cfg", "HEAD")
+"""They make their folder a virtual environment, or a git store."""
 DROPPED = Verdict("deny", "Plan mode drops what a command writes.")
 PROTECTED = Verdict("ask", "Change a protected file? It can run later, or change what mini may do.")
 
@@ -49,6 +52,8 @@ class WriteJudge:
     def verdicts(self, writes: list[Write]) -> list[Verdict]:
         if self._policy.settings.mode == "plan":
             return [DROPPED] * len(writes)
+        markers = (os.path.split(each.path) for each in writes if not each.is_folder)
+        self._targets |= self._within_root(folder for folder, name in markers if name in _MARKERS)
         secrets = {*secrets_among(each.path for each in writes), *secret_targets(self._root)}
         return [self._verdict(each, each.path in secrets and not each.is_folder) for each in writes]
 
@@ -63,12 +68,10 @@ class WriteJudge:
             return Verdict("ask", "Change a secret file?")
         if rule := self._rule(access.ask, tools, write):
             return Verdict("ask", f"Change this? Your rule {rule} asks.")
-        if write.link and not inside(self._leads_to(path, write.link), self._root):
+        if write.link and self._may_lead_out(path, write.link):
             return Verdict("ask", "Make a link that leads out of the project?")
         if write.is_lost:
-            return Verdict(
-                "ask", "Replace or delete a file that is too large to keep a copy of? Revert cannot undo it."
-            )
+            return Verdict("ask", "Replace or delete a large or unreadable file? Revert will have no copy of it.")
         if write.deletes and not self._may_delete and not self._allows("delete", path):
             return Verdict("ask", "Delete this?", always=(rules.for_path("Delete", Path(path), access.root),))
         if self._policy.settings.mode == "ask" and not self._allows("edit", path):
@@ -88,7 +91,7 @@ class WriteJudge:
     def _is_protected(self, write: Write) -> bool:
         path = write.path
         if path == self._root:
-            return False
+            return True
         if self._is_protected_folder(os.path.dirname(path)):
             return True
         if is_protected_name(os.path.basename(path)) or path in self._targets:
@@ -111,5 +114,7 @@ class WriteJudge:
     def _within_root(self, paths: Iterable[str]) -> set[str]:
         return {path for path in paths if inside(path, self._root) and path != self._root}
 
-    def _leads_to(self, path: str, link: str) -> str:
-        return os.path.realpath(os.path.join(os.path.dirname(path), link))
+    def _may_lead_out(self, path: str, link: str) -> bool:
+        """A `..` after a name goes up from wherever that name leads, and that may be a new link too."""
+        turns_back = ".." in dropwhile(lambda part: part in ("..", ".", ""), link.split("/"))
+        return turns_back or not inside(os.path.realpath(os.path.join(os.path.dirname(path), link)), self._root)

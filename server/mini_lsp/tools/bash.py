@@ -61,7 +61,8 @@ async def _run_on_overlay(args: Bash, scope: Scope, policy: Policy, overlay: Ove
         remarks.append(f"Jobs see the disk, not the unsaved changes in: {', '.join(map(workspace.name, unsaved))}")
     async with overlay.mounted(policy.access, only_reads=script_only_reads(analyse(args.command))) as merged:
         launch = await asyncio.to_thread(scope.sandbox.launch, args.command, policy, outside=False, overlay=merged)
-        watchdog = Watchdog(policy.settings.commands, (overlay.folder, scope.sandbox.temporary))
+        listings = {} if launch.only_reads else policy.survey.listings()
+        watchdog = Watchdog(policy.settings.commands, scope.sandbox.written_places())
         process, finished = await _run_watched(args, scope, launch, watchdog)
         if watchdog.reason:
             remarks.append(f"Stopped, and its changes dropped: {watchdog.reason}.")
@@ -69,7 +70,8 @@ async def _run_on_overlay(args: Bash, scope: Scope, policy: Policy, overlay: Ove
                 await asyncio.to_thread(scope.sandbox.free_disk, watchdog.started)
         elif not launch.only_reads:
             try:
-                remarks += await land_changes(args.command, overlay, scope, in_plan=policy.settings.mode == "plan")
+                in_plan = policy.settings.mode == "plan"
+                remarks += await land_changes(args.command, overlay, scope, listings, in_plan=in_plan)
             except MiniError as error:
                 remarks.append(f"Not all of its changes landed. {error}")
     if unseen := ", ".join(sorted(overlay.open_files.left_out)):
@@ -91,7 +93,7 @@ async def _run_watched(args: Bash, scope: Scope, launch: Launch, watchdog: Watch
             await process.stop()
             if not launch.only_reads:
                 await first.ended()
-    watchdog.check_disks()
+    await watchdog.check_disks(process)
     return process, finished
 
 

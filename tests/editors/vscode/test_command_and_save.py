@@ -14,6 +14,7 @@ pytestmark = host.MARKS
 ROUNDS = int(os.environ.get("MINI_ROUNDS", "12"))
 DELAY = 0.2
 SETTINGS = {"mini.mode": "auto", "files.autoSave": "afterDelay", "files.autoSaveDelay": DELAY * 1000}
+SETTINGS["mini.settings"] = {"commands": {"overlay": False}}
 
 
 def text(number):

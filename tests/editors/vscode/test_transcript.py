@@ -13,7 +13,10 @@ pytestmark = host.MARKS
 
 
 def test_rows_are_removed_and_updated_in_place_and_all_come_back_in_a_new_webview(vscode, api, root):
-    window = vscode({"a.sql": "1\n2\n3\n4\n5\n-- old\n7\n"}, {"mini.settings": {"permissions": {"allow": ["Bash"]}, "commands": {"overlay": False}}})
+    window = vscode(
+        {"a.sql": "1\n2\n3\n4\n5\n-- old\n7\n"},
+        {"mini.settings": {"permissions": {"allow": ["Bash"]}, "commands": {"overlay": False}}},
+    )
     entries, seen = window.panel.locator(".entry"), threading.Event()
     command = "echo live; until test -e go; do sleep 0.05; done; echo late"
     api.script(
