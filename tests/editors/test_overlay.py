@@ -15,7 +15,8 @@ def test_a_formatter_sees_the_keys_and_is_one_undo_step(desk):  # noqa: F811
     put(desk.root, {"f.txt": "old\n\nmiddle\n\nold\n"})
     desk.editor.open("f.txt")
     desk.type(2, "!")
-    until(lambda: "middle!" in desk.editor.screen(), desk.editor.screen)
+    desk.editor.go_to_end_of(0)  # which ends the undo step of the keys
+    until(lambda: desk.task(bash("tr -cd ! < f.txt")) or desk.api.result() == "!")
     desk.task(bash("grep ! f.txt; sed -i s/old/new/ f.txt"))
     assert desk.api.result() == "middle!\n\n[Changed: f.txt.]"
     desk.saves("f.txt", b"new\n\nmiddle!\n\nnew\n")
@@ -27,7 +28,7 @@ def test_an_open_file_is_moved_changed_and_reverted(desk):  # noqa: F811
     put(desk.root, {"pkg/a.txt": "old\ntwo\nthree\n", "pkg/b.txt": "b\n"})
     desk.editor.open("pkg/a.txt")
     desk.task(bash("mv pkg core; sed -i s/old/new/ core/a.txt"))
-    assert desk.api.result() == "[Created: core/a.txt, core/b.txt. Moved away: pkg/a.txt, pkg/b.txt.]"
+    assert desk.api.result() == "[Changed: core/a.txt. Created: core/b.txt. Moved away: pkg/a.txt, pkg/b.txt.]"
     desk.type(2, "!")
     desk.saves("core/a.txt", b"new\ntwo\nthree!\n")
     assert not (desk.root / "pkg").exists()

@@ -7,7 +7,7 @@ since their secrets cannot all be found; the toolchains in them are put back. RO
 import os
 import re
 from collections.abc import Iterator
-from functools import cache
+from functools import cache, lru_cache
 from pathlib import Path
 from typing import Literal
 
@@ -206,11 +206,16 @@ def _unreadable(access: Access, mounts: Mounts, exposed: Exposed) -> Iterator[st
     yield from (path for path in exposed.secrets if not access.allows_secret(Path(path)))
     yield from (path for path in (*exposed.places, *exposed.copies) if _is_ruled_out(access, path))
     for place in (*secret_places(), *own_folders()):
-        if os.path.exists(place) and mounts.shows(place) and access.read(Path(place)).kind != "allow":
+        if os.path.exists(place) and mounts.shows(place) and _is_closed(access, place):
             yield place
     for rule in (*access.deny.paths, *access.ask.paths):
         if rule.tool == "read" and not inside(rule.base, access.root):
             yield str(rule.base)
+
+
+@lru_cache(maxsize=256)
+def _is_closed(access: Access, place: str) -> bool:
+    return access.read(Path(place)).kind != "allow"
 
 
 def _node_caches(modules: str) -> list[str]:

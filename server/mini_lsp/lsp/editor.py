@@ -4,7 +4,7 @@ import asyncio
 import logging
 import os
 import time
-from contextlib import AbstractContextManager
+from contextlib import AbstractContextManager, suppress
 from pathlib import Path
 from typing import Any
 
@@ -96,7 +96,11 @@ class LspEditor(Editor):
         try:
             if create and old.strip():
                 # The file is gone but its buffer is not. Empty both first, or the editor may see nothing to save.
+                known = self.buffers[path].disk.stamp if path in self.buffers else None
                 emptied = await self._edit(path, old, "", create=True)
+                if known and "save" not in self.features:  # Helix will not save over a file that is newer
+                    with suppress(OSError):
+                        os.utime(path, ns=(known[0], known[0]))
                 if buffer := self.buffers.get(path):
                     buffer.saved()
                 landed = await self._edit(path, emptied, new, create=False)

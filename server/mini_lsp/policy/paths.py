@@ -66,7 +66,7 @@ def is_git_store(listing: Listing) -> bool:
 
 def own_folders() -> tuple[str, ...]:
     """mini's config folder, then its state folder."""
-    return _resolved(DIRS.user_config_dir, DIRS.user_state_dir)
+    return _own_folders(*map(os.environ.get, ("HOME", "XDG_CONFIG_HOME", "XDG_STATE_HOME")))
 
 
 def secret_places() -> tuple[str, ...]:
@@ -144,6 +144,12 @@ def _is_in_secret_place(path: str) -> bool:
 @cache
 def _resolved(*paths: str) -> tuple[str, ...]:
     return tuple(map(os.path.realpath, paths))
+
+
+@cache
+def _own_folders(*_: str | None) -> tuple[str, ...]:
+    """Cached by the variables that decide them."""
+    return _resolved(DIRS.user_config_dir, DIRS.user_state_dir)
 
 
 @cache
