@@ -3,10 +3,11 @@
 import asyncio
 import os
 import stat
+import subprocess
 
 import pytest
 
-from tests.rig import needs, put
+from tests.rig import SERVER, needs, put
 from tests.rig.api import Call, bash, edit, read, write
 from tests.rig.editor import PROFILES, until
 
@@ -320,3 +321,28 @@ async def test_a_read_only_folder_keeps_its_mode_until_a_command_changes_it(star
     assert await run(editor, api, "sleep 0; stat -c %a open cached") == "555\n555\n"
     await run(editor, api, "chmod u+w open cached; touch open/b cached/b")
     assert [(root / name).stat().st_mode & 0o777 for name in ("open", "cached")] == [0o755, 0o755]
+
+
+@needs("unshare", "mount")
+def test_a_mount_inside_the_project_means_no_overlay(root, env):
+    (root / "node_modules").mkdir()
+    inside = ["unshare", "--user", "--map-root-user", "--mount", "sh", "-c"]
+    line = f"mount -t tmpfs none node_modules && {SERVER} doctor"
+    said = subprocess.run([*inside, line], cwd=root, env=env, capture_output=True, text=True).stdout
+    assert "bubblewrap works" in said
+    assert "The kernel refuses an overlay on the project (Invalid argument)" in said
+
+
+@needs("git")
+async def test_a_commit_raises_one_question_and_has_the_commands_change(start, api, root):
+    editor = await start({"a": "old\n"})
+    subprocess.run("git init -q; git add a", shell=True, cwd=root, check=True)
+    editor.answer = "yes"
+    commit = "git -c user.name=T -c user.email=t@example.com commit -qam New"
+    api.script(*map(bash, ("sed -i s/old/new/ a", "git diff", commit)), bash(commit, outside=True), bash("git show :a"))
+    await editor.run()
+    assert "run the command with outside" in api.result(2)
+    assert ([each["title"] for each in editor.questions], api.result()) == (
+        ["Run this command outside the sandbox?"],
+        "new\n",
+    )
