@@ -465,3 +465,11 @@ async def test_no_revert_runs_beside_another_servers_command(start, api, cli, ro
     (root.parent / "go").touch()
     await task
     assert ((await editor.command("revert"))["text"], (root / "f").read_text()) == ("Reverted f.", "old\n")
+
+
+async def test_an_open_file_that_a_link_replaced_comes_back(start, api, root):
+    editor = await start({"a": "a\n", "b": "b\n"}, extensions=("save", "events", "ask", "reload", "confirm"), **FREE)
+    api.script(edit("a", "a", "edited"), bash("ln -sf b a"))
+    await editor.run()
+    assert (await editor.command("revert"))["left"] == []
+    assert ((root / "a").is_symlink(), (root / "a").read_text(), (root / "b").read_text()) == (False, "a\n", "b\n")

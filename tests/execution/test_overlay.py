@@ -346,3 +346,16 @@ async def test_a_commit_raises_one_question_and_has_the_commands_change(start, a
         ["Run this command outside the sandbox?"],
         "new\n",
     )
+
+
+async def test_bubblewrap_mounts_it_where_nothing_else_may(start, api, root, env, home):
+    if "--overlay" not in subprocess.run(["bwrap", "--help"], capture_output=True, text=True).stdout:
+        pytest.skip("needs bubblewrap 0.11")
+    put(home, {"bin/nsenter": "#!/bin/sh\nexit 1\n"})
+    (home / "bin/nsenter").chmod(0o755)
+    env["PATH"] = f"{home}/bin:{env['PATH']}"
+    editor = await start({"a": "saved\n", "d/b": "b\n"})
+    editor.open("a", "typed\n")
+    await run(editor, api, "sed -i s/y/Y/ a; rm -r d; mkdir d __pycache__; touch __pycache__/c", "cat a; ls *_")
+    assert (api.result(), editor.text("a"), (root / "a").read_text()) == ("tYped\nc\n", "tYped\n", "saved\n")
+    assert [each["detail"].splitlines()[-1] for each in editor.questions] == ["Delete d/b"]

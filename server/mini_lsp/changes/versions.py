@@ -111,7 +111,7 @@ def look(path: Path, unsaved: Mapping[Path, str], like: Version | None = None) -
     status = status_of(path)
     limit = READ_NOTHING if like and like.kind == "uncopied" else SIZE_LIMIT
     on_disk = decoded(read(path, status, limit)) if status else None
-    if path not in unsaved:
+    if path not in unsaved or (on_disk and on_disk.kind == "link"):  # the editor now shows its target there
         return on_disk
     if on_disk is None or on_disk.kind != "text":
         return Version("text", unsaved[path])

@@ -112,7 +112,7 @@ class Launcher:
         withheld = tuple(name for name in os.environ if name not in given and name not in OWN)
         return Launch([self._bash, "-c", command], env, confined=False, withheld=withheld)
 
-    def confined(self, command: str, policy: Policy, overlay: Path | None) -> Launch:
+    def confined(self, command: str, policy: Policy, overlay: Sequence[str]) -> Launch:
         """A command that only reads runs with no question, so it gets no way to write."""
         if is_locked(self._root):
             raise MiniError(f"Cannot list {self._root} to hide its secrets. Ask the user to restore its permissions.")
@@ -155,7 +155,7 @@ class Launcher:
             env=env,
             confined=True,
             only_reads=only_reads,
-            on_overlay=overlay is not None,
+            on_overlay=bool(overlay),
             shows=table.shows,
             hidden=tuple(survey.access.show(Path(path)) for path in hidden if inside(path, self._root)),
             protected=existing,

@@ -25,8 +25,10 @@ class Layers:
         """What the last command wrote, and the caches that earlier ones did."""
         self.merged = self.folder / "merged"
         """Where the holder mounts them."""
+        self.own_work = self.folder / "own-work"
+        """The kernel's work folder where bubblewrap mounts them."""
         remove(self.open)
-        for name in ("open", "upper", "work", "merged"):
+        for name in ("open", "upper", "work", "own-work", "merged"):
             make_private(self.folder / name)
         with suppress(FileExistsError):
             (self.folder / "root").symlink_to(root)

@@ -6,7 +6,7 @@ since their secrets cannot all be found; the toolchains in them are put back. RO
 
 import os
 import re
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from functools import cache, lru_cache
 from pathlib import Path
 from typing import Literal
@@ -81,9 +81,9 @@ class Mounts:
                 self._kinds[path] = "write"
 
     def arguments(
-        self, temporary: Path, caches: Path, copies: Path, overlay: Path | None
+        self, temporary: Path, caches: Path, copies: Path, overlay: Sequence[str]
     ) -> tuple[list[str], list[str]]:
-        """Those that mount, and those that must come after the last mount. `overlay` is shown in ROOT's place."""
+        """Those that mount, and those that must come after the last mount. `overlay` has ROOT's, if it has any."""
         special = {"/dev": ["--dev"], "/proc": ["--proc"], "/tmp": ["--bind", str(temporary)]}
         special["/tmp/.cache"] = ["--bind", str(caches)]
         first: list[str] = []
@@ -96,7 +96,9 @@ class Mounts:
             elif kind == "copy":
                 first += ["--ro-bind", stored(self._copies[path], copies), path]
             elif overlay and path == str(self._root):
-                first += ["--bind" if kind == "overlay" else "--ro-bind", str(overlay), path]
+                first += [*overlay, path]
+                if kind == "read":
+                    last += ["--remount-ro", path]
             elif kind in ("read", "write"):
                 first += ["--ro-bind-try" if kind == "read" else "--bind-try", path, path]
             elif os.path.isdir(path):

@@ -18,10 +18,11 @@ from mini_lsp.changes.proposals import Proposal, Written
 from mini_lsp.changes.proposing import Proposing
 from mini_lsp.changes.versions import is_text
 from mini_lsp.execution.drafts import Drafts
-from mini_lsp.execution.holder import Holder
 from mini_lsp.execution.layers import Layers, file_time
+from mini_lsp.execution.mounter import Mounter
 from mini_lsp.execution.open_files import OpenFiles
 from mini_lsp.execution.outputs import Outputs
+from mini_lsp.execution.support import Support
 from mini_lsp.execution.upper import Contents, Upper
 from mini_lsp.policy.access import Access
 from mini_lsp.workspace.files import Workspace
@@ -29,14 +30,15 @@ from mini_lsp.workspace.files import Workspace
 POLL = 0.2
 NO_MOUNT = (
     "The kernel refuses an overlay on the project ({error}). It needs Linux 5.11, no other mount inside the project, "
-    "and mini's state folder on a local disk outside the project, which in a container means on a volume."
+    "and mini's state folder on a local disk outside the project, which in a container means on a volume. "
+    "Where AppArmor restricts user namespaces, as on Ubuntu, it also needs bubblewrap 0.11."
 )
 
 
 class Overlay:
-    def __init__(self, workspace: Workspace, journal: Journal, holder: Holder) -> None:
+    def __init__(self, workspace: Workspace, journal: Journal, support: Support) -> None:
         """Blocks. Raises MiniError where there can be none."""
-        self._workspace, self._journal, self._holder = workspace, journal, holder
+        self._workspace, self._journal = workspace, journal
         self.problem: str | None = None
         """Set once a mount has failed."""
         try:
@@ -54,11 +56,10 @@ class Overlay:
             with suppress(OSError, RecursionError):
                 self._backdate_for(self._upper.read(0).written)  # left by a server that was killed
             self._tidy(keeps_scratch=False)
-            holder.mount(self._layers.folder)
+            self._mounter = Mounter(self._layers, support)
         except OSError as error:
             self._layers.close()
             raise MiniError(NO_MOUNT.format(error=error.strerror)) from None
-        holder.unmount()
         self.open_files = OpenFiles(workspace, self._layers)
         self._outputs = Outputs(self._layers)
         self._drafts = Drafts(self._layers, self._upper)
@@ -76,8 +77,8 @@ class Overlay:
         return self._layers.upper
 
     @asynccontextmanager
-    async def mounted(self, access: Access, *, only_reads: bool) -> AsyncIterator[Path | None]:
-        """Gives what to show as ROOT; None if that is ROOT itself. Whatever has not landed by its end is dropped."""
+    async def mounted(self, access: Access, *, only_reads: bool) -> AsyncIterator[Sequence[str]]:
+        """Gives bubblewrap's options for ROOT, or none if ROOT itself will do. What has not landed is then dropped."""
         async with self._turn():
             if self._access and access.hides_more_than(self._access):  # a cache may have been made from those files
                 await asyncio.to_thread(self.drop_caches)
@@ -85,13 +86,13 @@ class Overlay:
             await self._end_drafts()
             await self.open_files.refresh(access, self._drafts.to_touch)
             if only_reads and not self.open_files.unsaved and not os.listdir(self._layers.upper):
-                yield None
+                yield ()
                 return
             self._keeps_scratch, self._dropped = False, None
             mounting = asyncio.create_task(asyncio.to_thread(self._mount, only_reads))
             try:
                 await asyncio.shield(mounting)
-                yield self._layers.merged
+                yield self._mounter.options
             finally:
                 self._tidying = asyncio.create_task(self._unmount(mounting, only_reads))
                 if self._watcher is None or self._watcher.done():
@@ -157,7 +158,7 @@ class Overlay:
             unsaved = {name: version.to_bytes() for name, version in self.open_files.unsaved.items()}
             self._drafts.note(unsaved, self._started)
         try:
-            self._holder.mount(self._layers.folder)
+            self._mounter.mount()
         except OSError as error:
             self.problem = NO_MOUNT.format(error=error.strerror)
             raise MiniError(f"Not run. {self.problem} Call again, and it runs without one.") from None
@@ -165,7 +166,7 @@ class Overlay:
     async def _unmount(self, mounting: asyncio.Task[None], only_reads: bool) -> None:
         with suppress(MiniError, OSError):
             await mounting
-            self._holder.unmount()
+            self._mounter.unmount()
             if not only_reads:
                 await asyncio.to_thread(self._clean_up)
 

@@ -2,6 +2,7 @@
 
 import asyncio
 import threading
+from collections.abc import Sequence
 from contextlib import suppress
 from pathlib import Path
 
@@ -69,8 +70,8 @@ class Sandbox:
         self._has_told = bool(problem)
         return f" Commands would not need to ask if they could run on an overlay. {problem}" if problem else ""
 
-    def launch(self, command: str, policy: Policy, *, outside: bool, overlay: Path | None = None) -> Launch:
-        """How to run `command` in ROOT, or on the `overlay` that is mounted there. Blocks."""
+    def launch(self, command: str, policy: Policy, *, outside: bool, overlay: Sequence[str] = ()) -> Launch:
+        """How to run `command` in ROOT, or on the `overlay` that these options mount there. Blocks."""
         if outside or self.problem(policy.settings):
             return self._launcher.unconfined(command, policy)
         return self._launcher.confined(command, policy, overlay)
@@ -112,7 +113,7 @@ class Sandbox:
         with self._lock:
             if sandbox and not self._support.no_sandbox and overlay and not (self._overlay or self._no_overlay):
                 try:
-                    self._overlay = Overlay(self._workspace, self._journal, self._support.require_holder())
+                    self._overlay = Overlay(self._workspace, self._journal, self._support)
                 except MiniError as error:
                     self._no_overlay = str(error)
         syntax.grammar()

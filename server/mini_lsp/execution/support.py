@@ -2,6 +2,8 @@
 
 import subprocess
 import sys
+from collections.abc import Sequence
+from contextlib import suppress
 from functools import cached_property
 from pathlib import Path
 
@@ -9,7 +11,7 @@ from mini_lsp.base.errors import MiniError
 from mini_lsp.base.programs import find_program
 from mini_lsp.execution.holder import Holder
 
-_TRIAL = ("--cap-drop", "ALL", "--ro-bind", "/", "/", "--dev", "/dev", "--proc", "/proc", "/bin/sh", "-c", ":")
+_TRIAL = ("--cap-drop", "ALL", "--ro-bind", "/", "/", "--dev", "/dev", "--proc", "/proc")
 
 
 class Support:
@@ -24,14 +26,12 @@ class Support:
             return "The sandbox needs Linux."
         if not self._bwrap:
             return "bubblewrap (bwrap) is not on PATH. Install your system's bubblewrap package."
-        if self._no_holder and (reason := _failure([self._bwrap, "--unshare-all"])):
+        if self.holder is None and (reason := _failure([self._bwrap, "--unshare-all"])):
             return f"bubblewrap fails, most often because user namespaces are blocked: {reason}"
         return None
 
-    def require_holder(self) -> Holder:
-        if self._no_holder or self._holder is None:
-            raise MiniError(f"The overlay needs a user namespace that can mount and nest: {self._no_holder}")
-        return self._holder
+    def failure_with(self, mounts: Sequence[str]) -> str | None:
+        return _failure(self.bubblewrap(), mounts)
 
     def bubblewrap(self) -> list[str]:
         """The start of a command line, up to its mounts."""
@@ -46,25 +46,29 @@ class Support:
         return find_program("bwrap", self._root)
 
     @cached_property
-    def _no_holder(self) -> str | None:
+    def holder(self) -> Holder | None:
+        """Without one, each command has a loopback to itself."""
         nsenter = find_program("nsenter", self._root)
         if not self._bwrap or not nsenter:
-            return "nsenter is not on PATH. Install your system's util-linux package."
+            return None
         holder = Holder(self._bwrap, nsenter)
-        try:
-            reason = _failure(holder.joining())
-        except (MiniError, OSError) as error:
-            return str(error)
-        if reason:
-            holder.close()
-        else:
-            self._holder = holder
-        return reason
+        with suppress(MiniError, OSError):
+            if not _failure(holder.joining()):
+                self._holder = holder
+                return holder
+        holder.close()
+        return None
 
 
-def _failure(start: list[str]) -> str | None:
+def _failure(start: list[str], mounts: Sequence[str] = ()) -> str | None:
     try:
-        trial = subprocess.run([*start, *_TRIAL], stdin=subprocess.DEVNULL, capture_output=True, env={}, timeout=20)
+        trial = subprocess.run(
+            [*start, *_TRIAL, *mounts, "/bin/sh", "-c", ":"],
+            stdin=subprocess.DEVNULL,
+            capture_output=True,
+            env={},
+            timeout=20,
+        )
     except (OSError, subprocess.TimeoutExpired) as error:
         return str(error)
     if trial.returncode:

@@ -59,8 +59,8 @@ async def _run_on_overlay(args: Bash, scope: Scope, policy: Policy, overlay: Ove
     workspace, remarks = scope.workspace, []
     if scope.jobs.any_running and (unsaved := await workspace.saving.save_own()):
         remarks.append(f"Jobs see the disk, not the unsaved changes in: {', '.join(map(workspace.name, unsaved))}")
-    async with overlay.mounted(policy.access, only_reads=script_only_reads(analyse(args.command))) as merged:
-        launch = await asyncio.to_thread(scope.sandbox.launch, args.command, policy, outside=False, overlay=merged)
+    async with overlay.mounted(policy.access, only_reads=script_only_reads(analyse(args.command))) as options:
+        launch = await asyncio.to_thread(scope.sandbox.launch, args.command, policy, outside=False, overlay=options)
         listings = {} if launch.only_reads else policy.survey.listings()
         watchdog = Watchdog(policy.settings.commands, scope.sandbox.written_places())
         process, finished = await _run_watched(args, scope, launch, watchdog)
@@ -91,7 +91,7 @@ async def _run_watched(args: Bash, scope: Scope, launch: Launch, watchdog: Watch
         finally:
             watching.cancel()
             await process.stop()
-            if not launch.only_reads:
+            if launch.on_overlay:
                 await first.ended()
     await watchdog.check_disks(process)
     return process, finished
