@@ -12,7 +12,6 @@ import pytest
 
 from tests.bench.api import TimedApi
 from tests.editors.vscode.conftest import browser, extensions, vscode  # noqa: F401
-from tests.rig import put
 from tests.rig.api import bash, edit, grep, read
 
 pytestmark = pytest.mark.timeout(400)
@@ -20,9 +19,8 @@ KINDS = ("read", "edit", "search", "shell")
 
 
 @pytest.fixture
-def api(root, home):
+def api(root):
     shutil.copytree(os.environ["MINI_BENCH_REPOSITORY"], root, dirs_exist_ok=True)
-    put(home, {".config/mini-lsp/config.toml": 'permissions.allow = ["Bash"]'})
     steps, api = [], TimedApi()
     for path in sorted(root.rglob("*.py")):
         text = path.read_text(errors="replace")

@@ -1,7 +1,6 @@
 """What a command sees in place of ROOT: the disk, the open files above it, and a layer that takes its writes."""
 
 import asyncio
-import filecmp
 import os
 import time
 from collections.abc import AsyncIterator, Mapping, Sequence
@@ -54,7 +53,7 @@ class Overlay:
         try:
             os.setxattr(self._layers.folder, "user.mini", b"")  # without these, a mount works but hides deletes
             with suppress(OSError, RecursionError):
-                self._backdate_for(self._upper.read(0).written)  # left by a server that was killed
+                self._upper.backdate_for(self._upper.read(0).written)  # left by a server that was killed
             self._tidy(keeps_scratch=False)
             self._mounter = Mounter(self._layers, support)
         except OSError as error:
@@ -83,7 +82,7 @@ class Overlay:
             if self._access and access.hides_more_than(self._access):  # a cache may have been made from those files
                 await asyncio.to_thread(self.drop_caches)
             self._access = access
-            await self._end_drafts()
+            await self._drafts.catch_up(self._workspace)
             await self.open_files.refresh(access, self._drafts.to_touch)
             if only_reads and not self.open_files.unsaved and not os.listdir(self._layers.upper):
                 yield ()
@@ -137,11 +136,9 @@ class Overlay:
             return copy if real(copy) == copy and copy.is_file() else None
 
     def close(self) -> None:
-        """Whatever is unsaved now may never be saved."""
         if self._watcher:
             self._watcher.cancel()
-        self._drafts.end(list(self._drafts.open))
-        self._drafts.touch(self._drafts.to_touch)
+        self._drafts.close()
         self._layers.close()
 
     @asynccontextmanager
@@ -185,20 +182,10 @@ class Overlay:
         with suppress(OSError, RecursionError):
             if self._dropped is None:
                 self._dropped = self._upper.read(self._started).written
-            self._backdate_for([each for each in self._dropped if not self._is_unchanged(each)])
+            self._upper.backdate_for(self._dropped)
             if not self._dropped:
                 self._drafts.note(self.open_files.changed_on_disk(), self._started)
         self._tidy(keeps_scratch=self._keeps_scratch, after_command=True)
-
-    def _is_unchanged(self, written: Written) -> bool:
-        with suppress(OSError):
-            return filecmp.cmp(self._layers.root / written.name, self._layers.upper / written.name, shallow=False)
-        return False
-
-    def _backdate_for(self, dropped: Sequence[Written]) -> None:
-        """The caches may have been built from these versions of the user's files."""
-        if times := [each.after.st_mtime_ns for each in dropped if each.before and each.after and not each.is_folder]:
-            self._upper.backdate(max(min(times), self._started))
 
     def _tidy(self, *, keeps_scratch: bool, after_command: bool = False) -> None:
         try:
@@ -210,19 +197,6 @@ class Overlay:
         while True:
             await asyncio.sleep(POLL)
             async with self._turn():
-                await self._end_drafts()
-                if not self._drafts.open and not self._drafts.to_touch:
+                await self._drafts.catch_up(self._workspace)
+                if self._drafts.is_empty:
                     return
-
-    async def _end_drafts(self) -> None:
-        """To an editor that cannot reload, a new time is a conflict. There the touch waits until the file is closed."""
-        root, editor, drafts = self._workspace.root, self._workspace.editor, self._drafts
-        saved = {name for name in (*drafts.open, *drafts.to_touch) if not await self._workspace.unsaved(root / name)}
-        if ended := saved.intersection(drafts.open):
-            await asyncio.to_thread(drafts.end, ended)
-        reloads = "reload" in editor.features
-        if due := [name for name in drafts.to_touch & saved if reloads or root / name not in editor.buffers]:
-            await asyncio.to_thread(drafts.touch, due)
-            if uris := [editor.uri(root / name) for name in due if root / name in editor.buffers]:
-                with suppress(MiniError):
-                    await editor.request("reload", {"uris": uris})

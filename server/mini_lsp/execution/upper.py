@@ -3,9 +3,10 @@
 A deleted path shows there as a character device. A folder that was deleted and made again is marked opaque.
 """
 
+import filecmp
 import os
 import stat
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, field, replace
 
@@ -85,6 +86,17 @@ class Upper:
                 with suppress(OSError):
                     if os.lstat(path).st_mtime_ns >= since:
                         os.utime(path, (LONG_AGO, LONG_AGO), follow_symlinks=False)
+
+    def backdate_for(self, dropped: Sequence[Written]) -> None:
+        """These did not land, and the caches may have been built from them."""
+        times = []
+        for each in dropped:
+            if each.before and each.after and not each.is_folder:
+                with suppress(OSError):
+                    if not filecmp.cmp(f"{self._root}/{each.name}", f"{self._upper}/{each.name}", shallow=False):
+                        times.append(each.after.st_mtime_ns)
+        if times:
+            self.backdate(max(min(times), self._started))
 
     def clear(self) -> None:
         self._kept = {}
