@@ -114,3 +114,16 @@ async def test_git_works_in_a_subfolder_of_its_repository(start, api, root):
     editor.open("a", "typed\n")
     assert await run(editor, api, "git status --short") == "AM a\n"
     assert os.listdir(root / "sub") == ["a"]
+
+
+@pytest.mark.parametrize("line", ["cat a", "sleep 0; cat a"])
+@pytest.mark.parametrize("state", ["missing", "empty"])
+async def test_a_file_that_is_in_the_middle_of_a_save_is_seen_whole(start, api, root, line, state):
+    editor = await start({"a": "saved\n"}, "nvim")
+    editor.open("a")
+    await run(editor, api, "sleep 0")
+    editor.open("a", "typed\n")
+    (root / "a").rename(root / "a~")
+    if state == "empty":
+        (root / "a").touch()
+    assert await run(editor, api, line) == "typed\n"

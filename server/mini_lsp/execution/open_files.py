@@ -14,7 +14,7 @@ from pathlib import Path
 
 from mini_lsp.base.errors import MiniError
 from mini_lsp.base.folders import Stamp, stamp
-from mini_lsp.base.paths import inside
+from mini_lsp.base.paths import inside, real
 from mini_lsp.changes.versions import Version, lstat, status_of
 from mini_lsp.execution.caches import forget_bytecode
 from mini_lsp.execution.layers import Layers
@@ -51,12 +51,19 @@ class OpenFiles:
         self.left_out: set[str] = set()
         """The names of those that a command cannot be shown."""
 
+    @property
+    def may_differ_from_disk(self) -> bool:
+        """A file that is being typed in may be saved at any moment, and be half written then."""
+        return bool(self.unsaved) or any(each.is_being_typed_in() for each in self._workspace.editor.buffers.values())
+
     async def refresh(self, access: Access, touched: Container[str]) -> None:
         """Only what has changed is written again, so that the other files keep their times, and builds skip them."""
         wanted = await self._wanted(touched)
         if wanted != self._files or self.left_out or access is not self._access:
             await asyncio.to_thread(self._write_all, wanted, access)
-        if wanted:
+            if (now := await self._wanted(touched)) != wanted:  # a key or a save came meanwhile, and may spoil a copy
+                await asyncio.to_thread(self._write_all, now, access)
+        if self._files:
             self._mirror_folders()
 
     def changed_on_disk(self) -> dict[str, bytes]:
@@ -78,7 +85,9 @@ class OpenFiles:
             name = workspace.name(path)
             status = lstat(path)
             if status is None:
-                if unsaved.get(path, "").strip() and buffer.disk.stamp is None:  # else its file has been deleted
+                if buffer.disk.stamp and buffer.is_being_typed_in():  # Neovim and Helix save by way of a rename
+                    wanted[name] = OpenFile(None, buffer.text, None, buffer.disk.encoding)
+                elif unsaved.get(path, "").strip() and not buffer.disk.stamp:  # else its file has been deleted
                     wanted[name] = OpenFile(None, unsaved[path])
             elif stat.S_ISREG(status.st_mode) and path in unsaved:
                 wanted[name] = OpenFile(stamp(status), unsaved[path], buffer.clean, buffer.disk.encoding)
@@ -111,7 +120,7 @@ class OpenFiles:
     def _write(self, name: str, file: OpenFile) -> bool:
         source, copy = self._layers.root / name, self._layers.open / name
         status = status_of(source)
-        if file.on_disk and status is None:
+        if real(source.parent) != source.parent:
             return False  # a link has taken the place of its folder
         copy.parent.mkdir(parents=True, exist_ok=True)
         if file.typed is None:
