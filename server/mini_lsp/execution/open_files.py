@@ -51,11 +51,6 @@ class OpenFiles:
         self.left_out: set[str] = set()
         """The names of those that a command cannot be shown."""
 
-    @property
-    def may_differ_from_disk(self) -> bool:
-        """A file that is being typed in may be saved at any moment, and be half written then."""
-        return bool(self.unsaved) or any(each.is_being_typed_in() for each in self._workspace.editor.buffers.values())
-
     async def refresh(self, access: Access, touched: Container[str]) -> None:
         """Only what has changed is written again, so that the other files keep their times, and builds skip them."""
         wanted = await self._wanted(touched)
@@ -79,10 +74,13 @@ class OpenFiles:
         workspace = self._workspace
         unsaved = await workspace.unsaved()
         wanted = {}
-        for path, buffer in workspace.editor.buffers.items():
+        for path, buffer in list(workspace.editor.buffers.items()):
             if not inside(path, workspace.root):
                 continue
             name = workspace.name(path)
+            if buffer.is_being_typed_in() and path not in unsaved:  # auto save would spoil a copy from the disk
+                with suppress(MiniError):
+                    unsaved[path] = (await workspace.view(path)).text or buffer.text
             status = lstat(path)
             if status is None:
                 if buffer.disk.stamp and buffer.is_being_typed_in():  # Neovim and Helix save by way of a rename

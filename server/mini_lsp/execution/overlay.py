@@ -84,7 +84,7 @@ class Overlay:
             self._access = access
             await self._drafts.catch_up(self._workspace)
             await self.open_files.refresh(access, self._drafts.to_touch)
-            if only_reads and not self.open_files.may_differ_from_disk and not os.listdir(self._layers.upper):
+            if only_reads and not self.open_files.unsaved and not os.listdir(self._layers.upper):
                 yield ()
                 return
             self._keeps_scratch, self._dropped = False, None

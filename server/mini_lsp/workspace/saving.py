@@ -14,7 +14,7 @@ from mini_lsp.base.events import Notice
 from mini_lsp.text.diff import Change
 from mini_lsp.text.lines import same
 from mini_lsp.workspace.buffer import Buffer
-from mini_lsp.workspace.disk import load, stamp_of
+from mini_lsp.workspace.disk import Disk, load, stamp_of
 from mini_lsp.workspace.editor import Editor
 
 POLL = 0.05
@@ -208,17 +208,21 @@ def _letters(text: str) -> Counter[str]:
 async def is_newer_on_disk(buffer: Buffer) -> bool:
     """Whether its file has changed behind its back. It looks again, since a save under way would seem so too."""
 
-    async def look() -> bool:
+    async def look() -> Disk | None:
+        """The file, if the buffer does not know it."""
         if stamp_of(buffer.path) == buffer.disk.stamp:
-            return False
-        return buffer.compare(await asyncio.to_thread(load, buffer.path))
+            return None
+        disk = await asyncio.to_thread(load, buffer.path)
+        return disk if buffer.compare(disk) else None
 
-    if not await look():
+    began = time.monotonic()
+    if not (first := await look()):
         return False
-    deadline = time.monotonic() + SLOW_SAVE
     while True:
         await asyncio.sleep(MID_SAVE)
-        is_too_early = _may_be_half_written(buffer) and time.monotonic() < deadline
+        if first.text and buffer.last_had(first.text, began) is not None:
+            return False  # a save of keys that the editor had yet to report, as the next may be too
+        is_too_early = _may_be_half_written(buffer) and time.monotonic() < began + SLOW_SAVE
         if not await look():
             return False
         if not is_too_early:
