@@ -8,6 +8,13 @@ from tests.rig.direct import open_session  # noqa: F401
 from tests.rig.editor import Editor
 
 
+@pytest.hookimpl(tryfirst=True)
+def pytest_collection_modifyitems(items):
+    for item in items:
+        if any(mark.args == ("vscode",) for mark in item.iter_markers("xdist_group")):
+            item.add_marker("browser")
+
+
 @pytest.fixture
 def api():
     """The fake API. A test fails if any of its requests was invalid."""

@@ -9,6 +9,7 @@ from pathlib import Path
 
 TOP = Path(__file__).resolve().parents[1]
 PYTHON = TOP / ".venv" / ("Scripts/python.exe" if os.name == "nt" else "bin/python")
+NONE_SELECTED = 5
 
 if not PYTHON.exists():
     venv.create(TOP / ".venv", with_pip=True)
@@ -16,6 +17,8 @@ subprocess.run([PYTHON, "-m", "pip", "install", "--quiet", "--editable", ".[dev]
 if npm := shutil.which("npm"):
     subprocess.run([npm, "ci", "--silent"], cwd=TOP / "client-vscode", check=True)
 workers = str(min(os.cpu_count() or 1, 4))
-sys.exit(
-    subprocess.run([PYTHON, "-m", "pytest", "-n", workers, "--dist", "loadgroup", *sys.argv[1:]], cwd=TOP).returncode
-)
+pytest = [PYTHON, "-m", "pytest", *sys.argv[1:]]
+# VS Code runs alone. Beside other tests its browser falls so far behind that keys and edits no longer race as they do.
+passes = [["-m", "not browser", "-n", workers, "--dist", "loadgroup"], ["-m", "browser"]]
+statuses = {subprocess.run([*pytest, *options], cwd=TOP).returncode for options in passes}
+sys.exit(max(statuses - {NONE_SELECTED}, default=NONE_SELECTED))

@@ -355,14 +355,16 @@ async def test_an_auto_save_is_not_taken_for_the_commands_work(start, api, root,
     editor = await start({"f": TEXT}, "nvim", initialize=client, **FREE)
     editor.answer = "yes"
     editor.open("f")
-    api.script(bash(WAIT))
+    os.mkfifo(root.parent / "go")
+    api.script(bash("echo; read -r < ../go"))
     await editor.run(wait=False)
     await editor.until("output")
     editor.type("f", "a", 0)
+    await editor.request("mini/state")  # the key has arrived
     editor.write("f")
     put(root, {"f~": TEXT} if told == "late" else {})
-    (root.parent / "go").touch()
-    await asyncio.sleep(0.15)  # the command has ended, and mini waits to hear of a save
+    (root.parent / "go").write_text("\n")
+    await asyncio.sleep(0.03)  # the command has ended, and mini waits to hear of a save
     editor.type("f", "b", 1)
     if told == "late":
         editor.store("f")
