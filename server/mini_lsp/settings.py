@@ -91,7 +91,9 @@ class Settings(Section):
     stall_timeout: float = Field(
         default=300, gt=0, description="Seconds of silence after which a reply is tried again."
     )
-    editor_timeout: float = Field(default=30, gt=0, description="Seconds that the editor has to answer a request.")
+    editor_timeout: float = Field(
+        default=30, gt=0, description="Seconds that the editor has to answer, from your last key."
+    )
     question_timeout: float = Field(default=3600, gt=0, description="Seconds that the user has to answer, or to save.")
     max_steps: Positive = Field(default=2500, description="Requests to the model in one task.")
     max_cost: float = Field(default=50, gt=0, description="Dollars in one task, where the price is known.")

@@ -40,10 +40,10 @@ async def test_a_file_that_the_user_removes_does_not_come_back(start, amid, root
 
 @pytest.mark.parametrize(
     ("line", "theirs", "name"),
-    [("echo x >> d/a", "mv d ../old; mv ../work d", "d/a"), ("rm -r d", "mv ../work d/work", "d/work/a")],
+    [("echo x >> d/a", "mv d ../old; mv ../spare d", "d/a"), ("rm -r d", "mv ../spare d/spare", "d/spare/a")],
 )
 async def test_a_folder_that_the_user_moves_in_is_left_alone(start, amid, line, theirs, name):
-    editor = await start({"d/a": "a\n", "../work/a": "precious\n"}, mode="auto")
+    editor = await start({"d/a": "a\n", "../spare/a": "precious\n"}, mode="auto")
     assert STAYS in await amid(editor, line, theirs)
     assert editor.text(name) == "precious\n"
 

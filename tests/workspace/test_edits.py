@@ -634,3 +634,19 @@ async def test_bare_neovim_learns_of_that_wait_by_a_diagnostic_alone_since_a_mes
 
     assert mark.message == "Waiting for a pause in your typing to change f"
     assert (editor.text("f").lstrip("x"), "Waiting" in editor.notices) == ("\nnew\n", False)
+
+
+async def test_an_editor_that_reports_keys_has_until_a_pause_to_answer(start, api):
+    editor = await start({"a": "old\n", "b": ""}, "vscode", ("save", "events", "ask", "confirm"), editor_timeout=0.5)
+    editor.open("b")
+
+    async def type_on():
+        for _ in range(30):
+            editor.type("b", "k", 0)
+            await asyncio.sleep(0.05)
+
+    editor.open("a")
+    editor.before_edit = type_on
+    api.script(edit("a", "old", "new"))
+    await editor.run()
+    assert (api.result(), editor.text("a")) == ("Edited a.", "new\n")

@@ -54,10 +54,9 @@ class OpenFiles:
     async def refresh(self, access: Access, touched: Container[str]) -> None:
         """Only what has changed is written again, so that the other files keep their times, and builds skip them."""
         wanted = await self._wanted(touched)
-        if wanted != self._files or self.left_out or access is not self._access:
-            await asyncio.to_thread(self._write_all, wanted, access)
-            if (now := await self._wanted(touched)) != wanted:  # a key or a save came meanwhile, and may spoil a copy
-                await asyncio.to_thread(self._write_all, now, access)
+        is_outdated = wanted != self._files or self.left_out or access is not self._access
+        if is_outdated and await asyncio.to_thread(self._write_all, wanted, access):
+            await asyncio.to_thread(self._write_all, await self._wanted(touched), access)
         if self._files:
             self._mirror_folders()
 
@@ -78,22 +77,25 @@ class OpenFiles:
             if not inside(path, workspace.root):
                 continue
             name = workspace.name(path)
-            if buffer.is_being_typed_in() and path not in unsaved:  # auto save would spoil a copy from the disk
+            # Auto save may be writing it, and Neovim and Helix do that by way of a rename.
+            may_be_mid_save = buffer.is_being_typed_in()
+            if may_be_mid_save and path not in unsaved:
                 with suppress(MiniError):
                     unsaved[path] = (await workspace.view(path)).text or buffer.text
             status = lstat(path)
             if status is None:
-                if buffer.disk.stamp and buffer.is_being_typed_in():  # Neovim and Helix save by way of a rename
-                    wanted[name] = OpenFile(None, buffer.text, None, buffer.disk.encoding)
-                elif unsaved.get(path, "").strip() and not buffer.disk.stamp:  # else its file has been deleted
-                    wanted[name] = OpenFile(None, unsaved[path])
+                is_deleted = buffer.disk.stamp is not None and not may_be_mid_save
+                if unsaved.get(path, "").strip() and not is_deleted:
+                    wanted[name] = OpenFile(None, unsaved[path], None, buffer.disk.encoding)
             elif stat.S_ISREG(status.st_mode) and path in unsaved:
                 wanted[name] = OpenFile(stamp(status), unsaved[path], buffer.clean, buffer.disk.encoding)
             elif stat.S_ISREG(status.st_mode) and status.st_size <= SIZE_LIMIT:
                 wanted[name] = OpenFile(stamp(status), is_touched=name in touched)
         return wanted
 
-    def _write_all(self, wanted: dict[str, OpenFile], access: Access) -> None:
+    def _write_all(self, wanted: dict[str, OpenFile], access: Access) -> bool:
+        """Says whether a save came in the way of a copy."""
+        is_spoiled = False
         for folder, names, _ in self._layers.open.walk():  # they have the modes of ROOT's, which may be read-only
             for name in names:
                 (folder / name).chmod(stat.S_IRWXU)
@@ -114,6 +116,8 @@ class OpenFiles:
                 self._files[name] = file
                 if file.typed is not None:
                     self.left_out.add(name)
+                is_spoiled |= stamp_of(self._layers.root / name) != file.on_disk
+        return is_spoiled
 
     def _write(self, name: str, file: OpenFile) -> bool:
         source, copy = self._layers.root / name, self._layers.open / name

@@ -83,7 +83,9 @@ class LspEditor(Editor):
 
     async def request(self, feature: str, params: Json) -> Any:
         method = f"mini/{feature}"
-        return await answer_to(method, self._server.protocol.send_request_async(method, params), self.timeout)
+        return await answer_to(
+            method, self._server.protocol.send_request_async(method, params), self.timeout, self._last_key
+        )
 
     def uri(self, path: Path) -> str:
         if buffer := self.buffers.get(path):
@@ -210,13 +212,16 @@ class LspEditor(Editor):
 
     async def _apply(self, edit: types.WorkspaceEdit) -> bool:
         request = self._server.workspace_apply_edit_async(types.ApplyWorkspaceEditParams(edit=edit, label="mini"))
-        answer = await answer_to(types.WORKSPACE_APPLY_EDIT, request, self.timeout)
+        answer = await answer_to(types.WORKSPACE_APPLY_EDIT, request, self.timeout, self._last_key)
         logger.debug("The editor answered applied: %s", answer.applied)
         if self._confirms and not answer.applied:
             if answer.failure_reason == "stale":
                 raise Outdated
             raise NotApplied(f"The editor refused the change. {answer.failure_reason or 'It gave no reason.'}")
         return answer.applied
+
+    def _last_key(self) -> float:
+        return max((buffer.typed_at for buffer in self.buffers.values()), default=0)
 
     def _version(self, path: Path) -> int | None:
         """The one that an edit of this file names."""

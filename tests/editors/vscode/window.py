@@ -33,16 +33,12 @@ class Window:
         self.page.keyboard.type(text)
 
     def type_until(self, finished):
-        """Digits, as fast as a key repeats, until the event is set. Returns what was typed.
-
-        Chromium puts keys before messages, so on a busy machine they could keep the window from ever hearing mini.
-        """
+        """Digits, as fast as a key repeats, until the event is set. Returns what was typed."""
         typed, deadline = "", time.monotonic() + 5 * PATIENCE / 1000
         while not finished.wait(0.03):
             assert time.monotonic() < deadline, f"Still typing after {len(typed)} keys."
             typed += str(len(typed) % 10)
             self.type(typed[-1])
-            self.page.evaluate("new Promise((resolve) => requestIdleCallback(() => resolve(), { timeout: 1000 }))")
         return typed
 
     def palette(self, title):
