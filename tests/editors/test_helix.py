@@ -8,7 +8,7 @@ import pytest
 from tests.editors.project import CALC, CHECK, FILES, MEND, MEND_AND_ASK
 from tests.editors.terminal import Terminal, until
 from tests.rig import needs, put
-from tests.rig.api import Reply, bash, edit
+from tests.rig.api import Call, Reply, bash, edit, write
 
 pytestmark = needs("hx", "tmux")
 
@@ -38,6 +38,10 @@ class Helix(Terminal):
 
     def run(self, task):
         self.command(f'lsp-workspace-command mini.run "{task}"')
+
+    def save_all_and_quit(self):
+        self.command("write-quit-all")
+        until(lambda: not self.screen(), self.screen)
 
 
 @pytest.fixture
@@ -148,3 +152,38 @@ def test_a_command_with_no_overlay_waits_for_a_save(helix, api, root):
     hx.command("wa")
     hx.shows("Fixed")
     assert api.result() == "passed: sum\n"
+
+
+@pytest.mark.parametrize(
+    "calls",
+    [
+        [edit("names.py", "difference", "sum"), Call("delete", {"path": "names.py"})],
+        [edit("names.py", "difference", "sum"), edit("names.py", "sum", "difference"), bash("rm names.py")],
+        [Call("delete", {"path": "names.py"}), *[write("names.py", "x\n"), Call("delete", {"path": "names.py"})] * 2],
+    ],
+    ids=["edited", "edited back", "made again"],
+)
+def test_saving_all_does_not_bring_back_a_deleted_file(helix, api, root, home, calls):
+    put(home, {".config/mini-lsp/config.toml": 'permissions.allow = ["Bash", "Delete"]'})
+    hx = helix(FILES)
+    api.script(*calls, "All gone.")
+    hx.run("tidy up")
+    hx.shows("All gone.")
+    assert [result for result in api.results() if result.get("is_error")] == []
+
+    hx.save_all_and_quit()
+
+    assert sorted(path.name for path in root.glob("*.py")) == sorted(FILES.keys() - {"names.py"})
+
+
+def test_saving_all_does_not_bring_back_a_new_file_that_was_reverted(helix, api, root):
+    hx = helix(FILES)
+    api.script(write("new.py", "x = 1\n"), "Made it.")
+    hx.run("make it")
+    hx.shows("Made it.")
+    hx.command("lsp-workspace-command mini.revert")
+    hx.shows("Reverted new.py.")
+
+    hx.save_all_and_quit()
+
+    assert not (root / "new.py").exists()

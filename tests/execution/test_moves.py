@@ -8,7 +8,7 @@ import pytest
 from tests.execution.test_overlay import LINES, each_client, run
 from tests.execution.test_second_gate import files_in, listed
 from tests.rig import SERVER, needs, put
-from tests.rig.api import Call, bash, edit
+from tests.rig.api import Call, bash
 
 pytestmark = needs("bwrap")
 
@@ -64,7 +64,8 @@ async def test_moving_aside_and_back_leaves_nothing_to_review(start, api, profil
 
 async def test_a_new_file_takes_the_buffer_that_helix_kept_of_a_deleted_one(start, api, root):
     editor = await start({"a": "old\n"}, "helix", ("events", "ask"), mode="auto")
-    api.script(edit("a", "old", "edited"), *map(bash, ("rm a", "echo new > a", "mv a b", "mv b a", "cat a")))
+    editor.open("a")
+    api.script(*map(bash, ("rm a", "echo new > a", "mv a b", "mv b a", "cat a")))
     await editor.run()
     assert (api.result(), editor.text("a"), editor.save("a")) == ("new\n", "new\n", True)
 

@@ -77,6 +77,9 @@ class Applying:
     def rename(self, old, new):
         new.parent.mkdir(parents=True, exist_ok=True)
         old.replace(new)
+        self.rename_buffer(old, new)
+
+    def rename_buffer(self, old, new):
         if buffer := self.editor.close(old):
             self.editor.close(new)
             buffer.path = new
@@ -103,7 +106,9 @@ class Helix(Applying):
     def rename(self, old, new):
         if not new.parent.is_dir():
             raise Refused("There is no such folder.")
-        super().rename(old, new)
+        if os.path.lexists(old):
+            old.replace(new)
+        self.rename_buffer(old, new)
 
 
 class VSCode(Applying):

@@ -22,7 +22,7 @@ async def answer_to[T](
         while not (await asyncio.wait([answer], timeout=left))[0]:
             assert seconds is not None
             if (left := last_key() + seconds - time.monotonic()) <= 0:
-                raise MiniError(f"The editor did not answer {method} within {seconds:g} s.")
+                raise MiniError(f"The editor did not answer {method} within {seconds:g} s, but may still act.")
         return answer.result()
     except JsonRpcException as error:
         raise MiniError(f"The editor answered {method} with an error: {error.message}") from None

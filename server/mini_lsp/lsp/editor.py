@@ -3,6 +3,7 @@
 import asyncio
 import logging
 import os
+import secrets
 import time
 from contextlib import AbstractContextManager, suppress
 from pathlib import Path
@@ -16,6 +17,7 @@ from mini_lsp.base.events import Answer, Event, Notice, Question
 from mini_lsp.base.messages import Json
 from mini_lsp.base.offload import compute
 from mini_lsp.base.paths import real
+from mini_lsp.base.storage import make_private, project_folder
 from mini_lsp.lsp.abilities import Abilities
 from mini_lsp.lsp.asking import answer_to
 from mini_lsp.lsp.background import Background
@@ -136,11 +138,24 @@ class LspEditor(Editor):
             # An empty edit with a version makes the editor refuse the delete if the user has typed there meanwhile.
             changes.append(self._document_edit(path, [EMPTY_EDIT], self._version(path)))
         changes.append(types.DeleteFile(uri=self.uri(path), options=types.DeleteFileOptions(recursive=path.is_dir())))
+        if self._quirks.saves_deleted_files and self._may_be_modified(path):
+            changes.append(types.RenameFile(old_uri=self.uri(path), new_uri=self._place_aside(path).as_uri()))
         logger.debug("Sending a delete of %s", path)
         await self._apply_changes(changes)
         if not os.path.lexists(path):
             logger.debug("The delete of %s landed", path)
             self.documents.moved(path, None)
+
+    def _may_be_modified(self, path: Path) -> bool:
+        buffer = self.buffers.get(path)
+        return buffer is not None and (buffer.changed_since_save or buffer.text != buffer.clean)
+
+    def _place_aside(self, path: Path) -> Path:
+        """Where the buffer of a deleted file can be saved without harm. LSP has no way to close one."""
+        folder = project_folder(self._real_root) / "deleted"
+        with suppress(OSError):  # the editor then says that it cannot save there
+            make_private(folder)
+        return folder / f"{path.name[:50]} (deleted {secrets.token_hex(4)})"
 
     async def _edit(self, path: Path, old: str, new: str, *, create: bool) -> str:
         edits = await self._text_edits(path, old, new, create=create)

@@ -30,6 +30,8 @@ class Quirks:
     """New text always gets the line endings that its buffer had, even in an empty file."""
     keeps_mixed_endings: bool = False
     """It claims `normalizesLineEndings`, and yet leaves a mix of CRLF and LF as it is."""
+    saves_deleted_files: bool = False
+    """A deleted file's buffer stays open and modified, so saving all brings the file back."""
 
     # What it reports and shows
 
@@ -77,7 +79,7 @@ KNOWN_EDITORS = (
         },
         unless="confirm",
     ),
-    KnownEditor("helix", {"focuses_shown_documents": True}),
+    KnownEditor("helix", {"focuses_shown_documents": True, "saves_deleted_files": True}),
 )
 
 

@@ -3,7 +3,7 @@
 import asyncio
 import time
 from collections.abc import Iterator
-from contextlib import AbstractContextManager, contextmanager, suppress
+from contextlib import contextmanager, suppress
 
 from lsprotocol import types
 from pygls.lsp.server import LanguageServer
@@ -91,10 +91,15 @@ class Screen:
             with self.waiting(line, f"{message}\nAnswer with a code action."):
                 return await asyncio.Future()  # the answer comes as a command, which cancels this
 
-    def waiting(self, line: str, message: str) -> AbstractContextManager[None]:
+    @contextmanager
+    def waiting(self, line: str, message: str) -> Iterator[None]:
         """A message is gone with the next key, so what a task waits for also stands as a diagnostic in each file."""
         self.emit(events.Notice(line, "warning"))
-        return self.marked_waiting(message)
+        try:
+            with self.marked_waiting(message):
+                yield
+        finally:  # or a wait that is over could crowd out the next message
+            self._queued_messages = [each for each in self._queued_messages if each[1] != line]
 
     @contextmanager
     def marked_waiting(self, message: str) -> Iterator[None]:
