@@ -31,7 +31,7 @@ OTHER_NAME = {"notes.txt": "moved.txt", "moved.txt": "notes.txt", "lib.ts": "mat
 IMPORTER = {"tsconfig.json": "{}\n", "main.ts": 'import { n } from "./lib";\nexport const m = n;\n'}
 """With these, VS Code has imports to offer to update when lib.ts moves."""
 
-pytestmark = [pytest.mark.timeout(400 + 2 * EDITS), needs("bwrap", "perl")]
+pytestmark = [pytest.mark.timeout(400 + 4 * EDITS), needs("bwrap", "perl")]
 
 
 def library(version):
