@@ -3,12 +3,14 @@
 import os
 import shutil
 import subprocess
+import time
 
 import pytest
 
 from tests.execution.test_overlay import run
 from tests.execution.test_second_gate import files_in, listed
 from tests.rig import needs, put
+from tests.rig.api import bash
 from tests.rig.editor import until
 
 pytestmark = needs("bwrap", "make")
@@ -145,3 +147,44 @@ async def test_a_file_that_helix_has_open_keeps_its_time_until_it_is_closed(star
     assert (root / "src").stat().st_mtime_ns == time
     editor.close("src")
     await until(lambda: subprocess.run(["make", "-q"], cwd=root).returncode == 1)
+
+
+async def test_the_caches_of_a_project_go_after_a_month_without_use(start, api, home, tmp_path):
+    ages = {"recent": 29, "running": 31, "used again": 31, "forgotten": 31}
+    editors = {}
+    for name in ages:
+        put(tmp_path / name, {"a.py": ""})
+        editors[name] = await start(initialize={"root": tmp_path / name})
+        await run(editors[name], api, "mkdir __pycache__; touch __pycache__/built /tmp/.cache/fetched")
+    for name in ("recent", "forgotten"):
+        await editors[name].stop()
+    projects = {name: next(home.glob(f".local/state/mini-lsp/projects/{name}-*")) for name in ages}
+    for name, days in ages.items():
+        for folder in ("layers/1", "caches"):
+            os.utime(projects[name] / folder, (time.time() - days * 24 * 3600,) * 2)
+    await run(editors["used again"], api, "true")
+
+    def left():
+        return {
+            name: [file for file in ("built", "fetched") if any(project.rglob(file))]
+            for name, project in projects.items()
+        }
+
+    await run(await start(), api, "true")
+
+    await until(lambda: not left()["forgotten"])
+    back = await start(initialize={"root": tmp_path / "forgotten"})
+    assert await run(back, api, "touch /tmp/.cache/a; ls") == "a.py\n"
+    both = ["built", "fetched"]
+    assert left() == {"recent": both, "running": ["built"], "used again": both, "forgotten": []}
+
+
+async def test_more_guarded_folders_than_bubblewrap_takes_need_the_overlay(start, api):
+    editor = await start({f"p{n}/node_modules/a": "" for n in range(1600)}, mode="auto")
+    assert await run(editor, api, "touch x") == "[Created: x.]"
+    api.script(bash("touch y", background=True))
+    await editor.run()
+    assert api.result() == (
+        "Not run: the project has more secrets and protected paths, such as node_modules folders, "
+        "than the sandbox can guard. Use outside."
+    )

@@ -31,6 +31,8 @@ from mini_lsp.settings import Settings
 
 _POWERLESS = ("--die-with-parent", "--cap-drop", "ALL")
 _LIMITS = "/dev/.limits"
+_MOST_ARGUMENTS = 8900
+"""bubblewrap takes 9,000."""
 _UNATTENDED = {
     **dict.fromkeys(("PAGER", "GIT_PAGER", "MANPAGER"), "cat"),
     **dict.fromkeys(("EDITOR", "VISUAL", "GIT_EDITOR", "GIT_SEQUENCE_EDITOR"), "false"),
@@ -86,6 +88,7 @@ class Launcher:
         folder = project_folder(self._root) / "caches"
         try:
             make_private(folder)
+            os.utime(folder)  # which keeps it from eviction
         except OSError:
             make_private(folder := self._folder() / "caches")
         with suppress(OSError):
@@ -147,6 +150,11 @@ class Launcher:
             if kind == "overlay":
                 first += self._limits(settings, folder)
                 env["BASH_ENV"] = _LIMITS
+            if len(first) + len(last) > _MOST_ARGUMENTS:
+                raise MiniError(
+                    "Not run: the project has more secrets and protected paths, such as node_modules folders, "
+                    "than the sandbox can guard. Use outside."
+                )
             existing = survey.protected() if kind == "write" else None
             start = self._support.bubblewrap()
         return replace(

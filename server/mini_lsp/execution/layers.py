@@ -1,6 +1,5 @@
 """The folders that make up an overlay. Each server of a project has a set to itself, which a later one takes over."""
 
-import itertools
 import os
 import shutil
 import stat
@@ -61,16 +60,22 @@ def remove(path: Path | str) -> None:
         shutil.rmtree(path)
 
 
+def try_lock(folder: Path) -> int | None:
+    """A descriptor that locks the folder until it is closed, or None if another process has the lock."""
+    lock = os.open(folder, os.O_RDONLY)
+    try:
+        fcntl.flock(lock, fcntl.LOCK_EX | fcntl.LOCK_NB)
+    except BlockingIOError:
+        os.close(lock)
+        return None
+    return lock
+
+
 def _claim(parent: Path) -> tuple[Path, int]:
     """The first folder that no running server has, and the descriptor that locks it."""
-    for number in itertools.count(1):
-        folder = parent / str(number)
-        make_private(folder)
-        lock = os.open(folder, os.O_RDONLY)
-        try:
-            fcntl.flock(lock, fcntl.LOCK_EX | fcntl.LOCK_NB)
-        except BlockingIOError:
-            os.close(lock)
-        else:
-            break
-    return folder, lock
+    number = 1
+    while True:
+        make_private(folder := parent / str(number))
+        if (lock := try_lock(folder)) is not None:
+            return folder, lock
+        number += 1

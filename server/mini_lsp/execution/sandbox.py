@@ -9,6 +9,7 @@ from pathlib import Path
 from mini_lsp.base.errors import MiniError
 from mini_lsp.base.paths import inside, real
 from mini_lsp.changes.journal import Journal
+from mini_lsp.execution.eviction import evict_others
 from mini_lsp.execution.launch import Launch, Launcher, writable_folders
 from mini_lsp.execution.overlay import Overlay
 from mini_lsp.execution.support import Support
@@ -111,7 +112,10 @@ class Sandbox:
 
     def _probe(self, sandbox: bool, overlay: bool) -> None:
         with self._lock:
-            if sandbox and not self._support.no_sandbox and overlay and not (self._overlay or self._no_overlay):
+            works = sandbox and not self._support.no_sandbox
+            if works:
+                threading.Thread(target=evict_others, args=(self._root,), daemon=True).start()
+            if works and overlay and not (self._overlay or self._no_overlay):
                 try:
                     self._overlay = Overlay(self._workspace, self._journal, self._support)
                 except MiniError as error:
