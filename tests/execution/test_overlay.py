@@ -141,6 +141,30 @@ async def test_typing_during_the_command_is_merged_and_wins(start, api, pause, p
     assert editor.text("a") == "one\ntwo\n?three\nfour\n!five\n"
 
 
+@pytest.mark.parametrize(
+    ("typed", "merged", "remark"),
+    [
+        ("mine\n", "mine\nnew\n\n", ""),
+        ("\n", "\nnew\n\n", ""),
+        ("new\n\n", "new\n\n", ""),
+        ("mine\nnew\n", "mine\nnew\n", "\n[In a the user's text stays in place of the command's, at line 2.]"),
+    ],
+)
+async def test_lines_that_both_add_at_one_place_are_all_kept_but_none_twice(start, api, pause, typed, merged, remark):
+    editor = await start({"a": "one\ntwo\n"})
+    editor.open("a")
+    api.script(pause.between(r"sed -i '1a new\n' a"))
+    running = asyncio.create_task(editor.run())
+    await pause.reached()
+    editor.type("a", typed, len("one\n"))
+    await pause.go_on()
+    await running
+    assert (editor.text("a"), api.result()) == (f"one\n{merged}two\n", f"[Changed: a.]{remark}")
+    if merged != typed:
+        await editor.command("revert")
+    assert editor.text("a") == f"one\n{typed}two\n"
+
+
 @pytest.mark.parametrize("line", ["echo mini >> a", "rm a", "rm -r d; mkdir d"])
 async def test_a_closed_file_that_the_user_writes_meanwhile_stays_theirs(start, api, pause, root, line):
     name = "d/a" if "d" in line.split() else "a"

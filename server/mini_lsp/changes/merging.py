@@ -77,8 +77,9 @@ class Rewrite:
         """The buffer's text with the command's change, and the lines where the user's change stays in its place."""
         assert self.written
         if not self.changes_endings(editor):
-            return merge_by_line(self.base, self.written.text, typed)
-        text, overlaps = merge_by_line(_with_lf(self.base), _with_lf(self.written.text), _with_lf(typed))
+            return merge_by_line(self.base, self.written.text, typed, are_independent=True)
+        base, written = _with_lf(self.base), _with_lf(self.written.text)
+        text, overlaps = merge_by_line(base, written, _with_lf(typed), are_independent=True)
         ending = line_ending(self.written.text if self.endings_can_land(editor) else typed)
         return Merged(text.replace("\n", ending), overlaps)
 

@@ -30,6 +30,13 @@ class _Region:
     def with_hunks(self, base: list[str], changes: list[Hunk]) -> list[str]:
         return patch(base, changes, self.start, self.end)
 
+    def join_additions(self) -> None:
+        """If each side only adds lines here, and other lines than the other, the loser's follow the winner's."""
+        if self.start == self.end and self.losing and self.winning:
+            [theirs], [ours] = self.losing, self.winning
+            if not any(line.strip() for line in set(theirs.lines) & set(ours.lines)) and theirs.lines != ours.lines:
+                self.losing, self.winning = [], [Hunk(self.start, self.end, ours.lines + theirs.lines, ours.at)]
+
     def is_conflict(self, base: list[str]) -> bool:
         if not self.losing or not self.winning:
             return False
@@ -42,10 +49,13 @@ def merge(base: str, loser: str, winner: str) -> Merged:
     return _obvious(base, loser, winner) or _merge(lines, hunks(lines, split_lines(loser)), winner)
 
 
-def merge_by_line(base: str, loser: str, winner: str) -> Merged:
-    """Like `merge`, but where a hunk of the loser's changes each line on its own, it loses only the overlap."""
+def merge_by_line(base: str, loser: str, winner: str, *, are_independent: bool = False) -> Merged:
+    """Like `merge`, but where a hunk of the loser's changes each line on its own, it loses only the overlap.
+
+    If the sides `are_independent`, lines that both add at one place cannot be two states of one text, so both stay.
+    """
     lines = split_lines(base)
-    return _obvious(base, loser, winner) or _merge(lines, _line_hunks(lines, loser), winner)
+    return _obvious(base, loser, winner) or _merge(lines, _line_hunks(lines, loser), winner, are_independent)
 
 
 def merge_keeping_both(base: str, first: str, second: str) -> str:
@@ -86,9 +96,12 @@ def _obvious(base: str, loser: str, winner: str) -> Merged | None:
     return None
 
 
-def _merge(base: list[str], losing: list[Hunk], winner: str) -> Merged:
+def _merge(base: list[str], losing: list[Hunk], winner: str, joins_additions: bool = False) -> Merged:
     winning = _line_hunks(base, winner)
     regions = _regions(losing, winning)
+    if joins_additions:
+        for region in regions:
+            region.join_additions()
     conflicts = [region for region in regions if region.is_conflict(base)]
     overlaps = [region.winning[0].at for region in conflicts]
     left_out = "".join(line for region in conflicts for line in region.with_hunks(base, region.losing))
