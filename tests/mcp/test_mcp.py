@@ -61,6 +61,13 @@ async def test_a_public_server_works_and_each_call_asks_with_its_whole_arguments
     assert json.dumps(arguments, separators=(",", ":")) in editor.questions[0]["detail"]
 
 
+async def test_a_call_is_mended_by_the_servers_schema_before_the_question(odd, api):
+    editor = await odd(permissions={})
+    api.script(Call("mcp__odd__echo", {"text": None, "more": None}))
+    await editor.run()
+    assert editor.questions[0]["detail"] == 'mcp__odd__echo {"more":null}'
+
+
 async def test_a_refused_call_never_reaches_the_server(odd, api, root):
     editor = await odd(permissions={})
     api.script(Call("mcp__odd__echo", {"text": "one\ntwo\u202e"}))

@@ -10,6 +10,7 @@ import regex
 from mini_lsp.base.errors import MiniError
 from mini_lsp.base.folders import Folders, settled
 from mini_lsp.search import globs
+from mini_lsp.search.found import LIMIT
 from mini_lsp.search.pattern import Pattern
 from mini_lsp.search.search import SMALL_FILES, WHOLE_BYTES, Search
 from mini_lsp.search.tree import Tree
@@ -136,7 +137,7 @@ def test_a_huge_line_shows_its_match(root, find):
 def test_long_output_is_cut_and_says_where_the_rest_is(root, find):
     put(root, {"a": "hit é\n" * 2000, "b": "hit\n" * 3})
     result = find("hit")
-    assert len("\n".join(result).encode()) < grep.LIMIT + 300
+    assert len("\n".join(result).encode()) < LIMIT + 300
     assert f"Lines not shown: a ({2000 - len(result[1:-1])}), b (3). Narrow" in result[-1]
     put(root, {"b": "hit\n" * 100_000})
     assert "and more" in find("hit")[-1]

@@ -133,6 +133,8 @@ def test_any_exact_replacement_changes_only_its_own_place():
         if len(re.findall(f"(?={re.escape(old)})", text.replace("\r\n", "\n"))) > 1:
             assert "matches at" in refusal(text, old, new)
             continue
+        if re.search(r"(\A|\n)[ \t]+\Z", head):  # it leaves out indentation
+            continue
         result, _ = replace(text, old, new)
         assert result.startswith(head) and result.endswith(tail)
         assert result.replace("\r\n", "\n") == (head + new + tail).replace("\r\n", "\n")
@@ -154,3 +156,96 @@ def test_any_retyped_block_gets_the_change_and_nothing_else():
         old, word = "".join(lines[first : last + 1]).translate(typed), f"n{rng.randint(first, last)};"
         text = "".join(lines)
         assert replace(text, old, old.replace(word, "changed;"))[0] == text.replace(word, "changed;")
+
+
+PAYING = "def f():\n    if ok:\n        pay()\n    log()\n"
+
+
+@pytest.mark.parametrize("ending", ["\n", "\r\n"])
+@pytest.mark.parametrize(
+    ("old", "new", "expected"),
+    [
+        ("    pay()", "    pay()\n    ship()", "        pay()\n        ship()\n"),
+        ("    pay()\n", "    pay()\n\n    ship()\n", "        pay()\n\n        ship()\n"),
+        ("    pay()", "    if due:\n        pay()", "        if due:\n            pay()\n"),
+        ("pay()", "pay()\n        ship()", "        pay()\n        ship()\n"),
+        ("pay()", "pay(\n            1\n        )", "        pay(\n            1\n        )\n"),
+        ("        pay()", "        pay()\n    ship()", "        pay()\n    ship()\n"),
+        ("pay()\n", "", ""),
+        ("    pay()\n", "", ""),
+        ("            pay()", "            pay()\n            ship()", "        pay()\n        ship()\n"),
+        ("pay() ", "ship() ", "        ship() \n"),
+    ],
+)
+def test_new_lines_land_in_the_block_that_was_meant(old, new, expected, ending):
+    result, _ = replace(PAYING.replace("\n", ending), old, new)
+    assert result == PAYING.replace("        pay()\n", expected).replace("\n", ending)
+
+
+@pytest.mark.parametrize(
+    ("old", "new"),
+    [
+        ("pay()", "pay()\nship()"),
+        ("pay()", "pay()\n\n    ship()"),
+        ("pay()", "if due:\n        pay()"),
+        ("    pay()", "    pay()\n        ship()"),
+    ],
+)
+def test_new_lines_that_could_be_in_either_block_are_refused(old, new):
+    assert refusal(PAYING, old, new).endswith("at the start of the line:\n3:        pay()")
+
+
+def test_every_place_gets_its_own_indentation():
+    result, _ = replace("    a()\n        a()\n", "    a()", "    a()\n    b()", every=True)
+    assert result == "    a()\n    b()\n        a()\n        b()\n"
+
+
+@pytest.mark.parametrize(
+    ("text", "old", "new", "expected"),
+    [
+        ("  if a:\n    b\n  c\n", "if a:\n  b\n", "if a:\n  b\n  d\n", "  if a:\n    b\n    d\n  c\n"),
+        ("x\n\ta\n\n\tb\n", "\na\n\nb", "\na\n\nc\nb", "x\n\ta\n\n\tc\n\tb\n"),
+        ("a  \nb \n  \nc # x\n", "a\nb\n\nc", "a\nB\n\nc", "a  \nB\n  \nc # x\n"),
+        ("x = f(a, \n  b)\n", "a,\n  b", "a,\n  c", "x = f(a, \n  c)\n"),
+        ("  a \n  b\n", "a\n  b", "A\n  b", "  A\n  b\n"),
+        ("a\nb\n", "a \nb", "a \nc", "a\nc\n"),
+    ],
+)
+def test_a_uniform_indentation_and_trailing_spaces_are_forgiven(text, old, new, expected):
+    result, remark = replace(text, old, new)
+    assert (result, "apart from indentation or trailing spaces" in remark) == (expected, True)
+
+
+def test_other_differences_of_indentation_are_refused():
+    assert refusal("  a\n  b\n", "a\n    b").endswith("Line 2 has '  b' where old_string has '    b'.")
+    assert "lines 1, 3 differ from it only in indentation" in refusal(" a\n b\n  a\n  b\n", "a\nb")
+    assert "too little for new_string" in refusal("a\n", "    a", "    a\n  b")
+    assert "not found" in refusal("ab\n", "a ")
+    assert "lines 1, 2 differ" in refusal(" a\n a\n a\n", "a\na")
+    assert "not found" in refusal("  a\n  b\n", "a\nb\n", "  a\n  b\n"), "that change has been made already"
+
+
+@pytest.mark.parametrize(
+    ("there", "old", "spelled"),
+    [
+        ("total = 1", "total  = 1", "'total = 1' where old_string has 'total  = 1'"),
+        ("name cafe\u0301", "name caf\xe9", r"'name cafe\u0301' where old_string has 'name caf\xe9'"),
+        ("left \u2013 right", "left - right", r"'left \u2013 right' where old_string has 'left - right'"),
+    ],
+)
+def test_a_miss_names_a_difference_that_is_hard_to_see(there, old, spelled):
+    assert refusal(f"x\n{there}\n", old).endswith(f"Line 2 has {spelled}.")
+
+
+def test_any_block_with_its_indentation_shifted_gets_the_change_and_nothing_else():
+    rng = random.Random(3)
+    for _ in range(1000):
+        depths, ending = [rng.randint(1, 3) for _ in range(8)], rng.choice(["\n", "\r\n"])
+        lines = [f"{'  ' * depth}n{n};{rng.choice(['', ' ', '  '])}{ending}" for n, depth in enumerate(depths)]
+        first = rng.randrange(7)
+        span = range(first, rng.randint(first + 2, 8))
+        shift, changed = rng.choice([-1, 0, 1, 2]), rng.choice(span)
+        old = [f"{'  ' * (depths[n] + shift)}n{n};\n" for n in span]
+        new = [line + line.replace("n", "m") * (n == changed) for n, line in zip(span, old, strict=True)]
+        expected = [*lines[: changed + 1], f"{'  ' * depths[changed]}m{changed};{ending}", *lines[changed + 1 :]]
+        assert replace("".join(lines), "".join(old), "".join(new))[0] == "".join(expected)

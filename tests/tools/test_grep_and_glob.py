@@ -132,3 +132,24 @@ async def test_a_search_that_backtracks_can_be_cancelled(start, api):
     await until(lambda: any("(a|aa)" in str(event) for event in editor.events))
     await editor.command("cancel")
     assert (await task)["status"] == "cancelled"
+
+
+async def test_context_shows_each_line_once_and_files_can_be_listed(start, api):
+    editor = await start({"a": "hit\r\n2\r\n3\r\n4\r\nhit\r\nhit\r\n7\r\n8\r\n", "b": "saved\n"})
+    editor.open("b", unsaved="1\nhit\n")
+    assert await results(editor, api, grep("hit", context=1), grep("hit", files_only=True, context=1)) == [
+        "a\n1:hit\n2-2\n4-4\n5:hit\n6:hit\n7-7\nb\n1-1\n2:hit",
+        "a (3)\nb (1)",
+    ]
+
+
+async def test_context_and_lists_of_files_are_cut_like_lines(start, api):
+    text = ("x" * 99 + "\n") * 9 + "hit\n"
+    editor = await start({"long": text * 100} | {f"d/{n:0>200}": "one\n" for n in range(100)})
+    lines, files = await results(editor, api, grep("hit", context=10**9), grep("one", files_only=True))
+
+    *rows, note = lines.splitlines()[1:]
+    shown = [f"{n}{':' if line == 'hit' else '-'}{line}" for n, line in enumerate((text * 100).splitlines(), 1)]
+    assert rows == shown[: len(rows)] and 16_000 < len(lines) < 17_000
+    assert note.startswith(f"[Output cut. Lines not shown: long ({100 - len(rows) // 10}).")
+    assert files.splitlines()[-1].startswith(f"[Output cut; more follow, from d/{len(files.splitlines()) - 1:0>200}.")

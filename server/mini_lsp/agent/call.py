@@ -50,7 +50,7 @@ class Call:
             raise MiniError(f"There is no tool {self.use.name[:100]!r}. The tools are: {names}.")
         if self.use.fault:
             raise MiniError(f"{self.use.fault} Send the call again.")
-        action = await self._tool.declare(self._tool.arguments.model_validate(self.use.input), self._scope())
+        action = await self._tool.declare(self._tool.parse(self.use.input), self._scope())
         if not isinstance(action, Action) or not isinstance(action.effects, Effects):
             raise MiniError(f"The tool {self.use.name} is broken: its `declare` gave no `Action` with `Effects`.")
         return action

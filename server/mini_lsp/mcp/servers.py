@@ -17,6 +17,7 @@ from mini_lsp.policy.effects import Effects
 from mini_lsp.settings import McpServer
 from mini_lsp.tools import Action, Output, Scope, Tool
 from mini_lsp.tools.function import spell_out
+from mini_lsp.tools.mending import mend
 lazy from mini_lsp.mcp.connection import McpConnection, connect
 
 START_LIMIT = 120
@@ -77,13 +78,15 @@ class Servers:
         name = self._name(server.name, tool)
 
         async def declare(arguments: _Anything, scope: Scope) -> Action:
+            given = mend(arguments.root, schema)
+
             async def run() -> Output:
                 if server not in self._servers:
                     raise MiniError(f"The MCP server `{server.name}` is no longer configured.")
-                return await server.call(tool, arguments.root, scope.show)
+                return await server.call(tool, given, scope.show)
 
             # A server's own word that a tool only reads is a hint, and never a reason not to ask.
-            return Action(spell_out(name, arguments.root), Effects(opaque=True), run)
+            return Action(spell_out(name, given), Effects(opaque=True), run)
 
         return Tool(name, description, _Anything, declare, schema)
 

@@ -1,8 +1,10 @@
 """Globs in the form that a walk needs: asked about one folder's names at a time, and whether to enter a folder."""
 
 import re
+from collections.abc import Callable
 from dataclasses import dataclass
 from functools import cached_property
+from pathlib import Path
 
 from mini_lsp.base.errors import MiniError
 from mini_lsp.base.wildcards import ALTERNATIVES, expand_braces, literal, to_regex
@@ -96,6 +98,15 @@ def parse(pattern: str) -> Glob:
         if "[" in rest:  # web frameworks have folders such as [id]
             alternatives.append(tuple(re.sub(r"(?<!\\)\[", r"\\[", part) for part in parts))
     return Glob(base, tuple(map(Wildcard, alternatives)), negated)
+
+
+def top_of(glob: Glob | None, folder: str | None, resolve: Callable[[str], Path]) -> Path:
+    """Where the walk starts. A glob is relative to `folder`, but is often written from ROOT."""
+    top = resolve(folder or ".")
+    if not glob or not glob.base:
+        return top
+    rooted = resolve(glob.base)
+    return rooted if rooted.is_relative_to(top) or not folder else resolve(str(top / glob.base))
 
 
 def _expand_braces(pattern: str) -> list[str]:

@@ -46,6 +46,8 @@ class Hit(NamedTuple):
     number: int
     line: str
     column: int
+    around: tuple[tuple[int, str], ...] = ()
+    """The lines of its context, each with its number. It is among them."""
 
 
 @dataclass
@@ -80,17 +82,21 @@ class Search:
                 if self.may_read(self.top / folder.prefix / name):
                     yield folder.prefix + name
 
-    def hits(self, pattern: Pattern) -> Generator[Hit]:
+    def hits(self, pattern: Pattern, context: int = 0) -> Generator[Hit]:
         slow = 0
         with closing(self._texts(pattern)) as texts:
             for name, first, text in texts:
                 if name in self.skipped:
                     continue
+                flat = to_lf(text).replace("\r", "\n")
+                lines = flat.removesuffix("\n").split("\n") if context else []
                 try:
-                    for number, line in pattern.candidates(to_lf(text).replace("\r", "\n"), first):
+                    for number, line in pattern.candidates(flat, first):
                         self._check()
                         if (column := pattern.find(line)) is not None:
-                            yield Hit(name, number, line, column)
+                            top = max(number - first - context, 0)
+                            around = enumerate(lines[top : number - first + context + 1], first + top)
+                            yield Hit(name, number, line, column, tuple(around))
                 except TimeoutError, MemoryError:
                     self.skipped[name] = "the pattern is too slow on it"
                     if (slow := slow + 1) == SLOW_FILES:

@@ -77,7 +77,19 @@ def _around_difference(wanted: list[str], lines: list[str], first: int) -> str:
     for index in range(skipped, min(skipped + SHOWN, len(there))):
         differs_at = Prefix.similarity(there[index], wanted[index])
         shown.append(f"{first + index + 1}:{visible(excerpt(there[index], differs_at))}")
+    if agreeing < len(there):
+        shown += _unseen_difference(there[agreeing], wanted[agreeing], first + agreeing + 1)
     return "\n".join(shown)
+
+
+def _unseen_difference(there: str, wanted: str, number: int) -> list[str]:
+    """Spelled out, if the lines part at a blank or at a character that may look like another."""
+    at = Prefix.similarity(there, wanted)
+    characters = there[at : at + 1] + wanted[at : at + 1]
+    if characters.isascii() and not any(map(str.isspace, characters)):
+        return []
+    around = slice(max(at - 12, 0), at + 12)
+    return [f"Line {number} has {there[around]!a} where old_string has {wanted[around]!a}."]
 
 
 def _number(text: str, at: int) -> int:

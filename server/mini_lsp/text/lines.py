@@ -1,6 +1,7 @@
 """Lines and columns, as editors count them."""
 
 import io
+from collections.abc import Iterator
 from typing import Literal
 
 Encoding = Literal["utf-8", "utf-16", "utf-32"]
@@ -39,3 +40,11 @@ def index(line: str, column: int, encoding: Encoding) -> int:
         return min(column, len(content))
     codec, size = _UNITS[encoding]
     return len(content.encode(codec, "replace")[: column * size].decode(codec, "ignore"))
+
+
+def occurrences(text: str, part: str, step: int = 1) -> Iterator[int]:
+    """Where `part` starts. Each place is at least `step` after the last."""
+    at = text.find(part)
+    while at >= 0:
+        yield at
+        at = text.find(part, at + step)

@@ -1,14 +1,15 @@
 """One replacement in a text: find the one place that the model means, and change no more than it asked."""
 
 import re
-from collections.abc import Iterator
+from functools import cache
 from itertools import groupby, islice
 
 lazy from rapidfuzz.distance import Indel
 
 from mini_lsp.base.errors import MiniError
 from mini_lsp.text.hints import SHOWN, lines_at, nearest, numbers
-from mini_lsp.text.lines import line_ending, to_lf
+from mini_lsp.text.indentation import Place, keeping_blocks, shifted_places
+from mini_lsp.text.lines import line_ending, occurrences, to_lf
 
 QUOTES = {"‘": "'", "’": "'", "“": '"', "”": '"'}
 TAB_WIDTHS = (4, 2, 8, 3)
@@ -33,14 +34,20 @@ def replace(text: str, old: str, new: str, *, every: bool = False) -> tuple[str,
                 "old_string is empty. To insert text, replace a neighbouring line with itself and the text."
             )
         return new, ""
-    starts = list(_find(flat, old, step=len(old)) if every else islice(_find(flat, old), SHOWN + 1))
-    if not starts:
-        return _replace_loosely(text, flat, old, new)
+    starts = list(occurrences(flat, old, step=len(old)) if every else islice(occurrences(flat, old), SHOWN + 1))
     if len(starts) > 1 and not every:
         advice = "Add neighbouring text to pick one, or set replace_all"
         raise MiniError(f"old_string matches at {numbers(flat, starts)}. {advice}.\n{lines_at(flat, starts)}")
-    remarks = _lookalikes(flat, old, starts), _mixed_indentation(flat, starts[0], old, new)
-    return _splice(text, starts, len(old), old, new), " ".join(remark for remark in remarks if remark)
+    if starts:
+        found = [Place(start, old, new) for start in starts]
+        remarks = [_lookalikes(flat, old, starts), _mixed_indentation(flat, starts[0], old, new)]
+    else:
+        place, remark = _retyped_place(flat, old, new) or _shifted_place(flat, old, new)
+        found, remarks = [place], [remark]
+    places = [keeping_blocks(flat, place) for place in found]
+    if any(place.new != given.new for place, given in zip(places, found, strict=True)):
+        remarks.append("old_string lacked some indentation, so new_string's further lines got that too.")
+    return _splice(text, places), " ".join(filter(None, remarks))
 
 
 def _flatten(text: str) -> str:
@@ -54,20 +61,13 @@ def _straighten(text: str) -> str:
     return text
 
 
-def _find(text: str, part: str, step: int = 1) -> Iterator[int]:
-    at = text.find(part)
-    while at >= 0:
-        yield at
-        at = text.find(part, at + step)
-
-
 def _lookalikes(flat: str, old: str, starts: list[int]) -> str:
     """A remark on the places that would have matched but for their quotation marks."""
     plain = _straighten(old)
     if ("'" not in plain and '"' not in plain) or flat.isascii():
         return ""
     taken = set(starts)
-    others = list(islice((at for at in _find(_straighten(flat), plain, len(old)) if at not in taken), SHOWN + 1))
+    others = list(islice((at for at in occurrences(_straighten(flat), plain, len(old)) if at not in taken), SHOWN + 1))
     return f"Left as it was: the same text with other quotation marks at {numbers(flat, others)}." if others else ""
 
 
@@ -83,19 +83,34 @@ def _mixed_indentation(flat: str, start: int, old: str, new: str) -> str:
     return ""
 
 
-def _replace_loosely(text: str, flat: str, old: str, new: str) -> tuple[str, str]:
-    """The replacement where `old` is there but for its tabs, its quotation marks or the file's final newline."""
+def _shifted_place(flat: str, old: str, new: str) -> tuple[Place, str]:
+    """Where `old` is, but for its indentation or trailing spaces, and a remark."""
+    places = list(islice(shifted_places(flat, old, new), SHOWN + 1))
+    starts = [place.start for place in places]
+    if not places:
+        raise MiniError(f"old_string was not found. {nearest(flat, old, new)}")
+    if len(places) > 1:
+        raise _several(flat, starts, "indentation or trailing spaces")
+    remark = f"Matched {numbers(flat, starts)} apart from indentation or trailing spaces; new_string was made to fit."
+    return places[0], remark
+
+
+def _several(flat: str, starts: list[int], difference: str) -> MiniError:
+    return MiniError(
+        f"old_string was not found, but {numbers(flat, starts)} differ from it only in {difference}. "
+        f"Copy the one you mean exactly.\n{lines_at(flat, starts)}"
+    )
+
+
+def _retyped_place(flat: str, old: str, new: str) -> tuple[Place, str] | None:
+    """Where `old` is, but for its tabs, its quotation marks or the file's final newline, and a remark."""
     # The model cannot see that a last line has no ending.
     padded = flat + "\n" if old.endswith("\n") and old.strip() and not flat.endswith("\n") else flat
     places = _loose_places(padded, old)
     if not places:
-        raise MiniError(f"old_string was not found. {nearest(flat, old, new)}")
+        return None
     if len(places) > 1:
-        starts = sorted(places)
-        raise MiniError(
-            f"old_string was not found, but {numbers(flat, starts)} differ from it only in tabs or quotation marks. "
-            f"Copy the one you mean exactly.\n{lines_at(flat, starts)}"
-        )
+        raise _several(flat, sorted(places), "tabs or quotation marks")
     [(start, (end, width))] = places.items()
     if end > len(flat):
         end = len(flat)
@@ -109,7 +124,7 @@ def _replace_loosely(text: str, flat: str, old: str, new: str) -> tuple[str, str
     }
     forgiven = " and ".join(kind for kind, differs in differences.items() if differs)
     remark = f"Matched {numbers(flat, [start])} apart from {forgiven}; the file's own were kept." if forgiven else ""
-    return _splice(text, [start], end - start, old, new), remark
+    return Place(start, found, _replacement(found, old, new, "\n")), remark
 
 
 def _loose_places(flat: str, old: str) -> dict[int, tuple[int, int]]:
@@ -118,13 +133,13 @@ def _loose_places(flat: str, old: str) -> dict[int, tuple[int, int]]:
     For the start of each, its end and the number of spaces that a tab stood for, or 0 if its tabs are the same.
     """
     flat, old = _straighten(flat), _straighten(old)
-    places = {at: (at + len(old), 0) for at in islice(_find(flat, old), SHOWN + 1)}
+    places = {at: (at + len(old), 0) for at in islice(occurrences(flat, old), SHOWN + 1)}
     if not old.strip() or ("\t" not in flat and "\t" not in old):
         return places
     lead = "\n" if old[0] in " \t" else ""  # part of an indentation would fit at any width
     for width in TAB_WIDTHS:
         wide = old.replace("\t", " " * width)
-        for at in islice(_find(lead + flat.replace("\t", " " * width), lead + wide), SHOWN + 1):
+        for at in islice(occurrences(lead + flat.replace("\t", " " * width), lead + wide), SHOWN + 1):
             start = _before_widening(flat, at, width)
             end = _before_widening(flat, at + len(wide), width)
             if start is not None and end is not None:
@@ -159,21 +174,18 @@ def _reindent(new: str, old: str, found: str, width: int, *, starts_line: bool) 
     return _INDENT.sub(convert, new)
 
 
-def _splice(text: str, starts: list[int], length: int, old: str, new: str) -> str:
-    """Puts `new` in each of these places. `starts` and `length` are in the flat text, where CRLF is one character."""
+def _splice(text: str, places: list[Place]) -> str:
+    """The places are in the flat text, where CRLF is one character."""
     usual_ending = "\r" if "\r" in text and "\n" not in text else line_ending(text)
+    replacement = cache(_replacement)
     parts: list[str] = []
-    replacements: dict[str, str] = {}
     done_in_text = done_in_flat = 0
-    for start in starts:
+    for start, old, new in places:
         begin = _advance(text, done_in_text, start - done_in_flat)
-        end = _advance(text, begin, length)
-        found = text[begin:end]
-        if found not in replacements:
-            replacements[found] = _replacement(found, old, new, usual_ending)
-        parts += [text[done_in_text:begin], replacements[found]]
+        end = _advance(text, begin, len(old))
+        parts += [text[done_in_text:begin], replacement(text[begin:end], old, new, usual_ending)]
         done_in_text = end
-        done_in_flat = start + length
+        done_in_flat = start + len(old)
     return "".join([*parts, text[done_in_text:]])
 
 

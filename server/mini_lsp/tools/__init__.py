@@ -1,12 +1,13 @@
 """What a tool is. Each one is a file beside this."""
 
 from collections.abc import Awaitable, Callable, Sequence
+from contextlib import suppress
 from dataclasses import dataclass, field
 from functools import cached_property
 from pathlib import Path
 from typing import Any
 
-from pydantic import BaseModel, ConfigDict
+from pydantic import BaseModel, ConfigDict, ValidationError
 
 from mini_lsp.base.errors import MiniError
 from mini_lsp.base.events import Ask, Emit
@@ -18,6 +19,7 @@ from mini_lsp.execution.sandbox import Sandbox
 from mini_lsp.policy.effects import Effects
 from mini_lsp.policy.policy import Policy
 from mini_lsp.settings import Settings
+from mini_lsp.tools.mending import mend
 from mini_lsp.workspace.files import Workspace
 from mini_lsp.workspace.seen import SeenFile, SeenFiles
 
@@ -108,11 +110,18 @@ class Tool[A: BaseModel]:
 
     @cached_property
     def definition(self) -> Json:
-        schema = self.schema
-        if not schema:
-            full = self.arguments.model_json_schema()
-            schema = _lean(full, full.get("$defs", {}))
+        schema = self.schema or _lean(self._full_schema, self._full_schema.get("$defs", {}))
         return {"name": self.name, "description": self.description, "input_schema": schema}
+
+    def parse(self, given: Json) -> A:
+        """Raises ValidationError if even mending does not make them valid."""
+        with suppress(ValidationError):
+            return self.arguments.model_validate(given)
+        return self.arguments.model_validate(mend(given, self._full_schema))
+
+    @cached_property
+    def _full_schema(self) -> Json:
+        return self.schema or self.arguments.model_json_schema()
 
 
 def _lean(schema: Json, definitions: Json, within: tuple[str, ...] = ()) -> Json:

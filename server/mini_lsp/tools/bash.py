@@ -2,7 +2,7 @@ import asyncio
 from contextlib import nullcontext
 from dataclasses import replace
 
-from pydantic import Field
+from pydantic import Field, field_validator
 
 from mini_lsp.base.errors import MiniError
 from mini_lsp.changes.task import JOBS
@@ -38,6 +38,12 @@ class Bash(Arguments):
     timeout: float = Field(120, allow_inf_nan=False)
     outside: bool = False
     background: bool = False
+
+    @field_validator("timeout")
+    @classmethod
+    def in_seconds(cls, timeout: float) -> float:
+        """Claude Code's is in milliseconds. As seconds, a round number of this size would be hours past the limit."""
+        return timeout / 1000 if timeout >= 10_000 and timeout % 1000 == 0 else timeout
 
 
 async def declare(args: Bash, scope: Scope) -> Action:

@@ -2,6 +2,8 @@
 
 from collections.abc import Callable
 
+from pydantic.json_schema import SkipJsonSchema
+
 from mini_lsp.policy.effects import Effects
 from mini_lsp.search import consent, globs
 from mini_lsp.search.search import Search, Stopped, one_line
@@ -13,11 +15,13 @@ LIMIT = 12_000
 
 class GlobArguments(Arguments):
     pattern: str
+    path: SkipJsonSchema[str | None] = None
+    """Models send one, as Claude Code's tool has it. The pattern can say the same, so no request pays for it."""
 
 
 async def declare(arguments: GlobArguments, scope: Scope) -> Action:
     workspace, glob = scope.workspace, globs.parse(arguments.pattern)
-    top = workspace.resolve(glob.base or ".")
+    top = globs.top_of(glob, arguments.path, workspace.resolve)
 
     async def run() -> Output:
         policy = consent.after_yes(scope.policy, top)
@@ -25,7 +29,8 @@ async def declare(arguments: GlobArguments, scope: Scope) -> Action:
         text = await search.run(lambda: report(search, lambda name: workspace.name(top / name)))
         return Output("\n".join([text, *consent.left_out(policy, top)]))
 
-    return Action(f"glob {arguments.pattern}", Effects(reads=(top,)), run)
+    where = f" in {arguments.path}" if arguments.path else ""
+    return Action(f"glob {arguments.pattern}{where}", Effects(reads=(top,)), run)
 
 
 def report(search: Search, show: Callable[[str], str]) -> str:
