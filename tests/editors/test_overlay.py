@@ -47,3 +47,15 @@ def test_a_file_is_made_again_under_a_deleted_ones_name(desk):  # noqa: F811
     desk.editor.open("g.txt")
     desk.type(0, "!")
     desk.saves("g.txt", b"new!\n")
+
+
+def test_the_window_stays_on_a_file_that_another_open_one_replaces(desk):  # noqa: F811
+    put(desk.root, {"draft.txt": "draft\n", "final.txt": "final\n"})
+    desk.editor.open("draft.txt")
+    desk.editor.open("final.txt")
+    desk.type(0, "!")
+    desk.saves("final.txt", b"final!\n")
+    desk.task(bash("mv final.txt earlier.txt; mv draft.txt final.txt"))
+    desk.type(0, "?")
+    desk.saves("final.txt", b"draft?\n")
+    assert ((desk.root / "earlier.txt").read_text(), (desk.root / "draft.txt").exists()) == ("final!\n", False)

@@ -42,7 +42,7 @@ class Desk:
     def task(self, *calls):
         self.api.script(*calls, "Done.")
         self.tap.send("mini.run", "Go on")
-        assert self.tap.answer()["status"] == "done"
+        assert (outcome := self.tap.answer())["status"] == "done", outcome["text"]
         assert [result for result in self.api.results()[-len(calls) :] if result.get("is_error")] == []
 
     def type(self, line, text):

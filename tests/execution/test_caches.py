@@ -188,3 +188,18 @@ async def test_more_guarded_folders_than_bubblewrap_takes_need_the_overlay(start
         "Not run: the project has more secrets and protected paths, such as node_modules folders, "
         "than the sandbox can guard. Use outside."
     )
+
+
+async def test_the_model_hears_that_the_users_caches_were_not_deleted(start, api, root):
+    editor = await start({"__pycache__/a.pyc": "", ".pytest_cache/CACHEDIR.TAG": ""})
+    assert await run(editor, api, "rm -r __pycache__ .pytest_cache") == KEPT.format(".pytest_cache/, __pycache__/")
+    assert await run(editor, api, "true") == "(no output)"
+
+
+async def test_bytecode_of_unsaved_text_goes_with_it(start, api, root):
+    editor = await start({"m.py": "X = 1\n"})
+    editor.open("m.py", "X = 2\n")
+    copied_at = int(await run(editor, api, "python -S -c 'import m'; stat -c %Y m.py"))
+    editor.close("m.py")
+    os.utime(root / "m.py", (copied_at, copied_at))
+    assert await run(editor, api, "python -S -c 'import m; print(m.X)'") == "1\n"

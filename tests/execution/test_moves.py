@@ -83,3 +83,12 @@ def test_modes_for_a_user_who_is_not_root(api, root, env):
     assert mini("chmod u+w locked; echo b > locked/b; chmod u-w locked") == "[Created: locked/b.]"
     assert mini("chmod 644 .", "mkdir -p d/e; echo c > d/e/c; chmod 0 d/e/c d/e") == "[Created: d/e/c.]"
     assert [(root / name).stat().st_mode & 0o777 for name in (".", "locked", "d/e")] == [0o755, 0o555, 0]
+
+
+async def test_no_question_is_asked_about_deleting_what_is_only_a_buffer(start, api):
+    editor = await start()
+    editor.open("new", "typed\n")
+    api.script(bash("rm new"))
+    await editor.run()
+    assert api.result() == "[Did not land: new. It is only a buffer in the editor, which the user has to close.]"
+    assert (editor.questions, editor.text("new")) == ([], "typed\n")

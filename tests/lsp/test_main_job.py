@@ -111,8 +111,11 @@ async def test_a_bad_call_gets_an_error_that_the_model_can_act_on(start, api, ca
     assert api.results()[-1]["is_error"]
 
 
-async def test_without_a_root_a_task_says_so(start):
-    outcome = await (await start(initialize={"rootUri": None})).run()
+@pytest.mark.parametrize("folder", [None, "~", "/", "."])
+async def test_without_a_root_a_task_says_so(start, home, folder):
+    outcome = await (
+        await start(initialize={"rootUri": None, "rootPath": str(home) if folder == "~" else folder})
+    ).run()
     assert outcome["status"] == "failed"
     assert "needs a folder" in outcome["text"]
 

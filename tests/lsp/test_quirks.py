@@ -20,7 +20,7 @@ NEOVIM = {"keeps_mixed_endings": True, "omits_some_saves": True, "message_length
         ("Neovim", "0.12.2", {"confirm"}, Quirks(**NEOVIM)),
         ("Neovim", None, {"confirm"}, Quirks(**NEOVIM)),
         ("Neovim", "0.11.4", {"confirm"}, Quirks(**NEOVIM, prompts_unless_error=True)),
-        ("helix", "25.07.1 (a05c151b)", set(), Quirks(focuses_shown_documents=True, saves_deleted_files=True)),
+        ("helix", "25.07.1 (a05c151b)", set(), Quirks(focuses_shown_documents=True, keeps_deleted_buffers=True)),
         ("Visual Studio Code", "0.11.0", set(), Quirks()),
     ],
 )

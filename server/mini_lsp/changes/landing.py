@@ -74,8 +74,8 @@ class Landing:
         assert old.before and new.after
         if not (path in buffers and is_text(old.before)) and old.before.kind != "uncopied":
             return
-        if to in buffers and "reload" not in self._editor.features:  # it would have two buffers of that name
-            return
+        if new.before and path in buffers and to in buffers and buffers[to].typed_at >= buffers[path].typed_at:
+            return  # only one of the two buffers can stay, and the user is more likely to be in that one
         self._changes.permit([path, to])
         with suppress(MiniError, OSError):
             if new.before:
@@ -92,6 +92,8 @@ class Landing:
     async def _sort(self, proposal: Proposal, may_load: bool) -> None:
         """Chooses its road. An open file is deleted at once, since its name may be needed."""
         path = self._path(proposal)
+        if proposal.before is None and is_text(proposal.after):
+            await self._editor.expect_file(path)
         is_open = path in self._editor.buffers and not proposal.is_folder
         if proposal.is_only_touched and (is_open or proposal.stamp is None):
             return  # to the editor, a new time is a conflict

@@ -22,6 +22,7 @@ from mini_lsp.workspace.files import Workspace
 
 MAX_BYTES = 256 * 2**20
 """Of the files that one command replaces, and again of those that it writes."""
+NEVER_SAVED = "It is only a buffer in the editor, which the user has to close."
 
 
 class Proposing:
@@ -45,7 +46,12 @@ class Proposing:
         if len(written) > MAX_FILES:
             self._room = dict.fromkeys(self._room, READ_NOTHING)
         proposals = (self._proposal(each, conflicts) for each in sorted(written, key=lambda each: each.name))
-        return paired([each for each in proposals if each.before or each.after], self._root)
+        found = paired([each for each in proposals if each.before or each.after], self._root)
+        return [replace(each, conflict=NEVER_SAVED) if self._deletes_no_file(each) else each for each in found]
+
+    def _deletes_no_file(self, proposal: Proposal) -> bool:
+        is_delete = proposal.after is None and not proposal.partner
+        return is_delete and proposal.name in self._unsaved and not os.path.lexists(self._root / proposal.name)
 
     def _proposal(self, written: Written, conflicts: Conflicts) -> Proposal:
         name, source = written.name, self._upper / written.name

@@ -37,6 +37,8 @@ class FileRestorer:
             return now, wanted
         if now is None or same_content(now, wanted) or not self._editor_carries(path, now, wanted, may_load):
             await self._require_unchanged(path, now)
+            if now is None and is_text(wanted):
+                await self._editor.expect_file(path)
             if same_content(now, wanted) and wanted.mode is not None:
                 await self._set_mode(path, wanted.mode)
             else:

@@ -138,7 +138,8 @@ class OpenFiles:
 
     def _remove(self, name: str) -> None:
         self._files.pop(name, None)
-        self.unsaved.pop(name, None)
+        if self.unsaved.pop(name, None):
+            forget_bytecode(self._layers.upper / name)
         self.left_out.discard(name)
         with suppress(OSError):
             (self._layers.open / name).unlink()

@@ -151,10 +151,9 @@ class Upper:
             if item.name in self._quiet:
                 continue
             use = self._use(item)
-            if use == "bytecode":
-                continue
-            if use == "cache" and not in_packages:
-                if not os.path.basename(item.name).startswith(".") and item.mine.st_ctime_ns >= self._started:
+            if use == "bytecode" or (use == "cache" and not in_packages):
+                is_unremarkable = use == "bytecode" or os.path.basename(item.name).startswith(".")
+                if (item.is_deleted or not is_unremarkable) and item.mine.st_ctime_ns >= self._started:
                     found.kept.append(f"{item.name}/")
             elif use == "packages" and item.is_folder and not in_packages:
                 self._read_packages(item, found, hides=hides)

@@ -90,7 +90,6 @@ class Documents:
             return
         buffer.version = document.version
         buffer.typed_at = time.monotonic()
-        buffer.changed_since_save = True
         trail = self._trails.get(buffer.path)
         for change in changes:
             if isinstance(change, types.TextDocumentContentChangePartial):
@@ -118,7 +117,6 @@ class Documents:
     def did_save(self, uri: str) -> None:
         if buffer := self._open.get(uri):
             buffer.saved()
-            buffer.changed_since_save = buffer.text != buffer.clean
             self._editor.save_turns.end(buffer.path)
             for listener in self._editor.on_save:
                 listener(buffer.path, buffer.clean or "")

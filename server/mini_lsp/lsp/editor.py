@@ -3,7 +3,6 @@
 import asyncio
 import logging
 import os
-import secrets
 import time
 from contextlib import AbstractContextManager, suppress
 from pathlib import Path
@@ -17,7 +16,6 @@ from mini_lsp.base.events import Answer, Event, Notice, Question
 from mini_lsp.base.messages import Json
 from mini_lsp.base.offload import compute
 from mini_lsp.base.paths import real
-from mini_lsp.base.storage import make_private, project_folder
 from mini_lsp.lsp.abilities import Abilities
 from mini_lsp.lsp.asking import answer_to
 from mini_lsp.lsp.background import Background
@@ -25,6 +23,7 @@ from mini_lsp.lsp.documents import Documents
 from mini_lsp.lsp.edit_outcome import SentEdit
 from mini_lsp.lsp.edits import EMPTY_EDIT, line_edits, narrow_edits, to_lsp_edit
 from mini_lsp.lsp.screen import Screen
+from mini_lsp.lsp.set_aside import SetAside
 from mini_lsp.text.lines import same
 from mini_lsp.workspace.buffer import Buffer, TextEdit
 from mini_lsp.workspace.editor import Editor, Misplaced, NotApplied, Outdated, Unsupported
@@ -56,7 +55,8 @@ class LspEditor(Editor):
         self.keeps_mixed_endings = abilities.keeps_mixed_endings
         self.sets_line_endings = not self._quirks.imposes_line_endings
         self.reports_every_save = not self._quirks.omits_some_saves
-        self.screen = Screen(server, abilities, self, background)
+        self.set_aside = SetAside(self._real_root, self.buffers)
+        self.screen = Screen(server, abilities, self, background, self.set_aside)
         self.documents = Documents(self)
 
     def emit(self, event: Event) -> None:
@@ -97,6 +97,8 @@ class LspEditor(Editor):
         return path.as_uri()
 
     async def edit(self, path: Path, old: str, new: str, *, create: bool) -> str:
+        if create:
+            await self.expect_file(path)
         try:
             if create and old.strip():
                 # The file is gone but its buffer is not. Empty both first, or the editor may see nothing to save.
@@ -124,12 +126,17 @@ class LspEditor(Editor):
             # LSP does not say who makes missing folders. Every editor does so for a create, but Helix not for a rename.
             await self._apply_changes([types.CreateFile(uri=self.uri(to)), types.DeleteFile(uri=self.uri(to))])
         old = self.buffers.get(path)
-        await self._apply_changes([rename])
+        await self._apply_changes([*self._setting_aside(to), rename])
         if old and (new := self.buffers.get(to)):
             new.typed_at = max(new.typed_at, old.typed_at)  # the user types on under the new name
-        if not os.path.lexists(path):
-            logger.debug("The move of %s landed", path)
-            self.documents.moved(path, to)
+        if os.path.lexists(path):
+            return
+        logger.debug("The move of %s landed", path)
+        self.documents.moved(path, to)
+        if old and old.text != old.clean and not self._confirms and to not in self.buffers:
+            await asyncio.sleep(OPEN_GRACE)
+            if to not in self.buffers:  # Helix reports no file without a language, such as a .bak
+                self._take_on_trust(to, old.text, is_first=True)
 
     async def delete(self, path: Path) -> None:
         self._require(types.ResourceOperationKind.Delete)
@@ -138,24 +145,29 @@ class LspEditor(Editor):
             # An empty edit with a version makes the editor refuse the delete if the user has typed there meanwhile.
             changes.append(self._document_edit(path, [EMPTY_EDIT], self._version(path)))
         changes.append(types.DeleteFile(uri=self.uri(path), options=types.DeleteFileOptions(recursive=path.is_dir())))
-        if self._quirks.saves_deleted_files and self._may_be_modified(path):
-            changes.append(types.RenameFile(old_uri=self.uri(path), new_uri=self._place_aside(path).as_uri()))
+        changes += self._setting_aside(path)
         logger.debug("Sending a delete of %s", path)
         await self._apply_changes(changes)
         if not os.path.lexists(path):
             logger.debug("The delete of %s landed", path)
             self.documents.moved(path, None)
 
-    def _may_be_modified(self, path: Path) -> bool:
-        buffer = self.buffers.get(path)
-        return buffer is not None and (buffer.changed_since_save or buffer.text != buffer.clean)
+    async def expect_file(self, path: Path) -> None:
+        if (aside := self.set_aside.take(path)) is None:
+            return
+        with suppress(MiniError, OSError):
+            path.parent.mkdir(parents=True, exist_ok=True)
+            aside.place.unlink(missing_ok=True)  # or the editor would move what it saved there
+            await self._apply_changes([types.RenameFile(old_uri=aside.place.as_uri(), new_uri=aside.earlier.uri)])
+        if buffer := self.buffers.get(path):
+            buffer.clean, buffer.disk = aside.earlier.text, aside.earlier.disk
 
-    def _place_aside(self, path: Path) -> Path:
-        """Where the buffer of a deleted file can be saved without harm. LSP has no way to close one."""
-        folder = project_folder(self._real_root) / "deleted"
-        with suppress(OSError):  # the editor then says that it cannot save there
-            make_private(folder)
-        return folder / f"{path.name[:50]} (deleted {secrets.token_hex(4)})"
+    def _setting_aside(self, path: Path) -> list[DocumentChange]:
+        """For the buffer of a file that is gone by then."""
+        buffer = self.buffers.get(path)
+        if buffer is None or not self._quirks.keeps_deleted_buffers:
+            return []
+        return [types.RenameFile(old_uri=buffer.uri, new_uri=self.set_aside.place_for(buffer).as_uri())]
 
     async def _edit(self, path: Path, old: str, new: str, *, create: bool) -> str:
         edits = await self._text_edits(path, old, new, create=create)

@@ -30,8 +30,8 @@ class Quirks:
     """New text always gets the line endings that its buffer had, even in an empty file."""
     keeps_mixed_endings: bool = False
     """It claims `normalizesLineEndings`, and yet leaves a mix of CRLF and LF as it is."""
-    saves_deleted_files: bool = False
-    """A deleted file's buffer stays open and modified, so saving all brings the file back."""
+    keeps_deleted_buffers: bool = False
+    """A deleted file's buffer stays open, even if another is then renamed to its name."""
 
     # What it reports and shows
 
@@ -79,7 +79,7 @@ KNOWN_EDITORS = (
         },
         unless="confirm",
     ),
-    KnownEditor("helix", {"focuses_shown_documents": True, "saves_deleted_files": True}),
+    KnownEditor("helix", {"focuses_shown_documents": True, "keeps_deleted_buffers": True}),
 )
 
 

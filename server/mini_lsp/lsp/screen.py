@@ -17,10 +17,11 @@ from mini_lsp.lsp.asking import answer_to
 from mini_lsp.lsp.background import Background
 from mini_lsp.lsp.markdown import MarkdownFiles, as_markdown
 from mini_lsp.lsp.progress import Progress
+from mini_lsp.lsp.set_aside import WARNING, SetAside
 from mini_lsp.session.transcript import CallEntry, Update
 from mini_lsp.session.transcripts import Transcripts
 from mini_lsp.text.display import one_line
-from mini_lsp.workspace.editor import Editor
+from mini_lsp.workspace.editor import Editor, path_of
 
 JOIN_SECONDS = 0.1
 """Messages within this time are shown as one."""
@@ -33,11 +34,14 @@ LEVELS = {"info": types.MessageType.Info, "warning": types.MessageType.Warning, 
 
 
 class Screen:
-    def __init__(self, server: LanguageServer, abilities: Abilities, editor: Editor, background: Background) -> None:
+    def __init__(
+        self, server: LanguageServer, abilities: Abilities, editor: Editor, background: Background, set_aside: SetAside
+    ) -> None:
         self._server = server
         self._abilities = abilities
         self._editor = editor
         self._background = background
+        self._set_aside = set_aside
         self.is_drawn_by_client = "events" in abilities.extensions or "transcript" in abilities.extensions
         self.progress = Progress(server, background)
         self._transcripts = Transcripts()
@@ -105,7 +109,7 @@ class Screen:
     def marked_waiting(self, message: str) -> Iterator[None]:
         self._waiting_for = message
         for buffer in self._editor.buffers.values():
-            self.mark_waiting(buffer.uri)
+            self._mark_waiting(buffer.uri)
         try:
             yield
         finally:
@@ -113,7 +117,16 @@ class Screen:
             while self._marked_uris:
                 self._publish(self._marked_uris.pop(), [])
 
-    def mark_waiting(self, uri: str) -> None:
+    def opened(self, uri: str) -> None:
+        if self._set_aside.holds(uri):
+            self._publish(uri, [])
+        self._mark_waiting(uri)
+
+    def closed(self, uri: str) -> None:
+        if self._set_aside.holds(uri):
+            self._publish(uri, [])
+
+    def _mark_waiting(self, uri: str) -> None:
         """Puts that diagnostic in this file, if a task is waiting."""
         if not self._waiting_for:
             return
@@ -153,6 +166,12 @@ class Screen:
                 self._server.protocol.notify("mini/update", encode_update(update, self._editor.uri))
 
     def _publish(self, uri: str, diagnostics: list[types.Diagnostic]) -> None:
+        """A buffer that is set aside has its warning too, on every line, so that it shows wherever the cursor is."""
+        path = path_of(uri) if self._set_aside.holds(uri) else None
+        if path and (buffer := self._editor.buffers.get(path)):
+            whole = types.Range(types.Position(0, 0), types.Position(len(buffer.lines), 0))
+            warning = types.Diagnostic(whole, WARNING, types.DiagnosticSeverity.Warning, source="mini")
+            diagnostics = [*diagnostics, warning]
         self._server.text_document_publish_diagnostics(types.PublishDiagnosticsParams(uri=uri, diagnostics=diagnostics))
 
     def _show_queued_messages(self) -> None:

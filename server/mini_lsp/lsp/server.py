@@ -2,6 +2,7 @@
 
 import asyncio
 import logging
+import os
 import sys
 from contextlib import suppress
 from pathlib import Path
@@ -14,7 +15,7 @@ from pygls.lsp.server import LanguageServer
 from mini_lsp import __version__
 from mini_lsp.base.errors import MiniError
 from mini_lsp.base.messages import Json
-from mini_lsp.base.paths import real
+from mini_lsp.base.paths import inside, real
 from mini_lsp.base.storage import has_journal
 from mini_lsp.lsp import actions, commands, wire
 from mini_lsp.lsp.abilities import abilities_of
@@ -124,7 +125,7 @@ def _add_document_sync(server: MiniServer) -> None:
     @server.feature(types.TEXT_DOCUMENT_DID_OPEN)
     def did_open(params: types.DidOpenTextDocumentParams) -> None:
         server.editor.documents.did_open(params.text_document)
-        server.editor.screen.mark_waiting(params.text_document.uri)
+        server.editor.screen.opened(params.text_document.uri)
 
     @server.feature(types.TEXT_DOCUMENT_DID_CHANGE)
     def did_change(params: types.DidChangeTextDocumentParams) -> None:
@@ -137,6 +138,7 @@ def _add_document_sync(server: MiniServer) -> None:
     @server.feature(types.TEXT_DOCUMENT_DID_CLOSE)
     def did_close(params: types.DidCloseTextDocumentParams) -> None:
         server.editor.documents.did_close(params.text_document.uri)
+        server.editor.screen.closed(params.text_document.uri)
 
 
 def _add_will_save(server: MiniServer) -> None:
@@ -185,4 +187,8 @@ async def _warm_up(session: LazySession) -> None:
 def _folder_of(params: types.InitializeParams) -> Path | None:
     if params.workspace_folders:
         return path_of(params.workspace_folders[0].uri)
+    # Helix gives only `rootPath` if it starts the server for a file outside its folder, or in no repository.
+    if not params.root_uri and os.path.isabs(params.root_path or ""):
+        folder = Path(params.root_path or "")
+        return None if inside(real(Path.home()), real(folder)) else folder
     return path_of(params.root_uri or "")

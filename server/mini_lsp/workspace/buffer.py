@@ -126,8 +126,6 @@ class Buffer(EditableText):
         self.saved_at: Stamp | None = None
         self.being_saved: str | None = None
         """Its text as the editor began the save that it has not yet reported, if it said so."""
-        self.changed_since_save = False
-        """Even if its text is again the file's, an editor may count it as modified."""
         self.typed_at = 0.0
         self.typed_line: int | None = None
         self._matched_at = 0.0
