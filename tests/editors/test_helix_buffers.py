@@ -94,6 +94,13 @@ def test_the_window_warns_while_its_file_is_gone_and_serves_again_after_a_revert
     folder.after_saving_all({"a.txt": "a1\na2\na3\n", "b.txt": "b1!\nb2\nb3?\n"})
 
 
+def test_an_edit_goes_from_the_window_too_as_its_delete_is_reverted(folder):
+    folder.desk.task(edit(folder.b, "b2", "new"), Call("delete", {"path": folder.b}))
+    folder.revert()
+    folder.type(0, "!")
+    folder.after_saving_all({"a.txt": "a1\na2\na3\n", "b.txt": "b1!\nb2\nb3\n"})
+
+
 def test_the_window_serves_again_for_a_new_file_of_its_name(folder):
     folder.desk.task(edit(folder.b, "b2", "new"), Call("delete", {"path": folder.b}), write(folder.b, "fresh\n"))
     folder.type(0, "!")

@@ -37,9 +37,9 @@ class FileRestorer:
             return now, wanted
         if now is None or same_content(now, wanted) or not self._editor_carries(path, now, wanted, may_load):
             await self._require_unchanged(path, now)
-            if now is None and is_text(wanted):
-                await self._editor.expect_file(path)
-            if same_content(now, wanted) and wanted.mode is not None:
+            if now is None and is_text(wanted) and await self._editor.expect_file(path):
+                await self._put_back_under_buffer(path, wanted)
+            elif same_content(now, wanted) and wanted.mode is not None:
                 await self._set_mode(path, wanted.mode)
             else:
                 await self._project.stale_buffers.put_back(path, wanted)
@@ -98,6 +98,13 @@ class FileRestorer:
         if has_other_text and buffer and buffer.is_being_typed_in():
             return False  # auto save is writing the next key
         return not versions.identical(found, expected)
+
+    async def _put_back_under_buffer(self, path: Path, wanted: Version) -> None:
+        """The buffer has the file's text as it was deleted, and will not be reloaded."""
+        buffer = self._editor.buffers[path]
+        last, buffer.clean = buffer.text, wanted.text
+        await self._project.stale_buffers.put_back(path, wanted)
+        await self.revert_leftover_buffer(path, last, wanted.text)
 
     def _disk_can_tell(self, buffer: Buffer, expected: str) -> bool:
         """Whether an open file should have the text on disk. If not, its edit was confirmed as it landed."""

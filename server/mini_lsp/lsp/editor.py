@@ -152,15 +152,16 @@ class LspEditor(Editor):
             logger.debug("The delete of %s landed", path)
             self.documents.moved(path, None)
 
-    async def expect_file(self, path: Path) -> None:
+    async def expect_file(self, path: Path) -> bool:
         if (aside := self.set_aside.take(path)) is None:
-            return
+            return False
         with suppress(MiniError, OSError):
             path.parent.mkdir(parents=True, exist_ok=True)
             aside.place.unlink(missing_ok=True)  # or the editor would move what it saved there
             await self._apply_changes([types.RenameFile(old_uri=aside.place.as_uri(), new_uri=aside.earlier.uri)])
         if buffer := self.buffers.get(path):
             buffer.clean, buffer.disk = aside.earlier.text, aside.earlier.disk
+        return buffer is not None
 
     def _setting_aside(self, path: Path) -> list[DocumentChange]:
         """For the buffer of a file that is gone by then."""

@@ -5,6 +5,7 @@ from dataclasses import replace
 from pydantic import Field, field_validator
 
 from mini_lsp.base.errors import MiniError
+from mini_lsp.base.paths import inside
 from mini_lsp.changes.task import JOBS
 from mini_lsp.execution.first_process import FirstProcess
 from mini_lsp.execution.hints import hints
@@ -122,7 +123,7 @@ async def _start_job(args: Bash, scope: Scope, policy: Policy) -> Output:
 
 async def _run_on_disk(args: Bash, scope: Scope, policy: Policy) -> Output:
     workspace, limit = scope.workspace, min(args.timeout, LONGEST)
-    unsaved = ", ".join(map(workspace.name, await workspace.unsaved()))
+    unsaved = ", ".join(workspace.name(path) for path in await workspace.unsaved() if inside(path, workspace.root))
     launch, protected = await _prepare(args, scope, policy)
     recording = scope.changes.command(args.command, snapshots=scope.settings.snapshots, is_confined=launch.confined)
     async with nullcontext() if launch.only_reads else recording:

@@ -90,9 +90,9 @@ class Editor(ABC):
     @abstractmethod
     async def delete(self, path: Path) -> None: ...
 
-    async def expect_file(self, path: Path) -> None:
-        """A text file is about to be made here. If one was deleted, what the editor kept of it can serve again."""
-        return
+    async def expect_file(self, path: Path) -> bool:
+        """A text file is about to be made here. Says whether a deleted one's buffer has got the name back for it."""
+        return False
 
     async def ready(self, path: Path) -> None:
         """Returns when it is a good moment to edit the file."""
