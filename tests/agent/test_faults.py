@@ -1,10 +1,15 @@
 """Stop reasons, faults of the API, and loops: a task is never stuck, and no call runs twice."""
 
 import asyncio
+import re
 
 import pytest
 
-from tests.rig.api import Call, Fail, Reply, Think, bash, edit, read, write
+from mini_lsp.base.messages import Usage
+from mini_lsp.model.catalog import priced
+from mini_lsp.model.stream import Assembler, Listener
+from tests.rig import put
+from tests.rig.api import KEY, Call, Fail, Reply, Think, bash, edit, read, write
 from tests.rig.editor import until
 
 FREE = {"permissions": {"allow": ["Bash"]}, "sandbox": False}
@@ -48,11 +53,108 @@ async def test_when_retries_run_out_the_task_fails_and_the_next_goes_on(start, a
 
 async def test_retry_after_is_honoured_up_to_a_limit_and_the_wait_can_be_cancelled(start, api):
     editor = await start()
-    api.script(Fail(429, headers={"retry-after": "86400"}))
+    api.script(Fail(429, headers={"retry-after": "600"}), Fail(429, headers={"retry-after": "7200"}))
     await editor.run(wait=False)
-    await until(lambda: "Trying again in 60.0 s" in editor.notices)
+    await until(lambda: "Trying again in 600.0 s" in editor.notices)
     await editor.command("cancel")
     assert editor.seen("end")[0]["status"] == "cancelled"
+    assert (await editor.run())["text"].startswith("The API asks for a wait of 120 minutes")
+
+
+async def test_the_code_and_the_header_outrank_the_status(start, api):
+    editor = await start()
+    api.script(
+        Fail(429, "No more", "rate_limit_error", {"request-id": "req_1"}, "enforced_spend_limit_reached"),
+        Fail(500, "For good", headers={"x-should-retry": "false"}),
+        Fail(400, "For now", "invalid_request_error", {"x-should-retry": "true", "retry-after": "0"}),
+    )
+    assert [(await editor.run())["text"] for _ in range(3)] == [
+        "The account has reached its spend limit: No more [req_1]",
+        "The API refused the request: For good",
+        "Done.",
+    ]
+    assert len(api.requests) == 4
+
+
+async def test_an_overload_gets_longer_waits_than_other_faults(start, api):
+    editor = await start()
+    api.script(Fail(529), Fail(529), Fail(529), Fail(529, headers={}))
+    await editor.run(wait=False)
+    await until(lambda: "(4 of 6)" in editor.notices)
+    assert 16 <= float(re.search(r"([\d.]+) s \(4 of 6", editor.notices)[1]) <= 24
+    await editor.command("cancel")
+
+
+@pytest.mark.parametrize(
+    "fault",
+    [
+        Fail(400, "This model's maximum context length is 8192 tokens.", "BadRequestError"),
+        Fail(400, "input length and `max_tokens` exceed context limit: 199000 + 16000 > 200000"),
+        Fail(400, "Too much", "invalid_request_error", code="request_json_values_limit_exceeded"),
+    ],
+    ids=["vLLM", "with max_tokens", "by code"],
+)
+async def test_an_overflow_in_other_words_brings_a_summary(start, api, fault):
+    editor = await start({"f": "x"})
+    api.script(read("f"), fault, "The summary.")
+    assert (await editor.run())["text"] == "Done."
+    assert "The summary." in api.told()
+
+
+async def test_a_refused_key_is_fetched_again_once(start, api, root, home):
+    put(home, {".config/mini-lsp/config.toml": f'api_key_command = "echo >> {root}/runs; echo {KEY}"'})
+    editor, expired = await start(), Fail(401, "Expired", "authentication_error")
+    api.script(expired, "Renewed.", expired, expired)
+    assert ((await editor.run())["text"], (root / "runs").read_text()) == ("Renewed.", "\n\n")
+    assert (await editor.run())["text"].startswith("The API refused the key (Expired).")
+
+
+@pytest.mark.parametrize("void", [Reply(), Reply(" "), Reply(Think("Hm")), Reply("I will look.", stop="tool_use")])
+async def test_a_reply_with_no_call_and_no_answer_is_never_done(start, api, void):
+    editor = await start({"f": "x"})
+    api.script(read("f"), void, "It has x.", *[void] * 4)
+    assert (await editor.run())["text"] == "It has x."
+    assert (await editor.run())["status"] == "incomplete"
+
+
+async def test_a_blank_block_keeps_its_place_in_the_answer(start, api):
+    editor = await start()
+    api.script(Reply("One", " ", "\n", "two.", " "))
+    assert [(await editor.run())["text"] for _ in range(2)] == ["One \ntwo.", "Done."]
+
+
+def test_a_block_that_is_stopped_twice_is_one_call():
+    calls, use = [], {"type": "tool_use", "id": "a", "name": "read", "input": {}}
+    assembler = Assembler(Listener(call=calls.append))
+    assembler.feed({"type": "content_block_start", "index": 0, "content_block": use})
+    for _ in range(2):
+        assembler.feed({"type": "content_block_stop", "index": 0})
+    assert [call.id for call in calls] == ["a"]
+
+
+@pytest.mark.parametrize(("wait", "status"), [(0.01, "done"), (0, "incomplete")])
+async def test_waiting_for_a_quiet_job_is_no_loop(start, api, wait, status):
+    editor = await start(**FREE)
+    api.script(bash("sleep 600", background=True), *[Call("job", {"id": 1, "wait": wait})] * 8)
+    assert (await editor.run())["status"] == status
+
+
+@pytest.mark.parametrize(
+    ("model", "cost"),
+    [
+        ("claude-opus-4-5-20251101", 5 + 25 + 0.5),
+        ("claude-opus-5", 5 + 25 + 0.5),
+        ("claude-haiku-4-5@20251001", 1 + 5 + 0.1),
+        ("claude-haiku-5-5", 5 * (0.1 + 0.5 + 0.01)),
+        ("global.anthropic.claude-sonnet-5-5", 2 + 10 + 0.1),
+        ("us.anthropic.claude-sonnet-5-5-v1:0", 1.1 * (2 + 10 + 0.1)),
+        ("claude-opus-9", 10 + 50 + 1),
+        ("my-Claude-deployment", 10 + 50 + 1),
+        ("smollm2", None),
+    ],
+)
+def test_every_claude_has_a_price(model, cost):
+    assert priced(model, Usage(10**6, 10**6, 10**6)).cost == pytest.approx(cost)
 
 
 @pytest.mark.parametrize("unclosed", [True, False])
@@ -79,13 +181,13 @@ async def test_each_stop_reason_has_its_handling(start, api, root):
         Reply("Paused.", stop="pause_turn"),
         Reply(write("f", "x"), stop="schema_enforcement_failed"),
         Reply("Partial", write("f", "x"), stop="refusal", details={"explanation": "Against policy."}),
-        Reply(stop="stop_sequence"),
+        Reply("Stopped.", stop="stop_sequence"),
     )
 
-    refused, empty = await editor.run(), await editor.run()
+    refused, stopped = await editor.run(), await editor.run()
 
     assert api.requests[1]["messages"][-1]["content"][0]["text"] == "Paused."
-    assert (refused["status"], empty["status"]) == ("failed", "done")
+    assert (refused["status"], stopped["status"]) == ("failed", "done")
     assert "Against policy." in refused["text"]
     assert "Partial" not in api.everything()
     assert not (root / "f").exists()

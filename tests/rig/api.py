@@ -44,6 +44,7 @@ class Fail:
     message: str = "A scripted fault"
     type: str = "api_error"
     headers: dict = field(default_factory=lambda: {"retry-after": "0"})
+    code: str | None = None
 
 
 def read(path, **more):
@@ -163,9 +164,9 @@ class Handler(BaseHTTPRequestHandler):
         return self.stream(events(step, body, usage, signature), step.cut)
 
     def fail(self, fail):
-        self.send_json(
-            fail.status, {"type": "error", "error": {"type": fail.type, "message": fail.message}}, fail.headers
-        )
+        details = {"details": {"error_code": fail.code}} if fail.code else {}
+        error = {"type": fail.type, "message": fail.message, **details}
+        self.send_json(fail.status, {"type": "error", "error": error}, fail.headers)
 
     def send_json(self, status, value, headers=()):
         data = dumps(value).encode()

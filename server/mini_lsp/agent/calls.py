@@ -60,7 +60,8 @@ class Calls:
             self._record(call, output)
             notes |= output.notes
             guesses |= output.guesses
-            exchanges.add(hash((call.use.name, encode(call.use.input), output.text)))
+            if not output.is_wait:
+                exchanges.add(hash((call.use.name, encode(call.use.input), output.text)))
         for key, text in notes.items():
             self._task.conversation.remind(key, text)
         tell_of_guesses(self._task, guesses)

@@ -13,6 +13,7 @@ from mini_lsp.model.stream import Listener, Reply
 
 USABLE_STOPS = ("end_turn", "stop_sequence", "tool_use", "pause_turn", "max_tokens")
 CUT_OFF = "Your reply was cut off at its token limit, and an unfinished call was dropped. Go on, in smaller steps."
+UNFINISHED = "Your reply had no call and no answer. Go on, or say what you did."
 REPEATING = "You have made the same call with the same result several times. Change course, or stop and say why."
 
 
@@ -50,7 +51,9 @@ async def work(task: Task) -> End:
             calls.abandon()
             task.after_step()
         if tally.setbacks > MOST_SETBACKS:
-            return End("incomplete", f"{tally.setbacks} replies in a row were cut off or unusable. See `max_tokens`.")
+            return End(
+                "incomplete", f"{tally.setbacks} replies in a row were empty, unusable or cut off (`max_tokens`)."
+            )
     return End("incomplete", limit)
 
 
@@ -87,6 +90,10 @@ async def _act(task: Task, reply: Reply, calls: Calls, tally: Tally, emit: Emit)
         return None
 
     answer = tally.answer + reply.text
+    if not reply.calls and reply.stop != "pause_turn" and (reply.stop == "tool_use" or not answer.strip()):
+        conversation.tell(UNFINISHED)
+        tally.setbacks += 1
+        return None
     tally.answer, tally.setbacks = "", 0
     if not reply.calls:
         has_more = task.inbox or reply.stop == "pause_turn"

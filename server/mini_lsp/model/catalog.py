@@ -7,13 +7,25 @@ from mini_lsp.base.messages import Json, Usage
 from mini_lsp.settings import Settings
 
 PRICES = {  # dollars a million tokens: input, output, cache read
-    "claude-opus-5-5": (4, 20, 0.20),
-    "claude-opus-5-6": (4, 20, 0.20),
-    "claude-sonnet-5-5": (2, 10, 0.10),
-    "claude-sonnet-5-6": (2, 10, 0.10),
-    "claude-haiku-5-5": (0.10, 0.50, 0.01),
-    "claude-fable-5-2": (8, 40, 0.20),
+    ("fable", (5, 2)): (8, 40, 0.20),
+    ("fable", (5, 1)): (10, 50, 0.25),
+    ("fable", (5, 0)): (10, 50, 1),
+    ("mythos", (5, 1)): (10, 50, 0.25),
+    ("mythos", (5, 0)): (10, 50, 1),
+    ("opus", (5, 6)): (4, 20, 0.20),
+    ("opus", (5, 5)): (4, 20, 0.20),
+    **{("opus", version): (5, 25, 0.50) for version in ((5, 0), (4, 8), (4, 7), (4, 6), (4, 5))},
+    ("sonnet", (5, 6)): (2, 10, 0.10),
+    ("sonnet", (5, 5)): (2, 10, 0.10),
+    ("sonnet", (5, 0)): (2, 10, 0.20),
+    ("sonnet", (4, 6)): (3, 15, 0.30),
+    ("sonnet", (4, 5)): (3, 15, 0.30),
+    ("haiku", (5, 5)): (0.10, 0.50, 0.01),
+    ("haiku", (4, 5)): (1, 5, 0.10),
 }
+HIGHEST = max(PRICES.values())
+"""For any other Claude, so that `max_cost` holds."""
+REGIONAL = 1.1
 CACHE_WRITE = 1.25
 ASSUMED_WINDOW = 200_000
 PRUNING_BETA = "context-management-2025-06-27"
@@ -25,21 +37,30 @@ PRUNING = {
 }
 
 
+def _claude(model: str) -> tuple[str, tuple[int, int]] | None:
+    """Its family and version. A cloud's id has more before and after them."""
+    match = re.search(r"claude-([a-z]+)-(\d+)(?:-(\d{1,2}))?(?!\d)", model)
+    return (match[1], (int(match[2]), int(match[3] or 0))) if match else None
+
+
 def priced(model: str, usage: Usage) -> Usage:
-    if model not in PRICES:
+    if "claude" not in model.lower():
         return usage
-    sent, received, cached = PRICES[model]
+    known = _claude(model)
+    sent, received, cached = PRICES.get(known, HIGHEST) if known else HIGHEST
     cost = sent * (usage.input + CACHE_WRITE * usage.cache_write) + received * usage.output + cached * usage.cache_read
-    long_prompt = 5 if "haiku" in model and usage.prompt > 100_000 else 1
-    return replace(usage, cost=long_prompt * cost / 1e6)
+    if known == ("haiku", (5, 5)) and usage.prompt > 100_000:
+        cost *= 5
+    if re.match(r"(?!global\.)[a-z-]+\.anthropic\.", model):  # Bedrock's profile for one region
+        cost *= REGIONAL
+    return replace(usage, cost=cost / 1e6)
 
 
 def options(settings: Settings, *, has_tools: bool) -> Json:
     """The optional fields that this model takes. A model that is not Claude gets none."""
-    match = re.search(r"claude-([a-z]+)-(\d+)(?:-(\d{1,2}))?(?!\d)", settings.model)
-    if match is None:
+    if (known := _claude(settings.model)) is None:
         return {}
-    family, version = match[1], (int(match[2]), int(match[3] or 0))
+    family, version = known
     fields: Json = {}
     if version >= (4, 6):
         fields["thinking"] = {"type": "adaptive", "display": "summarized"}

@@ -10,12 +10,14 @@ from mini_lsp.base.events import Discard, Notice
 from mini_lsp.base.messages import THINKING, Json, Message, Prompt, encode
 from mini_lsp.base.offload import import_large
 from mini_lsp.model import catalog
-from mini_lsp.model.faults import NoCredentials, Rejected, Retryable
+from mini_lsp.model.faults import BadKey, NoCredentials, Rejected, Retryable
 from mini_lsp.model.stream import Assembler, Listener, Reply
 from mini_lsp.settings import Settings
 lazy from mini_lsp.model.connection import Connection
 
-LONGEST_WAIT = 60
+LONGEST_BACKOFF = 60
+LONGEST_WAIT = 900
+"""Seconds. An earlier try than the API asks for would fail, so a longer wait ends the task."""
 LONGEST_REPLY = 64_000
 """Until the Models API says otherwise."""
 SPELLINGS = {"context_management": ("context-management", "anthropic-beta"), "output_config": ("effort",)}
@@ -51,17 +53,20 @@ class Model:
         return settings.model_copy(update={"max_tokens": limit}) if limit > settings.max_tokens else settings
 
     async def reply(self, prompt: Prompt, settings: Settings, listener: Listener) -> Reply:
-        attempt = 0
+        attempt, may_renew_key = 0, bool(settings.api_key_command)
         while True:
             try:
                 return await self._attempt(prompt, settings, listener)
+            except BadKey:
+                if not may_renew_key:
+                    raise
+                may_renew_key = False  # it may have expired, and the next attempt runs the command again
             except Retryable as fault:
                 listener.emit(Discard())
                 listener.restart()
                 if attempt == settings.retries:
                     raise MiniError(f"The API failed {attempt + 1} times: {fault}. Send a message to go on.") from None
-                backoff = 0.25 * 2**attempt * random.uniform(1, 1.5)
-                wait = min(LONGEST_WAIT, backoff if fault.retry_after is None else fault.retry_after)
+                wait = _wait_after(fault, attempt)
                 attempt += 1
                 text = f"API fault: {fault}. Trying again in {wait:.1f} s ({attempt} of {settings.retries})."
                 listener.emit(Notice(text, "warning"))
@@ -99,6 +104,16 @@ class Model:
     def _limits(self, settings: Settings) -> tuple[int | None, int | None]:
         lookup = self._lookups.get(_endpoint(settings))
         return lookup.result() if lookup and lookup.done() and not lookup.cancelled() else (None, None)
+
+
+def _wait_after(fault: Retryable, attempt: int) -> float:
+    if fault.retry_after is None:
+        growth: int = (4 if fault.is_busy else 2) ** min(attempt, 10)
+        return min(LONGEST_BACKOFF, 0.25 * growth * random.uniform(1, 1.5))
+    if fault.retry_after > LONGEST_WAIT:
+        minutes = fault.retry_after / 60
+        raise MiniError(f"The API asks for a wait of {minutes:,.0f} minutes: {fault}. Send a message then to go on.")
+    return fault.retry_after
 
 
 def _endpoint(settings: Settings) -> object:

@@ -4,16 +4,22 @@ from typing import Any
 
 from mini_lsp.base.errors import MiniError
 from mini_lsp.policy.credentials import scrub
-from mini_lsp.text.display import shorten
+from mini_lsp.text.display import one_line, shorten
 
 RETRYABLE_TYPES = ("overloaded_error", "api_error", "rate_limit_error", "timeout_error", None)
+TOO_MUCH_CODES = ("request_json_values_limit_exceeded", "request_body_too_large_after_decoding")
+TOO_MUCH_WORDS = ("prompt is too long", "exceed context limit", "maximum context length", "context_length_exceeded")
+"""An overflow has no code of its own, and other servers word it in their own ways."""
+IMAGE_CODES = ("image_dimensions_too_large", "media_processing_failed")
 
 
 class Retryable(MiniError):
     """The same request may well succeed later."""
 
-    def __init__(self, message: str, retry_after: float | None = None) -> None:
+    def __init__(self, message: str, retry_after: float | None = None, *, is_busy: bool = False) -> None:
         super().__init__(message)
+        self.is_busy = is_busy
+        """It is overloaded or limits the rate, which lasts longer than other faults."""
         self.retry_after = retry_after
 
 
@@ -37,22 +43,41 @@ class NoCredentials(MiniError):
     code = "credentials"
 
 
+class BadKey(NoCredentials):
+    """The API refuses the key."""
+
+
 def classify(error: Any, model: str) -> MiniError:
     """`error` is the SDK's APIStatusError. An error inside a stream has status 200."""
     status, message = error.status_code, " ".join(shorten(scrub(error.api_message or error.message), 600).split())
-    lower = message.lower()
-    if status == 413 or error.type == "exceed_context_size_error" or "prompt is too long" in lower:
+    lower, code = message.lower(), error.error_code or ""
+    if error.request_id:
+        message += f" [{one_line(error.request_id, 100)}]"
+    if code.endswith("spend_limit_reached"):
+        return MiniError(f"The account has reached its spend limit: {message}")
+    is_too_much = status == 413 or error.type == "exceed_context_size_error" or code in TOO_MUCH_CODES
+    if is_too_much or any(words in lower for words in TOO_MUCH_WORDS):
         return Overflow(message)
-    if status in (408, 409, 429) or status >= 500 or (status == 200 and error.type in RETRYABLE_TYPES):
+    if _may_pass(error):
         wait = error.response.headers.get("retry-after", "")
         seconds = float(wait) if wait.replace(".", "", 1).isdecimal() else None
-        return Retryable(message if status == 200 else f"{message} (HTTP {status})", seconds)
+        is_busy = status in (429, 529) or error.type in ("overloaded_error", "rate_limit_error")
+        return Retryable(message if status == 200 else f"{message} (HTTP {status})", seconds, is_busy=is_busy)
     if status == 401:
-        return NoCredentials(f"The API refused the key ({message}). Check ANTHROPIC_API_KEY or `api_key_command`.")
+        return BadKey(f"The API refused the key ({message}). Check ANTHROPIC_API_KEY or `api_key_command`.")
     if status == 404:
         return MiniError(f"The API does not know the model {model} ({message}). Check `model` and `base_url`.")
     if "bound to a different conversation" in lower or (
         "thinking" in lower and ("signature" in lower or "block" in lower)
     ):
         return BadThinking(message)
-    return (BadImage if "image" in lower else Rejected)(f"The API refused the request: {message}")
+    is_image = code in IMAGE_CODES or "image" in lower
+    return (BadImage if is_image else Rejected)(f"The API refused the request: {message}")
+
+
+def _may_pass(error: Any) -> bool:
+    status = error.status_code
+    if status == 200:  # its headers came before the error did
+        return error.type in RETRYABLE_TYPES
+    advice = error.response.headers.get("x-should-retry")
+    return advice == "true" or (advice != "false" and (status in (408, 409, 429) or status >= 500))

@@ -53,6 +53,8 @@ class Assembler:
     _counts: Json = field(default_factory=dict)
     _ending: Json = field(default_factory=dict)
     _stopped: bool = False
+    _blanks: str = ""
+    """The API takes back no blank block, so the text of one goes to the next."""
 
     def feed(self, event: Json) -> None:
         match event.get("type"):
@@ -60,7 +62,7 @@ class Assembler:
                 self._grow(*self._open[event["index"]], event["delta"])
             case "content_block_start":
                 self._open[event["index"]] = event["content_block"], {}
-            case "content_block_stop":
+            case "content_block_stop" if event["index"] in self._open:  # some gateways send it twice
                 self._close(*self._open.pop(event["index"]))
             case "message_start":
                 self._count(event["message"].get("usage"))
@@ -103,7 +105,8 @@ class Assembler:
         if block["type"] == "tool_use":
             self._take_call(block, fault)
         if block["type"] == "text":
-            block["text"] = scrub(block["text"])
+            block["text"] = self._blanks + scrub(block["text"])
+            self._blanks = "" if block["text"].strip() else block["text"]
         if block.get("text", "x").strip() and (block["type"] != "thinking" or block.get("signature")):
             self._blocks.append(block)
 

@@ -77,6 +77,8 @@ class Output:
     """Instructions, by key, that follow the results, where they do not count as data."""
     guesses: dict[Path, str] = field(default_factory=dict)
     """The encoding of each file that was read by a guess. The user and the model are told."""
+    is_wait: bool = False
+    """The call waited for something that has not happened yet, so to make it again is no loop."""
 
 
 @dataclass(frozen=True)

@@ -13,7 +13,8 @@ class Job(Arguments):
 
 async def declare(args: Job, scope: Scope) -> Action:
     async def check() -> Output:
-        return Output(await scope.jobs.report(args.id, min(args.wait, LONGEST_WAIT), scope.current_policy))
+        report = await scope.jobs.report(args.id, min(args.wait, LONGEST_WAIT), scope.current_policy)
+        return Output(report, is_wait=args.wait > 0 and scope.jobs.process(args.id).status is None)
 
     async def stop() -> Output:
         scope.jobs.process(args.id).kill()
