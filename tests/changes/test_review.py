@@ -379,3 +379,15 @@ async def test_a_revert_that_is_discarded_with_the_users_typing_can_be_made_agai
     assert await review(editor) == {"f": [(4, 1, "five\n")]}
     await editor.command("revert")
     assert (root / "f").read_text() == TEXT
+
+
+@pytest.mark.parametrize(("profile", "extensions"), [("helix", ()), ("vscode", ("save", "confirm", "reload"))])
+@pytest.mark.parametrize("deletes", [False, True])
+async def test_nothing_is_left_once_each_task_on_a_new_file_is_reverted(start, api, root, profile, extensions, deletes):
+    editor = await start({}, profile, extensions)
+    calls = [write("z", "z\n"), edit("z", "z", "zz"), *[Call("delete", {"path": "z"})] * deletes]
+    for call in calls:
+        await task(editor, api, call)
+    for _ in calls:
+        await editor.command("revert")
+    assert (await review(editor), list(root.iterdir())) == ({}, [])

@@ -1,5 +1,7 @@
 """Helix keeps the buffers of deleted files, and reports none that has no language."""
 
+import zlib
+
 import pytest
 
 from tests.editors.terminal import until
@@ -50,7 +52,7 @@ class Folder:
 
 @pytest.fixture
 def folder(desk, request):  # noqa: F811
-    return Folder(desk, request.function.__name__[-20:])
+    return Folder(desk, str(zlib.crc32(request.node.name.encode())))
 
 
 def test_a_file_that_takes_a_deleted_ones_name_keeps_its_own_text(folder):
@@ -101,10 +103,33 @@ def test_an_edit_goes_from_the_window_too_as_its_delete_is_reverted(folder):
     folder.after_saving_all({"a.txt": "a1\na2\na3\n", "b.txt": "b1!\nb2\nb3\n"})
 
 
-def test_the_window_serves_again_for_a_new_file_of_its_name(folder):
-    folder.desk.task(edit(folder.b, "b2", "new"), Call("delete", {"path": folder.b}), write(folder.b, "fresh\n"))
+def test_a_new_file_of_its_name_does_not_get_its_encoding(folder):
+    name = f"{folder.name}/wide.txt"
+    put(folder.desk.root, {name: "wide\r\n".encode("utf-16")})
+    folder.editor.open(name)
+    folder.editor.terminal.shows("1  wide")
+    folder.desk.task(Call("delete", {"path": name}), write(name, "café →\n"))
+    folder.run("rm b.txt", "echo b1 > b.txt")
+    assert (folder.path / "b.txt").read_text() == "b1\n"
+    folder.after_saving_all({"a.txt": "a1\na2\na3\n", "b.txt": "b1\n", "wide.txt": "café →\n"})
+
+
+def test_a_file_that_is_written_again_as_it_was_deleted_is_whole_on_disk(folder):
+    folder.desk.task(Call("delete", {"path": folder.b}), write(folder.b, "b1\nb2\nb3\n"))
+    assert (folder.path / "b.txt").read_text() == "b1\nb2\nb3\n"
+    folder.editor.open(folder.b)
     folder.type(0, "!")
-    folder.after_saving_all({"a.txt": "a1\na2\na3\n", "b.txt": "fresh!\n"})
+    folder.after_saving_all({"a.txt": "a1\na2\na3\n", "b.txt": "b1!\nb2\nb3\n"})
+
+
+def test_an_empty_buffer_of_its_name_does_not_hide_a_restored_file(folder):
+    folder.run("rm b.txt")
+    folder.editor.open(folder.b)
+    folder.editor.terminal.lacks("b2")
+    folder.revert()
+    folder.run("cat b.txt")
+    assert folder.desk.api.result() == "b1\nb2\nb3\n"
+    folder.editor.close_file()
 
 
 def test_unsaved_text_is_known_under_a_name_with_no_language(folder):
@@ -112,6 +137,12 @@ def test_unsaved_text_is_known_under_a_name_with_no_language(folder):
     assert folder.desk.api.result() == "b1\nnew\nb3\n"
     folder.revert()
     folder.after_saving_all({"a.txt": "a1\na2\na3\n", "b.txt": "b1\nb2\nb3\n"})
+
+
+def test_the_window_comes_back_from_such_a_name(folder):
+    folder.run("mv b.txt b.bak", "mv b.bak b.txt")
+    folder.type(0, "!")
+    folder.after_saving_all({"a.txt": "a1\na2\na3\n", "b.txt": "b1!\nb2\nb3\n"})
 
 
 def test_typing_comes_back_from_such_a_name(folder):

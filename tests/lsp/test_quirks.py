@@ -11,6 +11,7 @@ from mini_lsp.lsp.quirks import Quirks, quirks_of
 from tests.rig.api import Reply, edit
 from tests.rig.editor import PROFILES, until
 
+HELIX = {"focuses_shown_documents": True, "keeps_deleted_buffers": True, "omits_files_with_no_language": True}
 NEOVIM = {"keeps_mixed_endings": True, "omits_some_saves": True, "message_length": 60, "freezes_before_saves": True}
 
 
@@ -20,7 +21,7 @@ NEOVIM = {"keeps_mixed_endings": True, "omits_some_saves": True, "message_length
         ("Neovim", "0.12.2", {"confirm"}, Quirks(**NEOVIM)),
         ("Neovim", None, {"confirm"}, Quirks(**NEOVIM)),
         ("Neovim", "0.11.4", {"confirm"}, Quirks(**NEOVIM, prompts_unless_error=True)),
-        ("helix", "25.07.1 (a05c151b)", set(), Quirks(focuses_shown_documents=True, keeps_deleted_buffers=True)),
+        ("helix", "25.07.1 (a05c151b)", set(), Quirks(**HELIX)),
         ("Visual Studio Code", "0.11.0", set(), Quirks()),
     ],
 )

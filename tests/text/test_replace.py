@@ -165,9 +165,11 @@ PAYING = "def f():\n    if ok:\n        pay()\n    log()\n"
 @pytest.mark.parametrize(
     ("old", "new", "expected"),
     [
-        ("    pay()", "    pay()\n    ship()", "        pay()\n        ship()\n"),
-        ("    pay()\n", "    pay()\n\n    ship()\n", "        pay()\n\n        ship()\n"),
-        ("    pay()", "    if due:\n        pay()", "        if due:\n            pay()\n"),
+        ("pay()", "pay()\n    else:\n        beg()", "        pay()\n    else:\n        beg()\n"),
+        ("pay()", "pay()\n\n\ndef g():", "        pay()\n\n\ndef g():\n"),
+        ("pay()", "pay()\n\n    def h():", "        pay()\n\n    def h():\n"),
+        ("pay()", "# Steps:\n        pay()", "        # Steps:\n        pay()\n"),
+        ("pay()", "case 1:\n        case 2:", "        case 1:\n        case 2:\n"),
         ("pay()", "pay()\n        ship()", "        pay()\n        ship()\n"),
         ("pay()", "pay(\n            1\n        )", "        pay(\n            1\n        )\n"),
         ("        pay()", "        pay()\n    ship()", "        pay()\n    ship()\n"),
@@ -186,18 +188,18 @@ def test_new_lines_land_in_the_block_that_was_meant(old, new, expected, ending):
     ("old", "new"),
     [
         ("pay()", "pay()\nship()"),
-        ("pay()", "pay()\n\n    ship()"),
+        ("pay()", "pay()\n\nship()"),
+        ("pay()", "if due:  # why\n    pay()"),
+        ("pay()", "run: |\n  make"),
+        ("pay()", "- run: a\n  shell: sh\n- run: b"),
+        ("    pay()", "    pay()\n    ship()"),
+        ("    pay()", "    pay()\n\n    def h():"),
         ("pay()", "if due:\n        pay()"),
         ("    pay()", "    pay()\n        ship()"),
     ],
 )
 def test_new_lines_that_could_be_in_either_block_are_refused(old, new):
     assert refusal(PAYING, old, new).endswith("at the start of the line:\n3:        pay()")
-
-
-def test_every_place_gets_its_own_indentation():
-    result, _ = replace("    a()\n        a()\n", "    a()", "    a()\n    b()", every=True)
-    assert result == "    a()\n    b()\n        a()\n        b()\n"
 
 
 @pytest.mark.parametrize(

@@ -59,7 +59,7 @@ async def test_a_mended_call_is_judged_as_what_it_became(start, api):
     assert outputs[2] == "The user did not allow this."
 
 
-@pytest.mark.parametrize(("timeout", "seconds"), [(30, 30), (7200, 7200), (86_400, 86_400), (30_000, 30)])
+@pytest.mark.parametrize(("timeout", "seconds"), [(30, 30), (7200, 7200), (86_400, 86_400), (30_000, 30), (5000, 5)])
 def test_a_timeout_that_can_only_be_milliseconds_is_taken_so(timeout, seconds):
     assert bash.TOOL.parse({"command": "ls", "timeout": timeout}).timeout == seconds
 

@@ -92,8 +92,6 @@ class Landing:
     async def _sort(self, proposal: Proposal, may_load: bool) -> None:
         """Chooses its road. An open file is deleted at once, since its name may be needed."""
         path = self._path(proposal)
-        if proposal.before is None and is_text(proposal.after):
-            await self._editor.expect_file(path)
         is_open = path in self._editor.buffers and not proposal.is_folder
         if proposal.is_only_touched and (is_open or proposal.stamp is None):
             return  # to the editor, a new time is a conflict

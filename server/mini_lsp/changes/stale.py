@@ -153,6 +153,10 @@ class StaleBuffers:
                 time = _time_in(buffer.disk.stamp)
         await self._write(path, version, time)
 
+    async def write_unnoticed(self, path: Path, version: Version, time: int) -> None:
+        """The file keeps the `time` that the editor knows, so that its next save is no conflict."""
+        await self._write(path, version, time)
+
     def _note_write(self, buffer: Buffer, change: FileChange) -> None:
         path = buffer.path
         start = self._at_start.get(path, AtStart(None, None, None))

@@ -16,7 +16,7 @@ from mini_lsp.changes.project import ProjectChanges
 from mini_lsp.changes.restoring import MOST_LOADED, FileRestorer
 from mini_lsp.changes.sets import ChangeSet, FileChange, Move
 from mini_lsp.changes.tasks import TaskId
-from mini_lsp.changes.versions import Version, is_folder, is_text, status_of
+from mini_lsp.changes.versions import Version, is_folder, is_text, same_content, status_of
 
 
 class RevertRunner:
@@ -207,6 +207,9 @@ class RevertRunner:
         for change, step in done:
             if change.before and step.marks:
                 self._journal.drop_marks(change.name, step.marks, change.before.text)
+            is_as_made = step.entry.before is None and same_content(change.before, step.entry.present)
+            if change.after is None and is_as_made and step.entry.untouched == list(step.entry.marks or ()):
+                self._journal.drop_made_and_gone(change.name)
 
     async def _set_aside(self, steps: list[RevertStep]) -> None:
         """A file may move home to the name of a deleted one's entry. That is freed now, while its step can follow."""

@@ -97,8 +97,6 @@ class LspEditor(Editor):
         return path.as_uri()
 
     async def edit(self, path: Path, old: str, new: str, *, create: bool) -> str:
-        if create:
-            await self.expect_file(path)
         try:
             if create and old.strip():
                 # The file is gone but its buffer is not. Empty both first, or the editor may see nothing to save.
@@ -133,10 +131,10 @@ class LspEditor(Editor):
             return
         logger.debug("The move of %s landed", path)
         self.documents.moved(path, to)
-        if old and old.text != old.clean and not self._confirms and to not in self.buffers:
+        if old and self._quirks.omits_files_with_no_language and to not in self.buffers:
             await asyncio.sleep(OPEN_GRACE)
-            if to not in self.buffers:  # Helix reports no file without a language, such as a .bak
-                self._take_on_trust(to, old.text, is_first=True)
+            if to not in self.buffers:
+                self._take_on_trust(to, old.text, is_first=old.text != old.clean)
 
     async def delete(self, path: Path) -> None:
         self._require(types.ResourceOperationKind.Delete)
@@ -145,9 +143,10 @@ class LspEditor(Editor):
             # An empty edit with a version makes the editor refuse the delete if the user has typed there meanwhile.
             changes.append(self._document_edit(path, [EMPTY_EDIT], self._version(path)))
         changes.append(types.DeleteFile(uri=self.uri(path), options=types.DeleteFileOptions(recursive=path.is_dir())))
-        changes += self._setting_aside(path)
+        aside = self._setting_aside(path)
         logger.debug("Sending a delete of %s", path)
-        await self._apply_changes(changes)
+        if await self._apply_changes([*changes, *aside]) and aside and os.path.lexists(path):
+            await self._apply_changes(changes[-1:])  # a save that was under way has made it again
         if not os.path.lexists(path):
             logger.debug("The delete of %s landed", path)
             self.documents.moved(path, None)

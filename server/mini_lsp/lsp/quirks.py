@@ -37,6 +37,8 @@ class Quirks:
 
     omits_some_saves: bool = False
     """It sends no `didSave` for a save that an autocommand makes."""
+    omits_files_with_no_language: bool = False
+    """It reports no such file, as a .bak, though the buffer of one that is renamed so stays open."""
     freezes_before_saves: bool = False
     """It takes no keys while it waits for `willSaveWaitUntil`. It needs none, since it saves over no newer file."""
     message_length: int = 240
@@ -79,7 +81,9 @@ KNOWN_EDITORS = (
         },
         unless="confirm",
     ),
-    KnownEditor("helix", {"focuses_shown_documents": True, "keeps_deleted_buffers": True}),
+    KnownEditor(
+        "helix", {"focuses_shown_documents": True, "keeps_deleted_buffers": True, "omits_files_with_no_language": True}
+    ),
 )
 
 

@@ -1,7 +1,8 @@
 """The buffers of deleted files, in an editor that keeps them open. LSP has no way to close one.
 
 Under its old name, a save would bring the file back, and a move onto that name would leave two buffers with it. So it
-is renamed into the state folder, and gets its name back if the file returns.
+is renamed into the state folder, and gets its name back if a revert restores the file. A new file of that name
+does not get it, since it keeps its encoding and line endings.
 """
 
 import itertools

@@ -1,7 +1,8 @@
 """Replacements whose old_string is not indented as the file is. Texts here have LF endings."""
 
+import re
 from collections.abc import Iterator
-from itertools import islice
+from itertools import islice, pairwise
 from typing import NamedTuple
 
 lazy from rapidfuzz.distance import Indel
@@ -13,7 +14,8 @@ from mini_lsp.text.lines import occurrences
 BLANKS = " \t"
 MOST_COMPARED = 200
 """Text that is in more places than this does not name one."""
-_OPENERS, _CLOSERS = (":", "{", "(", "["), ("}", ")", "]")
+_OPENER = re.compile(r"([:{(\[]|: [|>][-+]?)\s*(\s(#|//).*)?$")
+_CLOSERS = ("}", ")", "]")
 
 
 class Place(NamedTuple):
@@ -49,22 +51,33 @@ def keeping_blocks(text: str, place: Place) -> Place:
         return place
     if old.endswith("\n") and not new:  # or the next line would get that indentation too
         return Place(start - len(left_out), left_out + old, new)
-    lines = new.split("\n")
-    if rest.strip() or not "".join(lines[1:]).strip():  # further lines of old_string show that the model knows
+    head, *further = new.split("\n")
+    if rest.strip() or not "".join(further).strip():  # further lines of old_string show that the model knows
         return place
-    given = _indentation(first)
-    head, following = lines[0].rstrip(), next(line for line in lines[1:] if line.strip())
-    depth = _width(_indentation(following))
-    level = _width(left_out + _indentation(head)) + head.endswith(_OPENERS)
-    could_be_as_given = depth >= level or following.lstrip().startswith(_CLOSERS)
-    if could_be_as_given and not given:
-        return place
-    if given and (depth < level or head.endswith(_OPENERS)):
-        return Place(start, old, "\n".join([lines[0], *map(_Shift(added=left_out).of, lines[1:])]))
-    raise MiniError(
-        "old_string leaves out indentation, so it is unclear what block new_string's further lines belong to. "
-        f"Start both strings at the start of the line:\n{lines_at(text, [start])}"
-    )
+    if _indentation(first) or _seem_relative(left_out + head, further):
+        raise MiniError(
+            "old_string leaves out indentation, so it is unclear what block new_string's further lines belong to. "
+            f"Start both strings at the start of the line:\n{lines_at(text, [start])}"
+        )
+    return place
+
+
+def _seem_relative(head: str, further: list[str]) -> bool:
+    """Whether the further lines may be indented as if `head` were not. Models mostly give them the file's own."""
+    filled = [line for line in further if line.strip()]
+    depth, level = _width(_indentation(filled[0])), _width(_indentation(head))
+    is_sibling = depth == level and filled[0].rstrip().endswith(":")  # as `case` follows `case`
+    if _opens_block(head) and depth <= level and not is_sibling:
+        return True
+    for above, line in pairwise([head, *further]):
+        if line.strip() and not _indentation(line):
+            begins_definition = not above.strip() and (_opens_block(line) or line.startswith(("@", "#", "/")))
+            return not (begins_definition or line.startswith(_CLOSERS))
+    return False
+
+
+def _opens_block(line: str) -> bool:
+    return not line.lstrip().startswith(("#", "//", "*")) and bool(_OPENER.search(line))
 
 
 def shifted_places(text: str, old: str, new: str) -> Iterator[Place]:

@@ -45,8 +45,6 @@ def replace(text: str, old: str, new: str, *, every: bool = False) -> tuple[str,
         place, remark = _retyped_place(flat, old, new) or _shifted_place(flat, old, new)
         found, remarks = [place], [remark]
     places = [keeping_blocks(flat, place) for place in found]
-    if any(place.new != given.new for place, given in zip(places, found, strict=True)):
-        remarks.append("old_string lacked some indentation, so new_string's further lines got that too.")
     return _splice(text, places), " ".join(filter(None, remarks))
 
 

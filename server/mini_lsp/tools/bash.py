@@ -43,8 +43,8 @@ class Bash(Arguments):
     @field_validator("timeout")
     @classmethod
     def in_seconds(cls, timeout: float) -> float:
-        """Claude Code's is in milliseconds. As seconds, a round number of this size would be hours past the limit."""
-        return timeout / 1000 if timeout >= 10_000 and timeout % 1000 == 0 else timeout
+        """Claude Code's is in milliseconds. As seconds, a round number of this size would be past the limit."""
+        return timeout / 1000 if timeout > LONGEST and timeout % 1000 == 0 else timeout
 
 
 async def declare(args: Bash, scope: Scope) -> Action:

@@ -137,6 +137,8 @@ class Buffer(EditableText):
         else:
             self.compare(disk)
             self._note(disk)
+            if disk.stamp is None and not text.strip():  # nothing is typed yet, so a file that comes counts
+                self.clean = text
         self.unexplained = text if self.clean is None and self.disk.stamp else None
         """Its first text, if that was not the file's, until mini has looked into whether it is unsaved or stale."""
         self.clean_until = 0.0

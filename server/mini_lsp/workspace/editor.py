@@ -91,7 +91,7 @@ class Editor(ABC):
     async def delete(self, path: Path) -> None: ...
 
     async def expect_file(self, path: Path) -> bool:
-        """A text file is about to be made here. Says whether a deleted one's buffer has got the name back for it."""
+        """A deleted text file is about to be restored. Says whether its buffer has got its name back."""
         return False
 
     async def ready(self, path: Path) -> None:
