@@ -24,15 +24,24 @@ class Folder:
         for file in (self.a, self.b):
             self.editor.open(file)
             self.editor.terminal.shows(f"{file[-5]}1")
+        self.settle()
 
     def run(self, *lines):
         self.desk.task(*(bash(f"cd {self.name}; {line}") for line in lines))
 
     def type(self, line, text):
-        """Returns once the server has the keys."""
         self.desk.type(line, text)
-        self.editor.to_normal_mode()
-        self.editor.command("lsp-workspace-command mini.set {}")
+        self.settle()
+
+    def settle(self):
+        """Returns once the server has heard all that Helix has done, since it hears of that before this command."""
+
+        def effort():
+            return self.desk.tap.request("mini/state")["effort"]
+
+        other = "high" if effort() == "low" else "low"
+        self.editor.command(f'lsp-workspace-command mini.set {{"effort":"{other}"}}')
+        until(lambda: effort() == other, self.editor.screen)
 
     def revert(self):
         self.desk.tap.send("mini.revert")

@@ -65,7 +65,9 @@ async def test_moving_aside_and_back_leaves_nothing_to_review(start, api, profil
 async def test_a_new_file_takes_the_buffer_that_helix_kept_of_a_deleted_one(start, api, root):
     editor = await start({"a": "old\n"}, "helix", ("events", "ask"), mode="auto")
     editor.open("a")
-    api.script(*map(bash, ("rm a", "echo new > a", "mv a b", "mv b a", "cat a")))
+    await run(editor, api, "true")
+    (root / "a").unlink()
+    api.script(*map(bash, ("echo new > a", "mv a b", "mv b a", "cat a")))
     await editor.run()
     assert (api.result(), editor.text("a"), editor.save("a")) == ("new\n", "new\n", True)
 

@@ -113,12 +113,13 @@ class Journal:
                     entry = replace(entry, marks=marking.outside(entry.marks or (), entry.text, marks, text))
                 self.store.put_reviewed(scope, name, entry)
 
-    def drop_made_and_gone(self, name: str) -> None:
-        """A revert removed the file just as mini made it. What the review took for typing was an unsaved revert."""
+    def drop_made_and_gone(self, names: Sequence[str]) -> None:
+        """A revert removed these just as mini made them. What the review took for typing was an unsaved revert."""
         with self.store.transaction():
-            entry = self.store.readable(REVIEW, name)
-            if entry and entry.before is None and entry.present is None and not entry.home:
-                self.store.put(REVIEW, name, None)
+            for name in names:
+                entry = self.store.readable(REVIEW, name)
+                if entry and entry.before is None and entry.present is None and not entry.home:
+                    self.store.put(REVIEW, name, None)
 
     def drop_file(self, name: str) -> None:
         """The user has kept the whole file."""

@@ -195,6 +195,8 @@ class RevertRunner:
         if done:
             with suppress(MiniError):
                 await asyncio.to_thread(self._write_record, done)
+                if names := [change.name for change, step in done if _removes_it_as_made(change, step)]:
+                    await asyncio.to_thread(self._journal.drop_made_and_gone, names)
 
     def _write_record(self, done: list[tuple[FileChange, RevertStep]]) -> None:
         """Blocks."""
@@ -207,9 +209,6 @@ class RevertRunner:
         for change, step in done:
             if change.before and step.marks:
                 self._journal.drop_marks(change.name, step.marks, change.before.text)
-            is_as_made = step.entry.before is None and same_content(change.before, step.entry.present)
-            if change.after is None and is_as_made and step.entry.untouched == list(step.entry.marks or ()):
-                self._journal.drop_made_and_gone(change.name)
 
     async def _set_aside(self, steps: list[RevertStep]) -> None:
         """A file may move home to the name of a deleted one's entry. That is freed now, while its step can follow."""
@@ -301,6 +300,12 @@ def _free_and_blocked(steps: list[RevertStep]) -> tuple[list[RevertStep], list[R
         else:
             free.append(step)
     return free, blocked
+
+
+def _removes_it_as_made(change: FileChange, step: RevertStep) -> bool:
+    entry = step.entry
+    is_all_minis = entry.before is None and not any(mark.touched for mark in entry.marks or ())
+    return change.after is None and is_all_minis and same_content(change.before, entry.present)
 
 
 def _is_edit(change: FileChange) -> bool:
