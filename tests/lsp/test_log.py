@@ -32,7 +32,7 @@ async def test_debug_tells_of_the_client_each_command_and_each_edit_and_quotes_n
     assert ("private" in log, KEY in log) == (False, False)
     assert logged(log, "INFO", "mini_lsp.lsp") == [
         f"mini-lsp {__version__}, for the client helix, version 25.07.1 (a05c151b)",
-        "Quirks: focuses_shown_documents",
+        "Quirks: keeps_deleted_buffers, omits_files_with_no_language, focuses_shown_documents",
         "Extensions: confirm, save",
         f"ROOT: {root}",
         "Command mini.run",
