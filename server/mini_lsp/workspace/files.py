@@ -119,6 +119,11 @@ class Workspace:
         if buffer and buffer.clean is not None and stamp_of(path) == buffer.disk.stamp:
             return File(buffer.text, buffer.text, buffer.disk.encoding)
         disk = await asyncio.to_thread(load, path)
+        if buffer and buffer.text == buffer.clean and buffer.is_being_typed_in() and not disk.text:
+            # Auto save may be writing a key that the editor has yet to report.
+            if not await is_newer_on_disk(buffer):
+                return File(buffer.text, buffer.text, buffer.disk.encoding)
+            disk = await asyncio.to_thread(load, path)
         guess = None if disk.utf8 else disk.encoding
         buffer = self.editor.buffers.get(path)
         if buffer and not buffer.verified and disk.stamp != buffer.disk.stamp:
