@@ -151,11 +151,7 @@ class StaleBuffers:
                 time = self._missed[path].known_time
             elif buffer.disk.stamp:
                 time = _time_in(buffer.disk.stamp)
-        await self._write(path, version, time)
-
-    async def write_unnoticed(self, path: Path, version: Version, time: int) -> None:
-        """The file keeps the `time` that the editor knows, so that its next save is no conflict."""
-        await self._write(path, version, time)
+        await self.write(path, version, time)
 
     def _note_write(self, buffer: Buffer, change: FileChange) -> None:
         path = buffer.path
@@ -290,9 +286,9 @@ class StaleBuffers:
 
     async def _write_known(self, path: Path, missed: MissedWrite) -> None:
         assert missed.written
-        await self._write(path, replace(missed.known, mode=missed.written.mode), missed.known_time)
+        await self.write(path, replace(missed.known, mode=missed.written.mode), missed.known_time)
 
-    async def _write(self, path: Path, version: Version, time: int | None) -> None:
+    async def write(self, path: Path, version: Version, time: int | None) -> None:
         def write() -> None:
             versions.write(path, version)
             if time:

@@ -220,10 +220,12 @@ class TaskChanges:
 
     async def _save_if_as_deleted(self, path: Path, text: str) -> None:
         """A new file is empty until it is saved. If it only undoes a delete, the buffer would have the one copy."""
-        entry = await asyncio.to_thread(self._journal.entry, REVIEW, self._name(path))
         status = lstat(path)
-        if (entry is None or entry.is_void) and status and not status.st_size:
-            await self._project.stale_buffers.write_unnoticed(path, Version("text", text), status.st_mtime_ns)
+        if status is None or status.st_size:
+            return
+        entry = await asyncio.to_thread(self._journal.entry, REVIEW, self._name(path))
+        if entry is None or entry.is_void:  # it keeps the time that the editor knows, so that a save is no conflict
+            await self._project.stale_buffers.write(path, Version("text", text), status.st_mtime_ns)
 
     async def _record_edit(
         self, folders: tuple[FileChange, ...], change: Change, instead_of: Receipt | None = None
