@@ -8,7 +8,7 @@ import pytest
 
 from mini_lsp.lsp.editor import TYPING_PAUSE
 from mini_lsp.lsp.edits import JOINED_EDITS, MOST_EDITS, NEARBY
-from tests.rig import put
+from tests.rig import applying, put
 from tests.rig.api import Call, Reply, bash, edit, read, write
 from tests.rig.editor import BOM, PROFILES, until
 
@@ -650,3 +650,23 @@ async def test_an_editor_that_reports_keys_has_until_a_pause_to_answer(start, ap
     api.script(edit("a", "old", "new"))
     await editor.run()
     assert (api.result(), editor.text("a")) == ("Edited a.", "new\n")
+
+
+@pytest.mark.parametrize(
+    ("written", "left", "result"), [("old\n", [], "Deleted f."), ("other\n", ["f"], "The editor did not delete f.")]
+)
+async def test_a_save_under_way_does_not_outlive_a_delete_but_another_file_does(
+    start, api, root, monkeypatch, written, left, result
+):
+    editor = await start({"f": "old\n"}, "helix", (), permissions={"allow": ["Delete"]})
+    editor.open("f")
+    rename = applying.Helix.rename
+
+    def rename_and_write(self, old, new):
+        rename(self, old, new)
+        old.write_text(written)
+
+    monkeypatch.setattr(applying.Helix, "rename", rename_and_write)
+    api.script(Call("delete", {"path": "f"}))
+    await editor.run()
+    assert ([path.name for path in root.iterdir()], api.result()) == (left, result)

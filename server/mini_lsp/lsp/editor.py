@@ -26,6 +26,7 @@ from mini_lsp.lsp.screen import Screen
 from mini_lsp.lsp.set_aside import SetAside
 from mini_lsp.text.lines import same
 from mini_lsp.workspace.buffer import Buffer, TextEdit
+from mini_lsp.workspace.disk import load
 from mini_lsp.workspace.editor import Editor, Misplaced, NotApplied, Outdated, Unsupported
 
 logger = logging.getLogger(__name__)
@@ -143,10 +144,12 @@ class LspEditor(Editor):
             # An empty edit with a version makes the editor refuse the delete if the user has typed there meanwhile.
             changes.append(self._document_edit(path, [EMPTY_EDIT], self._version(path)))
         changes.append(types.DeleteFile(uri=self.uri(path), options=types.DeleteFileOptions(recursive=path.is_dir())))
-        aside = self._setting_aside(path)
+        buffer, aside = self.buffers.get(path), self._setting_aside(path)
         logger.debug("Sending a delete of %s", path)
-        if await self._apply_changes([*changes, *aside]) and aside and os.path.lexists(path):
-            await self._apply_changes(changes[-1:])  # a save that was under way has made it again
+        if await self._apply_changes([*changes, *aside]) and aside and buffer:
+            again = (await asyncio.to_thread(load, path)).text
+            if again is not None and same(again, buffer.text):  # a save that was under way has made it again
+                await self._apply_changes(changes[-1:])
         if not os.path.lexists(path):
             logger.debug("The delete of %s landed", path)
             self.documents.moved(path, None)
