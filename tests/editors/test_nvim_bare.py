@@ -13,6 +13,12 @@ pytestmark = needs("nvim", "tmux")
 ATTACHED = "#vim.lsp.get_clients({ bufnr = 0 }) == 1"
 
 
+def widen(nvim):
+    """Neovim names the whole path of an overtaken edit. Unless that fits, it stops at a prompt, where `k` scrolls."""
+    nvim.terminal.tmux("resize-window", "-x", 300)
+    nvim.until("vim.o.columns == 300")
+
+
 def test_a_task_reads_edits_and_tests_a_repository_and_u_takes_the_edit_back(neovim, api):
     nvim = neovim(FILES, plugin=False)
     api.script(*MEND)
@@ -75,6 +81,7 @@ def test_no_character_is_lost_while_typing_through_twenty_edits(neovim, api):
     """Neovim's own handler drops an edit that typing overtook, so here the edits come when the typing stops."""
     lines = "".join(f"line {number}.\n" for number in range(20))
     nvim, enough = neovim({"a.txt": lines + "mine:\n"}, plugin=False, visible=True), threading.Event()
+    widen(nvim)
     first, *rest = (edit("a.txt", f"line {number}.", f"edit {number}\nmore") for number in range(20))
     api.script(Reply(1, first, threading.Timer(2, enough.set).start), *rest)
     nvim.execute("mini.run", "do it")
@@ -85,3 +92,31 @@ def test_no_character_is_lost_while_typing_through_twenty_edits(neovim, api):
         typed += key
     nvim.answer()
     nvim.has("a.txt", [*(line for number in range(20) for line in (f"edit {number}", "more")), "mine:" + typed])
+
+
+OVERTAKE_ONCE = """
+local apply = vim.lsp.handlers['workspace/applyEdit']
+vim.lsp.handlers['workspace/applyEdit'] = function(...)
+  vim.lsp.handlers['workspace/applyEdit'] = apply
+  vim.api.nvim_buf_set_text(0, 1, 0, 1, 0, { 'my ' })
+  local answer = apply(...)
+  vim.fn.writefile({}, vim.g.overtaken)
+  return answer
+end
+"""
+
+
+def test_the_key_after_an_overtaken_edit_is_typed(neovim, api, tmp_path):
+    nvim = neovim({"a.txt": "one\nword:\n"}, plugin=False, visible=True)
+    nvim.until(ATTACHED)
+    widen(nvim)
+    nvim.lua(f"vim.g.overtaken = ...; {OVERTAKE_ONCE}", str(tmp_path / "overtaken"))
+    nvim.terminal.type("GA")
+    nvim.terminal.shows("INSERT")
+    api.script(edit("a.txt", "one", "1"))
+    nvim.execute("mini.run", "do it")
+    until((tmp_path / "overtaken").exists)
+    nvim.terminal.type("kept")
+    nvim.answer()
+    nvim.has("a.txt", ["1", "my word:kept"])
+    assert "newer than edits" in nvim.messages()

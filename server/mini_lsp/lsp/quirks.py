@@ -21,7 +21,7 @@ class Quirks:
     skips_stale_edits_silently: bool = False
     """It drops an edit for an old version, and still answers `applied: true`."""
     prompts_after_stale_edits: bool = False
-    """It prints a message for each stale edit, and two make a prompt that swallows the user's next key."""
+    """It prints a message for each stale edit. Two, or a long one, make a prompt that may swallow the next key."""
     edits_line_by_line: bool = False
     """It makes an edit a line at a time, and reports the steps amid the user's keys. It gets only whole lines."""
     doubles_final_newline: bool = False
