@@ -4,7 +4,7 @@ import json
 import time
 
 from tests.rig.api import FakeApi, Handler, Reply, events
-from tests.rig.strict import Rules, listed
+from tests.rig.billing import Cache, billed, listed
 
 
 class TimedHandler(Handler):
@@ -41,16 +41,8 @@ class TimedApi(FakeApi):
         return [(arrived - left) * 1000 for left, arrived in zip(self.departures, self.arrivals[1:], strict=False)]
 
     def billed(self):
-        """Input in units of one uncached token: cache reads at a tenth, and writes at a quarter more."""
-        rules, total = Rules(), 0
-        for body in self.requests:
-            usage = rules.account(billable(body))
-            total += (
-                usage["input_tokens"]
-                + usage["cache_read_input_tokens"] / 10
-                + usage["cache_creation_input_tokens"] * 1.25
-            )
-        return total
+        cache = Cache()
+        return sum(billed(cache.usage(billable(body))) for body in self.requests)
 
 
 def billable(body):

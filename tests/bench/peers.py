@@ -22,7 +22,7 @@ from statistics import median
 from tests.bench.api import TimedApi, billable
 from tests.rig import SERVER, put
 from tests.rig.api import KEY, Call, Reply, bash, edit, grep, read
-from tests.rig.strict import canonical, sequence
+from tests.rig.billing import canonical, sequence
 
 ROUNDS = 52
 HELPER, NEW_HELPER, EXCEPTIONS = "_join_param_hints", "_format_param_hints", "src/click/exceptions.py"
@@ -240,9 +240,13 @@ def measure(peers, kind, workload):
     return {f"billed, {workload.__name__}": api.billed(), **(fixed if workload is task else {})}
 
 
-def main(peers, runs=3):
+def isolate():
     assert [name for _, name in socket.if_nameindex() if name.startswith(("eth", "en", "wl"))] == [], __doc__
     subprocess.run(["ip", "link", "set", "lo", "up"], check=True)
+
+
+def main(peers, runs=3):
+    isolate()
     agents, results = [Pi, ClaudeCode, Mini, MiniRun, MiniDefaults], defaultdict(lambda: defaultdict(list))
     for workload in [*[long] * int(runs), task, rename, fix]:
         for kind in agents:

@@ -1,6 +1,7 @@
 from tests.rig import REPOSITORY, put
 from tests.rig.api import Reply, edit, read, write
-from tests.rig.strict import dumps, extends
+from tests.rig.billing import dumps
+from tests.rig.strict import extends
 
 NESTED = {"web/AGENTS.md": "Web canary", "web/ui/CLAUDE.md": "Ui canary", "web/ui/a.js": "var a\n", "web/b.js": "b\n"}
 

@@ -1,6 +1,6 @@
 from tests.rig import put
 from tests.rig.api import Call, read
-from tests.rig.strict import dumps
+from tests.rig.billing import dumps
 
 SKILLS = {
     ".agents/skills/ship/SKILL.md": "---\nname: ship\ndescription: Cuts a release.\n---\nTag version $ARGUMENTS now.",

@@ -7,7 +7,8 @@ import threading
 from dataclasses import dataclass, field
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 
-from tests.rig.strict import Refused, Rules, dumps
+from tests.rig.billing import dumps
+from tests.rig.strict import LARGEST_REQUEST, LONGEST_REPLY, Refused, Rules
 
 KEY = "dummy-key-for-the-fake-api"
 
@@ -82,6 +83,7 @@ class FakeApi(ThreadingHTTPServer):
         self.otherwise = "Done."
         self.rules = Rules()
         self.window = 1_000_000
+        self.largest_request = LARGEST_REQUEST
         self.closing = threading.Event()
         self.lock = threading.Lock()
         threading.Thread(target=self.serve_forever, args=(0.01,), daemon=True).start()
@@ -120,15 +122,15 @@ class FakeApi(ThreadingHTTPServer):
         """A client that hangs up is ordinary here; `Handler.do_POST` records any other error."""
 
     def respond(self, body, headers):
-        """The step for a request, its usage, and the signature for its thinking."""
+        """The step for a request, its usage, the signature for its thinking, and what was pruned."""
         with self.lock:
             self.requests.append(body)
             self.headers.append(headers)
-            usage, signature = self.rules.admit(body, headers)
+            usage, signature, edits = self.rules.admit(body, headers)
             step = self.steps.pop(0) if self.steps else self.otherwise
         while callable(step):
             step = step(body)
-        return step if isinstance(step, Reply | Fail) else Reply(step), usage, signature
+        return step if isinstance(step, Reply | Fail) else Reply(step), usage, signature, edits
 
 
 class Handler(BaseHTTPRequestHandler):
@@ -143,25 +145,27 @@ class Handler(BaseHTTPRequestHandler):
         if not model.startswith("claude-"):
             return self.fail(Fail(404, f"model: {model}", "not_found_error"))
         self.send_json(
-            200, {"id": model, "type": "model", "max_input_tokens": self.server.window, "max_tokens": 128000}
+            200, {"id": model, "type": "model", "max_input_tokens": self.server.window, "max_tokens": LONGEST_REPLY}
         )
 
     def do_POST(self):
         raw = self.rfile.read(int(self.headers["content-length"]))
         if len(raw) < int(self.headers["content-length"]):
             return None  # the client was cancelled or killed while it sent
-        if self.headers.get("authorization") != f"Bearer {KEY}":
+        if len(raw) > self.server.largest_request:
+            return self.fail(Fail(413, "Request exceeds the maximum size", "request_too_large"))
+        if self.headers.get("authorization") != f"Bearer {KEY}" and self.headers.get("x-api-key") != KEY:
             return self.fail(Fail(401, "invalid x-api-key", "authentication_error"))
         try:
             body = json.loads(raw.decode())
-            step, usage, signature = self.server.respond(body, {k.lower(): v for k, v in self.headers.items()})
+            step, *facts = self.server.respond(body, {k.lower(): v for k, v in self.headers.items()})
         except Exception as error:
             if not (isinstance(error, Refused) and error.expected):
                 self.server.refused.append(repr(error))
             return self.fail(Fail(400, str(error), "invalid_request_error"))
         if isinstance(step, Fail):
             return self.fail(step)
-        return self.stream(events(step, body, usage, signature), step.cut)
+        return self.stream(events(step, body, *facts), step.cut)
 
     def fail(self, fail):
         details = {"details": {"error_code": fail.code}} if fail.code else {}
@@ -199,7 +203,7 @@ def sse(kind, **fields):
     return f"event: {kind}\ndata: {json.dumps({'type': kind, **fields})}\n\n".encode()
 
 
-def events(reply, body, usage, signature):
+def events(reply, body, usage, signature, edits=()):
     message = {"id": "msg_" + signature[:20], "type": "message", "role": "assistant", "model": body["model"]}
     yield sse("message_start", message={**message, "content": [], "stop_reason": None, "usage": usage})
     blocks = sum(isinstance(item, str | dict | Call | Think) for item in reply.items)
@@ -218,7 +222,8 @@ def events(reply, body, usage, signature):
         yield sse("error", error={"type": "overloaded_error", "message": "Overloaded"})
     elif not reply.cut:
         delta = {"stop_reason": reply.stop, "stop_details": reply.details}
-        yield sse("message_delta", delta=delta, usage={"output_tokens": 30})
+        applied = {"context_management": {"applied_edits": edits}} if edits else {}
+        yield sse("message_delta", delta=delta, usage={"output_tokens": 30}, **applied)
         yield sse("message_stop")
 
 

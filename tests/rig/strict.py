@@ -1,11 +1,15 @@
-"""What the real Messages API demands of a request, and how its cache bills one. Tokens are bytes / 4."""
+"""What the real Messages API demands of a request."""
 
 import hashlib
 import itertools
-import json
 import re
 
+from tests.rig.billing import Cache, canonical, lifetime, listed, pruned, sequence, size
+
 NAME = re.compile(r"[a-zA-Z0-9_-]{1,128}")
+LONGEST_REPLY = 128_000
+LARGEST_REQUEST = 32_000_000
+MOST_MEDIA = 100
 FIELDS = {
     "model",
     "max_tokens",
@@ -25,30 +29,9 @@ class Refused(Exception):
         self.expected = expected
 
 
-def dumps(value):
-    return json.dumps(value, separators=(",", ":"), ensure_ascii=False)
-
-
 def require(condition, message):
     if not condition:
         raise Refused(message)
-
-
-def listed(content):
-    return [{"type": "text", "text": content}] if isinstance(content, str) else content
-
-
-def sequence(body):
-    """(role, block) in the order that the model sees them."""
-    return [
-        *(("tools", tool) for tool in body.get("tools", [])),
-        *(("system", block) for block in listed(body.get("system", []))),
-        *((message["role"], block) for message in body["messages"] for block in listed(message["content"])),
-    ]
-
-
-def canonical(role, block):
-    return (role + dumps({key: value for key, value in block.items() if key != "cache_control"})).encode()
 
 
 def extends(earlier, later):
@@ -69,6 +52,11 @@ def check_shape(body, headers):
     require(len(set(names)) == len(names) and all(map(NAME.fullmatch, names)), "tool names must be unique and valid")
     blocks = [block for _, block in sequence(body)]
     require(sum("cache_control" in block for block in blocks) <= 4, "at most 4 blocks may have cache_control")
+    lifetimes = [lifetime(block) for block in blocks if "cache_control" in block]
+    require(lifetimes == sorted(lifetimes), "a ttl of 1h must not come after one of 5m")
+    require(body.get("max_tokens", 1) <= LONGEST_REPLY, "max_tokens is above the model's limit")
+    media = [inner for block in blocks for inner in listed(block.get("content") or []) if "source" in inner]
+    require(len(media) <= MOST_MEDIA, "too many images")
     for block in blocks:
         if block.get("type") == "tool_use":
             require(NAME.fullmatch(block["id"]) and block["name"], "tool_use needs a valid id and a name")
@@ -97,42 +85,24 @@ class Rules:
     def __init__(self):
         self.limit = None
         """Requests of more tokens are too long."""
-        self.cache = set()
+        self.cache = Cache()
         self.count = 0
 
     def admit(self, body, headers):
-        """The request's usage, and a signature that binds thinking to it."""
+        """The request's usage, a signature that binds thinking to it, and what was pruned."""
         check_shape(body, headers)
         check_pairs(body["messages"])
         # Thinking may be dropped for good, so a signature covers all else that came before its message.
-        bound, before_reply, size = hashlib.sha1(), None, 0
+        bound, before_reply = hashlib.sha1(), None
         for role, block in sequence(body):
             before_reply = (before_reply or bound.hexdigest()) if role == "assistant" else None
-            size += len(text := canonical(role, block))
             if block.get("type") == "thinking":
                 require(block.get("signature"), "thinking.signature: Field required")
                 require(block["signature"][8:] == before_reply, "thinking is bound to a different conversation")
             elif block.get("type") != "redacted_thinking":
-                bound.update(text)
-        if self.limit and size // 4 > self.limit:
-            raise Refused(f"prompt is too long: {size // 4} tokens > {self.limit} maximum", expected=True)
+                bound.update(canonical(role, block))
+        seen, edits = pruned(body)
+        if self.limit and size(seen) > self.limit:
+            raise Refused(f"prompt is too long: {size(seen)} tokens > {self.limit} maximum", expected=True)
         self.count += 1
-        return self.account(body), f"{self.count:08}{bound.hexdigest()}"
-
-    def account(self, body):
-        """A mark writes the cache, and reads what was written at most 20 blocks before it."""
-        cached, size, prefixes, marks = hashlib.sha1(body["model"].encode()), 0, [], []
-        for role, block in sequence(body):
-            cached.update(text := canonical(role, block))
-            size += len(text)
-            marks += [len(prefixes)] * ("cache_control" in block and size // 4 >= 512)
-            prefixes.append((cached.digest(), size // 4))
-        hits = [tokens for at in marks for key, tokens in prefixes[max(0, at - 20) : at + 1] if key in self.cache]
-        self.cache.update(prefixes[at][0] for at in marks)
-        read, covered = max(hits, default=0), max((prefixes[at][1] for at in marks), default=0)
-        return {
-            "input_tokens": prefixes[-1][1] - covered,
-            "cache_read_input_tokens": read,
-            "cache_creation_input_tokens": covered - read,
-            "output_tokens": 1,
-        }
+        return self.cache.usage(seen), f"{self.count:08}{bound.hexdigest()}", edits

@@ -44,6 +44,6 @@ def test_thinking_is_bound_to_its_prefix():
 
 def test_the_cache_is_written_and_then_read():
     rules, long = Rules(), "x" * 8000
-    first, _ = rules.admit(body([text(long, **MARK)]), {})
-    second, _ = rules.admit(body([text(long)], "Yes", [text("More", **MARK)]), {})
+    first, *_ = rules.admit(body([text(long, **MARK)]), {})
+    second, *_ = rules.admit(body([text(long)], "Yes", [text("More", **MARK)]), {})
     assert second["cache_read_input_tokens"] == first["cache_creation_input_tokens"] > 2000
