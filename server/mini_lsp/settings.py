@@ -82,7 +82,7 @@ class Settings(Section):
     model: str = Field(default="claude-opus-5-5", min_length=1, description="The model's id.")
     effort: Effort | None = Field(default=None, description="How hard the model thinks; by default, the model's own.")
     max_tokens: Positive = Field(
-        default=16_000, description="The limit of one reply. It doubles after a reply is cut off."
+        default=16_000, description="The limit of one reply, until one is cut off. From effort `high`, 64,000."
     )
     subagent_model: str | None = Field(default=None, description="The model for `task`; by default, `model`.")
     base_url: str | None = Field(default=None, description="A server with the Messages API; by default, the SDK's own.")

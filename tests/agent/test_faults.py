@@ -165,8 +165,31 @@ async def test_a_cut_off_call_never_runs_and_the_limit_is_raised_a_bounded_numbe
     outcome = await editor.run()
 
     assert (outcome["status"], list(root.iterdir())) == ("incomplete", [])
-    assert [request["max_tokens"] for request in api.requests] == [16000, 32000, 64000, 128000]
+    assert [request["max_tokens"] for request in api.requests] == [16000, 128000, 128000, 128000]
     assert "cut off" in api.told()
+
+
+async def test_thinking_that_is_cut_off_gets_one_more_try_and_the_conversation_keeps_the_limit(start, api):
+    editor = await start()
+    api.script(*[Reply(Think("Hm"), stop="max_tokens")] * 2)
+    assert (await editor.run())["text"].startswith("The model used its whole limit of tokens")
+    assert api.requests[1]["messages"] == api.requests[0]["messages"]
+    await editor.stop()
+
+    editor = await start()
+    await editor.command("resume")
+    await editor.run()
+    await editor.command("new")
+    await editor.run()
+    assert [request["max_tokens"] for request in api.requests] == [16000, 128000, 128000, 16000]
+
+
+async def test_a_high_effort_gets_more_room_unless_the_user_set_the_limit(start, api):
+    editor = await start()
+    for settings in [{"effort": "medium"}, {"effort": "high"}, {"effort": "max", "max_tokens": 16000}]:
+        await editor.run(**settings)
+    await editor.run(effort="high", model="smollm2")
+    assert [request["max_tokens"] for request in api.requests] == [16000, 64000, 16000, 16000]
 
 
 async def test_an_answer_that_was_cut_off_is_continued(start, api):
@@ -275,9 +298,9 @@ async def test_a_dismissed_or_cancelled_question_leaves_each_call_a_result(start
 @pytest.mark.parametrize(
     ("model", "fields"),
     [
-        ("claude-opus-5-6", {"thinking", "output_config", "context_management"}),
-        ("claude-opus-4-5-20251101", {"output_config", "context_management"}),
-        ("claude-haiku-4-5", {"context_management"}),
+        ("claude-opus-5-6", {"thinking", "output_config"}),
+        ("claude-opus-4-5-20251101", {"output_config"}),
+        ("claude-haiku-4-5", set()),
         ("smollm2", set()),
     ],
 )
@@ -288,6 +311,6 @@ async def test_each_model_gets_only_what_it_accepts(start, api, model, fields):
 
 async def test_a_gateway_that_lacks_an_optional_field_is_not_sent_it_again(start, api):
     editor = await start()
-    api.script(Fail(400, "context_management: Extra inputs are not permitted", "invalid_request_error"))
+    api.script(Fail(400, "tools.4.eager_input_streaming: Extra inputs are not permitted", "invalid_request_error"))
     assert [(await editor.run())["status"] for _ in range(2)] == ["done", "done"]
-    assert ["context_management" in request for request in api.requests] == [True, False, False]
+    assert ["eager_input_streaming" in str(request) for request in api.requests] == [True, False, False]

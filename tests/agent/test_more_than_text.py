@@ -108,7 +108,7 @@ async def test_an_image_that_the_model_refuses_does_not_poison_the_history(start
     editor = await start({"a.png": picture((8, 8))})
     api.script(read("a.png"), Fail(400, "image input is not supported", "invalid_request_error"))
     assert (await editor.run())["status"] == "done"
-    assert "image refused" in api.result()
+    assert "no longer shown" in api.result()
 
 
 async def test_the_editors_tools_are_offered_only_where_it_has_them(start, api):

@@ -71,7 +71,8 @@ class Work:
         """A third of the runs name each test."""
         path = self.random.choice([path for path in self.texts if path.startswith("tests/") and "stream" not in path])
         flag = self.random.choice(["-q", "-q", "-v"])
-        command = f"LD_PRELOAD= PYTHONPATH=src PYTEST_DISABLE_PLUGIN_AUTOLOAD=1 {sys.executable} -m pytest {flag} {path}"
+        variables = "LD_PRELOAD= PYTHONPATH=src PYTEST_DISABLE_PLUGIN_AUTOLOAD=1"
+        command = f"{variables} {sys.executable} -m pytest {flag} {path}"
         return lambda agent: agent.shell(command)
 
 

@@ -50,7 +50,8 @@ async def _introduce(task: Task, request: Request) -> str:
     span = request.range.model_dump() if request.range else None
     problems = [problem.model_dump() for problem in request.diagnostics]
     focus = await gather(task.workspace, task.may_read, request.prompt, request.path, span, problems)
-    scene = replace(task.scene, settings=task.settings, focus=focus)
+    earlier = conversation if task.builder.has("history") else None
+    scene = replace(task.scene, settings=task.settings, focus=focus, conversation=earlier)
     parts = await asyncio.to_thread(task.builder.parts, scene, "turn")
     await _tell_what_changed(task)
 

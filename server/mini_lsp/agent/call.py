@@ -1,6 +1,8 @@
 """One call of the model's: its arguments, declared once, and the user's answers about it."""
 
 import logging
+from contextlib import suppress
+from typing import Any
 
 from pydantic import ValidationError
 
@@ -14,13 +16,14 @@ from mini_lsp.base.messages import ToolUse
 from mini_lsp.policy.credentials import scrub
 from mini_lsp.policy.effects import Effects, Verdict
 from mini_lsp.text.display import shorten
-from mini_lsp.tools import OUTPUT_LIMIT, Action, Output, Scope
+from mini_lsp.tools import OUTPUT_LIMIT, Action, Output, Scope, Tool
 
 
 class Call:
     def __init__(self, use: ToolUse, task: Task, emit: Emit) -> None:
-        self.use, self._task, self._emit = use, task, emit
-        self._tool = task.tools.get(use.name)
+        self.use = _forwarded(use, task.tools.get(use.name))
+        self._task, self._emit = task, emit
+        self._tool = task.tools.get(self.use.name)
         self._declared: Action | Output | None = None
         self.changes = task.changes.for_call()
         self.agreed: set[Verdict] = set()
@@ -45,11 +48,12 @@ class Call:
         return self._declared
 
     async def _declare(self) -> Action:
-        if self._tool is None:
-            names = ", ".join(self._task.tools) or "none"
-            raise MiniError(f"There is no tool {self.use.name[:100]!r}. The tools are: {names}.")
         if self.use.fault:
             raise MiniError(f"{self.use.fault} Send the call again.")
+        if self._tool is None:
+            offered = (tool["name"] for tool in self._task.conversation.prefix.tools)
+            names = ", ".join(name for name in offered if name in self._task.tools) or "none"
+            raise MiniError(f"There is no tool {self.use.name[:100]!r}. The tools are: {names}.")
         action = await self._tool.declare(self._tool.parse(self.use.input), self._scope())
         if not isinstance(action, Action) or not isinstance(action.effects, Effects):
             raise MiniError(f"The tool {self.use.name} is broken: its `declare` gave no `Action` with `Effects`.")
@@ -75,6 +79,15 @@ class Call:
             load_skill=lambda name: load_skill(task, name),
             investigate=lambda question: project.investigate(task, question, show),
         )
+
+
+def _forwarded(use: ToolUse, tool: Tool[Any] | None) -> ToolUse:
+    """The call that this one stands for."""
+    if tool and tool.forwards:
+        with suppress(ValidationError):  # its declaration then reports that
+            given = tool.parse(use.input)
+            return ToolUse(use.id, given.name, given.arguments)
+    return use
 
 
 def failure(error: Exception) -> Output:

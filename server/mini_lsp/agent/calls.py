@@ -107,7 +107,7 @@ class Calls:
         title = call.title or use.name
         conversation.result(use.id, output.text, ok=output.ok, images=output.images, title=title, diff=diff)
         for file in output.seen:
-            conversation.seen.add(file)
+            conversation.saw(file)
         if call.title is not None:
             text = shorten(scrub(output.text), SHOWN_LIMIT)
             self._emit(CallEnded(use.id, output.ok, text, diff, *diff_size(diff)))

@@ -3,7 +3,6 @@
 import math
 from dataclasses import replace
 
-from mini_lsp.agent.limits import MOST_SETBACKS
 from mini_lsp.agent.task import Task
 from mini_lsp.base.errors import MiniError
 from mini_lsp.base.events import Event, Notice
@@ -73,8 +72,8 @@ class Compaction:
                 task.emit(event)
 
         model, listener = task.project.model, Listener(pass_on_notices)
-        for doublings in range(MOST_SETBACKS + 1):
-            reply = await model.reply(builder.prompt(fresh), model.raised(settings, doublings), listener)
+        for whole in (False, True):
+            reply = await model.reply(builder.prompt(fresh), await model.with_room(settings, whole=whole), listener)
             task.budget.spend(reply.usage)
             if reply.stop != "max_tokens":
                 break

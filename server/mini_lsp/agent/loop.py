@@ -1,18 +1,20 @@
 """The agent: ask the model, run its calls, return the results, until a reply has none."""
 
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 
 from mini_lsp.agent.briefing import brief
 from mini_lsp.agent.calls import Calls
 from mini_lsp.agent.compaction import Compaction
 from mini_lsp.agent.limits import MOST_SETBACKS, STOP_AT, WARN_AT, Repeats
-from mini_lsp.agent.task import Task
+from mini_lsp.agent.pruning import drop_old_media, plan_request
+from mini_lsp.agent.task import Task, skill_note
 from mini_lsp.base.events import Discard, Emit, End, Notice
-from mini_lsp.model.faults import BadImage, BadThinking, Overflow
+from mini_lsp.model.faults import BadImage, BadThinking, Overflow, TooLarge
 from mini_lsp.model.stream import Listener, Reply
 
 USABLE_STOPS = ("end_turn", "stop_sequence", "tool_use", "pause_turn", "max_tokens")
-CUT_OFF = "Your reply was cut off at its token limit, and an unfinished call was dropped. Go on, in smaller steps."
+CUT_OFF = "Your reply was cut off at its token limit, and any unfinished call was dropped. Go on."
+WITHDRAWN = "Your request and the latest results were taken out of the conversation. Rephrase, or try another model."
 UNFINISHED = "Your reply had no call and no answer. Go on, or say what you did."
 REPEATING = "You have made the same call with the same result several times. Change course, or stop and say why."
 
@@ -24,8 +26,8 @@ class Tally:
     repeats: Repeats = field(default_factory=Repeats)
     setbacks: int = 0
     """Replies in a row that were cut off or void."""
-    doublings: int = 0
-    """Of `max_tokens`."""
+    cut_offs: int = 0
+    """Those of them that were cut off."""
     answer: str = ""
     """What cut-off replies have said so far."""
 
@@ -38,13 +40,15 @@ async def work(task: Task) -> End:
         emit = task.new_reply()
         calls = Calls(task, emit)
         try:
-            reply = await _ask_model(task, calls, tally, emit)
+            reply = await _ask_model(task, calls, emit)
             if end := await _act(task, reply, calls, tally, emit):
                 return end
-        except Overflow:
-            await compaction.run()
+        except Overflow as error:
+            if not (isinstance(error, TooLarge) and drop_old_media(task)):
+                await compaction.run()
         except (BadThinking, BadImage) as error:
-            if not task.conversation.strip(images=isinstance(error, BadImage)):
+            conversation = task.conversation
+            if not (conversation.drop_all_media() if isinstance(error, BadImage) else conversation.drop_thinking()):
                 raise
             task.emit(Notice(f"The API refused part of the history, so that was dropped: {error}"))
         finally:
@@ -57,12 +61,19 @@ async def work(task: Task) -> End:
     return End("incomplete", limit)
 
 
-async def _ask_model(task: Task, calls: Calls, tally: Tally, emit: Emit) -> Reply:
+async def _ask_model(task: Task, calls: Calls, emit: Emit) -> Reply:
+    """The reply joins the history, without its content if that is of no use."""
     model, conversation = task.project.model, task.conversation
+    settings = await model.with_room(task.settings, whole=conversation.was_cut_off)
+    sending = plan_request(task)
     conversation.seen.sent()
+    prompt = replace(task.builder.prompt(conversation), cache_seconds=sending.lifetime)
     listener = Listener(emit, calls.offer, calls.abandon, conversation.call_ids)
-    reply = await model.reply(task.builder.prompt(conversation), model.raised(task.settings, tally.doublings), listener)
+    reply = await model.reply(prompt, settings, listener)
     task.budget.spend(reply.usage)
+    if reply.cleared:
+        conversation.cleared(reply.cleared)
+    conversation.reply(reply.blocks if reply.stop in USABLE_STOPS else [], reply.usage, reply.stop, sending)
     return reply
 
 
@@ -71,30 +82,22 @@ async def _act(task: Task, reply: Reply, calls: Calls, tally: Tally, emit: Emit)
     conversation = task.conversation
     if reply.stop not in USABLE_STOPS:
         emit(Discard())
-        conversation.reply([], reply.usage)
         if reply.stop == "refusal":
-            return End("failed", f"The model declined. {reply.explanation} Rephrase, or try another model.")
+            conversation.withdraw([skill_note(name) for name in task.scene.skills])
+            return End("failed", " ".join(filter(None, ["The model declined.", reply.explanation, WITHDRAWN])))
         if reply.stop == "model_context_window_exceeded":
             raise Overflow
         tally.setbacks += 1
         return None
-
-    conversation.reply(reply.blocks, reply.usage)
     if reply.stop == "max_tokens":
-        await calls.finish(refusal="Not run: the reply was cut off at its token limit.")
-        conversation.tell(CUT_OFF)
-        task.emit(Notice("The reply was cut off at its token limit.", "warning"))
-        tally.setbacks += 1
-        tally.doublings += 1
-        tally.answer += reply.text
-        return None
+        return await _after_cut_off(task, reply, calls, tally)
 
     answer = tally.answer + reply.text
     if not reply.calls and reply.stop != "pause_turn" and (reply.stop == "tool_use" or not answer.strip()):
         conversation.tell(UNFINISHED)
         tally.setbacks += 1
         return None
-    tally.answer, tally.setbacks = "", 0
+    tally.answer, tally.setbacks, tally.cut_offs = "", 0, 0
     if not reply.calls:
         has_more = task.inbox or reply.stop == "pause_turn"
         return None if has_more else End("done", answer)
@@ -104,4 +107,18 @@ async def _act(task: Task, reply: Reply, calls: Calls, tally: Tally, emit: Emit)
     if repeats >= STOP_AT:
         name = reply.calls[0].name
         return End("incomplete", f"Stopped: the model kept repeating its {name} call, with the same result.")
+    return None
+
+
+async def _after_cut_off(task: Task, reply: Reply, calls: Calls, tally: Tally) -> End | None:
+    """The next request has the model's whole limit."""
+    await calls.finish(refusal="Not run: the reply was cut off at its token limit.")
+    if not reply.blocks and tally.cut_offs:
+        return End("incomplete", "The model used its whole limit of tokens, and gave nothing. Try a lower `effort`.")
+    if reply.blocks:
+        task.conversation.tell(CUT_OFF)
+    task.emit(Notice("The reply was cut off at its token limit.", "warning"))
+    tally.setbacks += 1
+    tally.cut_offs += 1
+    tally.answer += reply.text
     return None

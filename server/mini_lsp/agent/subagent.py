@@ -2,13 +2,14 @@
 
 import asyncio
 from collections.abc import Callable, Collection
+from dataclasses import replace
 
 from mini_lsp.agent.briefing import deliver_request
 from mini_lsp.agent.loop import work
 from mini_lsp.agent.request import Request
 from mini_lsp.agent.task import Task
 from mini_lsp.base.events import CallStarted, Event, Notice
-from mini_lsp.context import ContextBuilder, Scene
+from mini_lsp.context import ContextBuilder
 from mini_lsp.context.parts import prompt
 from mini_lsp.conversation.history import Conversation
 from mini_lsp.tools import Output
@@ -25,7 +26,7 @@ async def investigate(tool_names: Collection[str], parent: Task, question: str, 
     settings = parent.settings.model_copy(update={"mode": "plan", "model": model, "system_prompt": prompt("subagent")})
     tools = {name: tool for name, tool in parent.tools.items() if name in tool_names}
     definitions = [tool.definition for tool in tools.values()]
-    scene = Scene(parent.scene.root, settings, parent.scene.instructions, parent.scene.skills, definitions)
+    scene = replace(parent.scene, settings=settings, tools=definitions)
     preset = ContextBuilder.resolve_for_llm(prefer_react=True)
     builder = await asyncio.to_thread(preset.configured, settings, scene.root, parent.builder.warn)
     task = Task(

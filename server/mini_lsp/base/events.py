@@ -80,6 +80,15 @@ class Discard(Event):
 
 
 @dataclass(frozen=True)
+class Draft(Event):
+    """The model is still writing a long call."""
+
+    type = "draft"
+    tool: str
+    title: str
+
+
+@dataclass(frozen=True)
 class CallStarted(Event):
     type = "call"
     id: str

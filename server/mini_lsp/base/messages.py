@@ -10,7 +10,10 @@ Block = Json
 """A content block stays as it came, since the API wants even the kinds that we do not know back unchanged."""
 
 THINKING = ("thinking", "redacted_thinking")
-IMAGE_TOKENS = 1600
+MEDIA = ("image", "document")
+MEDIA_TOKENS = 1600
+MINUTES, HOUR = 300, 3600
+"""The two lifetimes of the API's cache, in seconds."""
 
 
 def encode(value: object) -> bytes:
@@ -51,11 +54,27 @@ class Message:
 
     @cached_property
     def tokens(self) -> int:
-        nested = (
-            inner for block in self.content if isinstance(block.get("content"), list) for inner in block["content"]
-        )
-        images = [inner["source"]["data"] for inner in nested if inner.get("type") == "image"]
-        return estimate(self.wire) + sum(IMAGE_TOKENS - estimate(data) for data in images)
+        return _tokens(self.wire, self.media)
+
+    @cached_property
+    def media(self) -> list[int]:
+        """The bytes of each image and document."""
+        return [size for block in self.content for size in _media(block)]
+
+    @cached_property
+    def results(self) -> list[int]:
+        """The tokens of each call's result."""
+        results = (block for block in self.content if block["type"] == "tool_result")
+        return [_tokens(encode(block["content"]), _media(block)) for block in results]
+
+
+def _media(block: Block) -> list[int]:
+    inner = block["content"] if block["type"] == "tool_result" and isinstance(block["content"], list) else ()
+    return [len(each["source"].get("data", "")) for each in inner if each["type"] in MEDIA]
+
+
+def _tokens(wire: bytes, media: list[int]) -> int:
+    return estimate(wire) + sum(MEDIA_TOKENS - size // 4 for size in media)
 
 
 @dataclass(frozen=True)
@@ -67,12 +86,16 @@ class Prefix:
     tools: tuple[Json, ...] = ()
 
     @cached_property
-    def wire(self) -> bytes:
-        """The request's fields, each with a comma after it."""
-        text = "\n\n".join(text for _, text in self.system)
-        system = [{**text_block(text), "cache_control": {"type": "ephemeral"}}] if text.strip() else []
-        fields = {"tools": self.tools, "system": system}
-        return b"".join(b'"%s":%s,' % (key.encode(), encode(value)) for key, value in fields.items() if value)
+    def text(self) -> str:
+        return "\n\n".join(text for _, text in self.system)
+
+    @cached_property
+    def tools_wire(self) -> bytes:
+        return encode(self.tools)
+
+    @cached_property
+    def tokens(self) -> int:
+        return estimate(self.tools_wire) + estimate(encode(self.text))
 
 
 @dataclass(frozen=True)
@@ -81,6 +104,10 @@ class Prompt:
 
     prefix: Prefix
     messages: list[Message]
+    pruned: int = 0
+    """How many of the oldest results the API is to clear."""
+    cache_seconds: int | None = None
+    """None for a request that no other will extend."""
 
 
 @dataclass(frozen=True)

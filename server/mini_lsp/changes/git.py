@@ -1,4 +1,4 @@
-"""What git knows that the review needs: which commit is checked out, and what later ones hold. Blocks."""
+"""What git knows: which commit is checked out, what later ones hold, and what has changed. Blocks."""
 
 import os
 import subprocess
@@ -12,6 +12,7 @@ from mini_lsp.policy.credentials import child_environment
 from mini_lsp.workspace.disk import stamp_of
 
 TIMEOUT = 60
+STATUS_TIMEOUT = 1
 
 
 class Git:
@@ -89,6 +90,18 @@ class Git:
             self._tracked_stamps = stamps
         return self._tracked
 
+    def status(self) -> list[tuple[str, str]] | None:
+        """The code and name of each changed path in ROOT. None where git cannot say so quickly and safely."""
+        found = repository(self._root)
+        if found is None or found.runs_programs:
+            return None
+        options = ("--porcelain", "-z", "--no-renames", "--ignore-submodules", "--", ".")
+        listed = self._run(found, "-C", str(self._root), "status", *options, timeout=STATUS_TIMEOUT)
+        if listed is None:
+            return None
+        rows = filter(None, os.fsdecode(listed).split("\0"))
+        return [(row[:2].strip(), os.path.relpath(found.top / row[3:], self._root)) for row in rows]
+
     def _changed(self, found: Repository, old: str, new: str) -> frozenset[str]:
         """The paths that differ between two commits; all of the new one's, if the old one is not known."""
         listed = self._run(found, "diff-tree", "-r", "-z", "--name-only", old, new) if old else None
@@ -96,7 +109,7 @@ class Git:
             listed = self._run(found, "ls-tree", "-r", "-z", "--name-only", new)
         return _names(listed or b"")
 
-    def _run(self, found: Repository, *arguments: str, given: bytes = b"") -> bytes | None:
+    def _run(self, found: Repository, *arguments: str, given: bytes = b"", timeout: float = TIMEOUT) -> bytes | None:
         """None if it fails. No protocol is allowed, or a partial clone would fetch through a program of its choice."""
         if self._program is None:
             return None
@@ -104,7 +117,7 @@ class Git:
         env = configured(env, QUIET) | {"GIT_ALLOW_PROTOCOL": "", "GIT_OPTIONAL_LOCKS": "0"}
         try:
             done = subprocess.run(
-                [self._program, *arguments], input=given, capture_output=True, cwd=found.top, env=env, timeout=TIMEOUT
+                [self._program, *arguments], input=given, capture_output=True, cwd=found.top, env=env, timeout=timeout
             )
         except OSError, subprocess.TimeoutExpired:
             return None

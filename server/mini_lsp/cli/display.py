@@ -8,7 +8,7 @@ from functools import cached_property
 lazy from rich.console import Console
 
 from mini_lsp.base import events
-from mini_lsp.text.display import visible
+from mini_lsp.text.display import one_line, visible
 
 RESULT_LINES = 8
 DIFF_STYLES = {"+": "green", "-": "red", "@": "cyan"}
@@ -50,6 +50,10 @@ class Display:
             case events.Thinking(text) | events.CallOutput(text=text):
                 self._switch(type(event))
                 self._write(text.replace("\r", ""), "dim")
+            case events.Draft() if self._console:
+                self._switch(events.Draft)
+                self._console.file.write("\r")
+                self._console.out(one_line(event.title, self._console.width - 1), style="dim", end="")
             case events.CallStarted():
                 if event.tool == "bash":
                     self._commands.add(event.id)

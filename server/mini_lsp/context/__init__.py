@@ -2,6 +2,7 @@
 
 from mini_lsp.context.builder import ContextBuilder, Runtime
 from mini_lsp.context.filters import Filter, MessageCount, TokenBudget
+from mini_lsp.context.orientation import Orientation
 from mini_lsp.context.parts import MessageProvider, Part, Scene
 from mini_lsp.context.providers import (
     ActiveSkills,
@@ -23,6 +24,7 @@ __all__ = [
     "InstructionFiles",
     "MessageCount",
     "MessageProvider",
+    "Orientation",
     "Part",
     "Persona",
     "Runtime",

@@ -12,6 +12,7 @@ from mini_lsp.base.errors import MiniError
 from mini_lsp.base.messages import Prefix, Prompt, encode
 from mini_lsp.context import providers as built_in
 from mini_lsp.context.filters import Filter, MessageCount, TokenBudget
+from mini_lsp.context.orientation import Orientation
 from mini_lsp.context.parts import MessageProvider, Part, Scene, Slot
 from mini_lsp.policy.credentials import scrub
 lazy from mini_lsp.context.skills import Skill
@@ -48,6 +49,7 @@ class ContextBuilder:
                 built_in.SkillsSummary(skills),
                 built_in.ActiveSkills(active),
                 built_in.History(),
+                Orientation(),
                 built_in.EditorState(),
             ]
         )
@@ -137,7 +139,7 @@ class ContextBuilder:
             conversation.cut(count)
 
     def prompt(self, conversation: Conversation) -> Prompt:
-        return Prompt(conversation.prefix, conversation.messages)
+        return Prompt(conversation.prefix, conversation.messages, conversation.pruned)
 
     def show(self, scene: Scene) -> list[tuple[Slot, Part]]:
         """What the next request would hold, in the order that the model sees it."""

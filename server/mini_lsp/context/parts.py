@@ -1,6 +1,6 @@
 """What providers take and give."""
 
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
 from functools import cache
 from pathlib import Path
@@ -40,6 +40,8 @@ class Scene:
     focus: Sequence[Part] = ()
     """What the user is looking at, and the files that they mention."""
     conversation: Conversation | None = None
+    hides: Callable[[Path], bool] = lambda path: False
+    """Whether a rule denies reading that path."""
 
 
 class MessageProvider(Protocol):

@@ -29,7 +29,7 @@ class Progress:
                 self._background.start(self._begin(self.token))
             case events.State(state="waiting"):
                 self._report("Waiting for your answer")
-            case events.CallStarted(title=message) | events.Notice(text=message):
+            case events.CallStarted(title=message) | events.Draft(title=message) | events.Notice(text=message):
                 self._report(message)
             case events.End():
                 self._end(f"{event.status}: {event.usage}")

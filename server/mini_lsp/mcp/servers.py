@@ -88,7 +88,7 @@ class Servers:
             # A server's own word that a tool only reads is a hint, and never a reason not to ask.
             return Action(spell_out(name, given), Effects(opaque=True), run)
 
-        return Tool(name, description, _Anything, declare, schema)
+        return Tool(name, description, _Anything, declare, schema, on_demand=True)
 
     def _name(self, server: str, tool: str) -> str:
         """Valid for the API, and never given to another tool, since conversations and rules hold on to it."""

@@ -3,7 +3,7 @@
 import re
 from dataclasses import replace
 
-from mini_lsp.base.messages import Json, Usage
+from mini_lsp.base.messages import Usage
 from mini_lsp.settings import Settings
 
 PRICES = {  # dollars a million tokens: input, output, cache read
@@ -26,15 +26,8 @@ PRICES = {  # dollars a million tokens: input, output, cache read
 HIGHEST = max(PRICES.values())
 """For any other Claude, so that `max_cost` holds."""
 REGIONAL = 1.1
-CACHE_WRITE = 1.25
+CACHE_WRITE, HOUR_WRITE = 1.25, 2
 ASSUMED_WINDOW = 200_000
-PRUNING_BETA = "context-management-2025-06-27"
-PRUNING = {
-    "type": "clear_tool_uses_20250919",
-    "trigger": {"type": "input_tokens", "value": 120_000},
-    "keep": {"type": "tool_uses", "value": 20},
-    "clear_at_least": {"type": "input_tokens", "value": 40_000},  # each clearing costs a rewrite of the cache
-}
 
 
 def _claude(model: str) -> tuple[str, tuple[int, int]] | None:
@@ -43,12 +36,14 @@ def _claude(model: str) -> tuple[str, tuple[int, int]] | None:
     return (match[1], (int(match[2]), int(match[3] or 0))) if match else None
 
 
-def priced(model: str, usage: Usage) -> Usage:
+def priced(model: str, usage: Usage, for_an_hour: int = 0) -> Usage:
+    """`for_an_hour` is how many of the written tokens are cached that long."""
     if "claude" not in model.lower():
         return usage
     known = _claude(model)
     sent, received, cached = PRICES.get(known, HIGHEST) if known else HIGHEST
-    cost = sent * (usage.input + CACHE_WRITE * usage.cache_write) + received * usage.output + cached * usage.cache_read
+    written = CACHE_WRITE * (usage.cache_write - for_an_hour) + HOUR_WRITE * for_an_hour
+    cost = sent * (usage.input + written) + received * usage.output + cached * usage.cache_read
     if known == ("haiku", (5, 5)) and usage.prompt > 100_000:
         cost *= 5
     if re.match(r"(?!global\.)[a-z-]+\.anthropic\.", model):  # Bedrock's profile for one region
@@ -56,16 +51,14 @@ def priced(model: str, usage: Usage) -> Usage:
     return replace(usage, cost=cost / 1e6)
 
 
-def options(settings: Settings, *, has_tools: bool) -> Json:
+def features(settings: Settings) -> set[str]:
     """The optional fields that this model takes. A model that is not Claude gets none."""
     if (known := _claude(settings.model)) is None:
-        return {}
+        return set()
     family, version = known
-    fields: Json = {}
+    found = {"context_management", "ttl", "eager_input_streaming"}
     if version >= (4, 6):
-        fields["thinking"] = {"type": "adaptive", "display": "summarized"}
+        found.add("thinking")
     if settings.effort and version >= ((4, 5) if family == "opus" else (4, 6)):
-        fields["output_config"] = {"effort": settings.effort}
-    if has_tools:
-        fields["context_management"] = {"edits": [PRUNING]}
-    return fields
+        found.add("output_config")
+    return found

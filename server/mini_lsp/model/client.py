@@ -3,13 +3,15 @@
 import asyncio
 import logging
 import random
+import re
 from dataclasses import replace
 
 from mini_lsp.base.errors import MiniError
 from mini_lsp.base.events import Discard, Notice
-from mini_lsp.base.messages import THINKING, Json, Message, Prompt, encode
+from mini_lsp.base.messages import HOUR, Prompt
 from mini_lsp.base.offload import import_large
 from mini_lsp.model import catalog
+from mini_lsp.model.body import PRUNING_BETA, request_body
 from mini_lsp.model.faults import BadKey, NoCredentials, Rejected, Retryable
 from mini_lsp.model.stream import Assembler, Listener, Reply
 from mini_lsp.settings import Settings
@@ -20,7 +22,8 @@ LONGEST_WAIT = 900
 """Seconds. An earlier try than the API asks for would fail, so a longer wait ends the task."""
 LONGEST_REPLY = 64_000
 """Until the Models API says otherwise."""
-SPELLINGS = {"context_management": ("context-management", "anthropic-beta"), "output_config": ("effort",)}
+DEEP_EFFORTS, DEEP_REPLY = ("high", "xhigh", "max"), 64_000
+SPELLINGS = {"context_management": "context[_-]management|anthropic-beta", "output_config": "output_config|effort"}
 
 logger = logging.getLogger(__name__)
 
@@ -47,9 +50,21 @@ class Model:
     def window(self, settings: Settings) -> int | None:
         return settings.context.window or self._limits(settings)[0]
 
-    def raised(self, settings: Settings, doublings: int) -> Settings:
-        """With more room for the reply, as far as the model has it."""
-        limit = min(settings.max_tokens << doublings, self._limits(settings)[1] or LONGEST_REPLY)
+    def prunes(self, settings: Settings) -> bool:
+        return "context_management" in self._features(settings)
+
+    async def with_room(self, settings: Settings, *, whole: bool) -> Settings:
+        """With `max_tokens` as the effort needs it, unless the user has set that; or the model's whole limit."""
+        if whole:
+            self._look_up(await asyncio.shield(self.load(settings)), settings)
+            await asyncio.wait([self._lookups[_endpoint(settings)]])
+        longest = self._limits(settings)[1] or min(LONGEST_REPLY, (self.window(settings) or 2 * LONGEST_REPLY) // 2)
+        is_deep = settings.effort in DEEP_EFFORTS and "output_config" in self._features(settings)
+        limit = settings.max_tokens
+        if whole:
+            limit = longest
+        elif is_deep and "max_tokens" not in settings.model_fields_set:
+            limit = min(longest, DEEP_REPLY)
         return settings.model_copy(update={"max_tokens": limit}) if limit > settings.max_tokens else settings
 
     async def reply(self, prompt: Prompt, settings: Settings, listener: Listener) -> Reply:
@@ -74,18 +89,21 @@ class Model:
 
     async def _attempt(self, prompt: Prompt, settings: Settings, listener: Listener) -> Reply:
         connection = await asyncio.shield(self.load(settings))
-        wanted = catalog.options(settings, has_tools=bool(prompt.prefix.tools))
-        options = {key: value for key, value in wanted.items() if (_endpoint(settings), key) not in self._unsupported}
-        betas = [catalog.PRUNING_BETA] if "context_management" in options else []
+        features = self._features(settings)
+        if not prompt.pruned:
+            features.discard("context_management")
+        if prompt.cache_seconds != HOUR:
+            features.discard("ttl")
+        betas = [PRUNING_BETA] if "context_management" in features else []
         assembler = Assembler(listener)
         try:
-            await connection.stream(_body(prompt, settings, options), betas, settings, assembler.feed)
+            await connection.stream(request_body(prompt, settings, features), betas, settings, assembler.feed)
         except NoCredentials:
             self._connections.clear()  # so that a key command runs again
             raise
         except Rejected as error:
             # A gateway or another model may lack an optional field, and says so by name.
-            named = [key for key in options if any(word in str(error) for word in (key, *SPELLINGS.get(key, ())))]
+            named = sorted(key for key in features if re.search(rf"\b({SPELLINGS.get(key, key)})\b", str(error)))
             if not named:
                 raise
             self._unsupported.update((_endpoint(settings), key) for key in named)
@@ -95,7 +113,10 @@ class Model:
             raise Retryable("the reply ended early")
         logger.debug("Reply of %s: %s, %s", settings.model, reply.stop, reply.usage)
         self._look_up(connection, settings)
-        return replace(reply, usage=catalog.priced(settings.model, reply.usage))
+        return replace(reply, usage=catalog.priced(settings.model, reply.usage, reply.cached_for_an_hour))
+
+    def _features(self, settings: Settings) -> set[str]:
+        return {key for key in catalog.features(settings) if (_endpoint(settings), key) not in self._unsupported}
 
     def _look_up(self, connection: Connection, settings: Settings) -> None:
         if _endpoint(settings) not in self._lookups:
@@ -123,15 +144,3 @@ def _endpoint(settings: Settings) -> object:
 def _connect(settings: Settings) -> Connection:
     connection: Connection = import_large("mini_lsp.model.connection").Connection(settings)
     return connection
-
-
-def _body(prompt: Prompt, settings: Settings, options: Json) -> bytes:
-    """Only the last message is serialised anew, to carry the cache mark, and the history is copied once."""
-    last = prompt.messages[-1]
-    if last.content[-1]["type"] not in THINKING:
-        last = Message(last.role, (*last.content[:-1], {**last.content[-1], "cache_control": {"type": "ephemeral"}}))
-    fields = encode({"model": settings.model, "max_tokens": settings.max_tokens, "stream": True, **options})
-    pieces = [message.wire for message in prompt.messages]
-    pieces[-1] = last.wire + b"]}"
-    pieces[0] = b'%s,%s"messages":[%s' % (fields[:-1], prompt.prefix.wire, pieces[0])
-    return b",".join(pieces)

@@ -19,13 +19,12 @@ KEEP_ALIVE = 300
 class Connection:
     def __init__(self, settings: Settings) -> None:
         """Blocks."""
-        limits = httpx2.Limits(max_connections=100, keepalive_expiry=KEEP_ALIVE)
         try:
             self._client = client = anthropic.AsyncAnthropic(
                 api_key=_key_from(settings.api_key_command) if settings.api_key_command else None,
                 base_url=settings.base_url,
                 max_retries=0,  # the SDK cannot retry within a stream, nor show that it waits
-                http_client=anthropic.DefaultAsyncHttpxClient(limits=limits),
+                http_client=_http_client(),
                 open_telemetry=False,
             )
         except (anthropic.AnthropicError, httpx2.InvalidURL) as error:
@@ -72,6 +71,17 @@ class Connection:
             return info.max_input_tokens, info.max_tokens
         except anthropic.AnthropicError, AttributeError, ValueError:
             return None, None
+
+
+def _http_client() -> httpx2.AsyncClient:
+    """The SDK's own reads NO_PROXY by itself, and fails on an IPv6 address there."""
+    limits = httpx2.Limits(max_connections=100, keepalive_expiry=KEEP_ALIVE)
+    try:
+        return httpx2.AsyncClient(limits=limits, follow_redirects=True)
+    except ValueError, httpx2.InvalidURL:  # their text may hold the proxy's password
+        raise MiniError(
+            "HTTPS_PROXY, HTTP_PROXY or ALL_PROXY is not an address that starts with http://, https:// or socks5://."
+        ) from None
 
 
 def _key_from(command: str) -> str:

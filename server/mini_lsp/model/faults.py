@@ -7,7 +7,7 @@ from mini_lsp.policy.credentials import scrub
 from mini_lsp.text.display import one_line, shorten
 
 RETRYABLE_TYPES = ("overloaded_error", "api_error", "rate_limit_error", "timeout_error", None)
-TOO_MUCH_CODES = ("request_json_values_limit_exceeded", "request_body_too_large_after_decoding")
+TOO_LARGE_CODES = ("request_body_too_large_after_decoding", "document_text_limit_exceeded")
 TOO_MUCH_WORDS = ("prompt is too long", "exceed context limit", "maximum context length", "context_length_exceeded")
 """An overflow has no code of its own, and other servers word it in their own ways."""
 IMAGE_CODES = ("image_dimensions_too_large", "media_processing_failed")
@@ -27,12 +27,16 @@ class Overflow(MiniError):
     """The prompt does not fit the model's window."""
 
 
+class TooLarge(Overflow):
+    """It has too many bytes, which images and documents are the likely cause of."""
+
+
 class BadThinking(MiniError):
     """The API does not accept a thinking block in the history."""
 
 
 class BadImage(MiniError):
-    """The API does not accept an image in the history."""
+    """The API does not accept an image or a document in the history."""
 
 
 class Rejected(MiniError):
@@ -55,7 +59,9 @@ def classify(error: Any, model: str) -> MiniError:
         message += f" [{one_line(error.request_id, 100)}]"
     if code.endswith("spend_limit_reached"):
         return MiniError(f"The account has reached its spend limit: {message}")
-    is_too_much = status == 413 or error.type == "exceed_context_size_error" or code in TOO_MUCH_CODES
+    if status == 413 or code in TOO_LARGE_CODES:
+        return TooLarge(message)
+    is_too_much = error.type == "exceed_context_size_error" or code == "request_json_values_limit_exceeded"
     if is_too_much or any(words in lower for words in TOO_MUCH_WORDS):
         return Overflow(message)
     if _may_pass(error):
@@ -71,7 +77,7 @@ def classify(error: Any, model: str) -> MiniError:
         "thinking" in lower and ("signature" in lower or "block" in lower)
     ):
         return BadThinking(message)
-    is_image = code in IMAGE_CODES or "image" in lower
+    is_image = code in IMAGE_CODES or any(word in lower for word in ("image", "pdf", "document"))
     return (BadImage if is_image else Rejected)(f"The API refused the request: {message}")
 
 

@@ -9,6 +9,7 @@ from dataclasses import dataclass, field
 from mini_lsp.base import events
 from mini_lsp.base.messages import THINKING, Block, Json, ToolUse, Usage, encode
 from mini_lsp.policy.credentials import scrub
+from mini_lsp.text.display import one_line
 
 NAME = re.compile(r"[a-zA-Z0-9_-]{1,128}")
 DELTAS = {
@@ -18,6 +19,9 @@ DELTAS = {
     "input_json_delta": "partial_json",
 }
 MAX_DEPTH = 64
+PATH = re.compile(r'path"\s*:\s*"([^"]*)"')
+PROGRESS_STEP = 2_000
+"""Characters of a call's input."""
 
 
 @dataclass(frozen=True)
@@ -27,6 +31,10 @@ class Reply:
     stop: str
     usage: Usage
     explanation: str = ""
+    cached_for_an_hour: int = 0
+    """Tokens."""
+    cleared: int = 0
+    """How many of the oldest results the API kept from the model."""
 
     @property
     def text(self) -> str:
@@ -52,6 +60,9 @@ class Assembler:
     _calls: list[ToolUse] = field(default_factory=list)
     _counts: Json = field(default_factory=dict)
     _ending: Json = field(default_factory=dict)
+    _cleared: int = 0
+    _drafted: int = 0
+    """Characters of the input of the call that is streaming."""
     _stopped: bool = False
     _blanks: str = ""
     """The API takes back no blank block, so the text of one goes to the next."""
@@ -62,12 +73,15 @@ class Assembler:
                 self._grow(*self._open[event["index"]], event["delta"])
             case "content_block_start":
                 self._open[event["index"]] = event["content_block"], {}
+                self._drafted = 0
             case "content_block_stop" if event["index"] in self._open:  # some gateways send it twice
                 self._close(*self._open.pop(event["index"]))
             case "message_start":
                 self._count(event["message"].get("usage"))
             case "message_delta":
                 self._ending = event["delta"]
+                edits = (event.get("context_management") or {}).get("applied_edits") or ()
+                self._cleared += sum(edit.get("cleared_tool_uses") or 0 for edit in edits)
                 self._count(event.get("usage"))
             case "message_stop":
                 self._stopped = True
@@ -84,7 +98,9 @@ class Assembler:
         keys = ("input_tokens", "output_tokens", "cache_read_input_tokens", "cache_creation_input_tokens")
         usage = Usage(*(self._counts.get(key, 0) for key in keys))
         explanation = (self._ending.get("stop_details") or {}).get("explanation") or ""
-        return Reply(self._blocks, self._calls, self._ending["stop_reason"], usage, explanation)
+        for_an_hour = (self._counts.get("cache_creation") or {}).get("ephemeral_1h_input_tokens") or 0
+        stop = self._ending["stop_reason"]
+        return Reply(self._blocks, self._calls, stop, usage, explanation, for_an_hour, self._cleared)
 
     def _count(self, usage: Json | None) -> None:
         self._counts |= {key: value for key, value in (usage or {}).items() if value is not None}
@@ -96,6 +112,15 @@ class Assembler:
             parts.setdefault(key, []).append(delta[key])
             if key in ("text", "thinking"):
                 self.listener.emit(events.Text(delta[key]) if key == "text" else events.Thinking(delta[key]))
+            elif key == "partial_json":
+                self._tell_progress(str(block.get("name")), parts[key])
+
+    def _tell_progress(self, tool: str, pieces: list[str]) -> None:
+        before, self._drafted = self._drafted, self._drafted + len(pieces[-1])
+        if self._drafted // PROGRESS_STEP > before // PROGRESS_STEP:
+            path = PATH.search("".join(pieces[:100])[:500])
+            title = f"{tool} {path[1]}" if path else tool
+            self.listener.emit(events.Draft(tool, f"{one_line(scrub(title), 200)}: {self._drafted // 1000} kB so far"))
 
     def _close(self, block: Block, parts: dict[str, list[str]]) -> None:
         raw, fault = "".join(parts.pop("partial_json", ())), ""

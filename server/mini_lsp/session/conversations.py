@@ -1,8 +1,9 @@
 """The conversations in use, one for tasks and one for chat, and starting and resuming them."""
 
 import asyncio
-from collections.abc import Collection
+from collections.abc import Mapping
 from contextlib import suppress
+from typing import Any
 
 from mini_lsp.base.errors import MiniError
 from mini_lsp.base.events import Changes, Emit, Notice, Reset
@@ -14,6 +15,7 @@ from mini_lsp.conversation.store import ConversationStore
 from mini_lsp.session.configuration import Configuration
 from mini_lsp.session.replay import replay
 from mini_lsp.settings import Settings
+from mini_lsp.tools import Tool
 from mini_lsp.workspace.seen import ALL_LINES, REMEMBERED, SeenFile
 
 
@@ -45,14 +47,18 @@ class Conversations:
         self._made_with[kind] = _prefix_settings(scene.settings)
         return self.current[kind]
 
-    def usable_tools(self, conversation: Conversation, names: Collection[str], emit: Emit) -> list[str]:
-        """Those that its prefix has."""
+    def usable_tools(
+        self, conversation: Conversation, scene: Scene, tools: Mapping[str, Tool[Any]], emit: Emit
+    ) -> dict[str, Tool[Any]]:
+        """Those that its prefix has, or can reach. The user hears of any other that a new conversation would have."""
         frozen = {tool["name"] for tool in conversation.prefix.tools}
-        late = sorted(name for name in names if name not in frozen and (conversation.id, name) not in self._lacking)
-        if late:
+        can_forward = any(tools[name].forwards for name in frozen & tools.keys())
+        usable = {name: tool for name, tool in tools.items() if name in frozen or (tool.on_demand and can_forward)}
+        wanted = {tool["name"] for tool in scene.tools}
+        if late := sorted(name for name in wanted - usable.keys() if (conversation.id, name) not in self._lacking):
             self._lacking.update((conversation.id, name) for name in late)
             emit(Notice(f"This conversation began without {', '.join(late)}. `mini.new` adds them."))
-        return [name for name in names if name in frozen]
+        return usable
 
     async def resume(self, name: str) -> str:
         await self._changes.recover()

@@ -112,7 +112,7 @@ class Lifecycle:
             builder=builder,
             scene=scene,
             instructions=self.scenes.instructions,
-            tools={name: tools[name] for name in self.conversations.usable_tools(conversation, tools, running.emit)},
+            tools=self.conversations.usable_tools(conversation, scene, tools, running.emit),
             changes=TaskChanges(self.project.changes, running.id, conversation.id),
             report=running.report,
             after_step=self.announce,

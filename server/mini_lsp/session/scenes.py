@@ -11,7 +11,7 @@ from mini_lsp.context import ContextBuilder, Runtime, Scene, skills
 from mini_lsp.context.instructions import Instruction, Instructions
 from mini_lsp.policy import trust
 from mini_lsp.policy.policy import Policy
-from mini_lsp.session.toolbox import Toolbox
+from mini_lsp.session.toolbox import Toolbox, offer
 from mini_lsp.tools import Tool
 from mini_lsp.workspace.files import Workspace
 
@@ -34,7 +34,7 @@ class Scenes:
         """With no tools."""
         found = await asyncio.to_thread(self._find_skills, policy.settings.skills.dirs, policy.settings.skills.catalog)
         files = [file for file in self.instructions.files if not policy.denies_read(file.path)]
-        return Scene(self._root, policy.settings, files, found)
+        return Scene(self._root, policy.settings, files, found, hides=policy.denies_read)
 
     async def prepare(
         self, policy: Policy, *, with_tools: bool = True, preset: ContextBuilder | None = None
@@ -49,7 +49,7 @@ class Scenes:
         builder = ContextBuilder.resolve_for_llm(preset, runtime, allow_skills=with_tools, tools=tools)
         builder = await asyncio.to_thread(builder.configured, settings, self._root, self._warn)
         offered = {tool.name: tool for tool in tools if builder.has("tools") and not policy.hides(tool.name)}
-        definitions = await asyncio.to_thread(lambda: [tool.definition for tool in offered.values()])
+        definitions, offered = await asyncio.to_thread(offer, offered)
         return builder, replace(scene, tools=definitions), offered
 
     def news(self) -> list[Notice]:

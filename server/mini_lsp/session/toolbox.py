@@ -7,9 +7,11 @@ from typing import Any
 
 from mini_lsp.base import plugins
 from mini_lsp.base.errors import MiniError
+from mini_lsp.base.messages import Json
 from mini_lsp.base.storage import Warn
 from mini_lsp.settings import McpServer, Settings
 from mini_lsp.tools import Tool
+lazy from mini_lsp.mcp import on_demand
 lazy from mini_lsp.mcp.config import parse
 lazy from mini_lsp.mcp.servers import Servers
 lazy from mini_lsp.tools.function import checked, from_function
@@ -79,3 +81,13 @@ class Toolbox:
         if not listed:
             return settings.mcp_servers
         return settings.mcp_servers | parse(listed, warn)
+
+
+def offer(tools: dict[str, Tool[Any]]) -> tuple[list[Json], dict[str, Tool[Any]]]:
+    """The definitions for a new conversation, and the tools for any: an older one may have begun the other way."""
+    from_mcp = [tool for tool in tools.values() if tool.on_demand]
+    stand_ins: list[Tool[Any]] = [on_demand.finder(from_mcp), on_demand.USE_TOOL] if from_mcp else []
+    defined = list(tools.values())
+    if from_mcp and on_demand.are_too_many(from_mcp):
+        defined = [tool for tool in defined if not tool.on_demand] + stand_ins
+    return [tool.definition for tool in defined], {tool.name: tool for tool in stand_ins} | tools

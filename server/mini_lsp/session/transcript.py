@@ -11,6 +11,7 @@ from mini_lsp.base.messages import Usage
 
 LIVE_OUTPUT = 20_000
 """Characters of a running call's output that are kept at least, from its end."""
+ENDS_A_DRAFT = (events.CallStarted, events.Text, events.Thinking, events.Notice, events.Discard, events.End)
 
 
 @dataclass(kw_only=True)
@@ -122,6 +123,7 @@ class Transcript:
         self._growing: dict[str | None, TranscriptEntry] = {}
         """By task, the text or thinking that more of the same would extend."""
         self._calls: dict[tuple[str | None, str], CallEntry] = {}
+        self._drafts: dict[str | None, CallEntry] = {}
         self._questions: dict[int, QuestionEntry] = {}
 
     @property
@@ -130,8 +132,16 @@ class Transcript:
 
     def follow(self, event: events.Event) -> list[Update]:
         """Takes in the event, and says what that changed."""
+        if isinstance(event, ENDS_A_DRAFT) and (draft := self._drafts.pop(event.task, None)):
+            return [Remove(self._entries.pop(draft.id).id), *self.follow(event)]
         task = event.task
         match event:
+            case events.Draft(tool, title) if task in self._drafts:
+                self._drafts[task].tool, self._drafts[task].title = tool, title
+                return [Put(self._drafts[task])]
+            case events.Draft(tool, title):
+                self._drafts[task] = CallEntry(tool, title, None, task=task)
+                return [self._add(self._drafts[task])]
             case events.Text(text):
                 return self._stream(TextEntry(task=task, text=text), event.reply)
             case events.Thinking(text):
@@ -156,7 +166,7 @@ class Transcript:
             case events.End():
                 return self._end(event)
             case events.Reset():
-                for table in (self._entries, self._replies, self._growing, self._calls, self._questions):
+                for table in (self._entries, self._replies, self._growing, self._calls, self._drafts, self._questions):
                     table.clear()
                 return [Clear()]
         return []

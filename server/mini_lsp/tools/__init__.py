@@ -109,11 +109,18 @@ class Tool[A: BaseModel]:
     """It is offered only where the editor has this extension of docs/protocol.md, or with "skills", where any exist."""
     declares_in_turn: bool = False
     """Its `declare` looks at the project, so it must wait until the calls before it have run."""
+    streams_input: bool = False
+    """Its input is long, so the API is to send it as it is written, for the user to see progress."""
+    on_demand: bool = False
+    """A conversation that has a tool which forwards can use it, without its definition in the prefix."""
+    forwards: bool = False
+    """A call of it stands for one of the tool `name` with `arguments`, which is what rules and the user see."""
 
     @cached_property
     def definition(self) -> Json:
         schema = self.schema or _lean(self._full_schema, self._full_schema.get("$defs", {}))
-        return {"name": self.name, "description": self.description, "input_schema": schema}
+        eager = {"eager_input_streaming": True} if self.streams_input else {}
+        return {"name": self.name, "description": self.description, "input_schema": schema, **eager}
 
     def parse(self, given: Json) -> A:
         """Raises ValidationError if even mending does not make them valid."""

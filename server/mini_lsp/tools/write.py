@@ -24,4 +24,4 @@ async def declare(args: Write, scope: Scope) -> Action:
     return changing(f"Write {name}", {path: transform}, scope, lambda changes: f"Wrote {name}.", whole=True)
 
 
-TOOL = Tool("write", "Create a file, or replace one that you have read in full.", Write, declare)
+TOOL = Tool("write", "Create a file, or replace one that you have read in full.", Write, declare, streams_input=True)

@@ -1,6 +1,7 @@
 """What the model has seen of each file, to refuse a blind write and to tell it what has changed since."""
 
 import asyncio
+import math
 import sys
 from collections.abc import Callable
 from dataclasses import dataclass, replace
@@ -33,6 +34,8 @@ class SeenFile:
     """Whether a request has carried it to the model."""
     fingerprint: object = None
     """The workspace's, when the text was read."""
+    result: float = math.inf
+    """The number of the oldest result on which the model's knowledge of it rests, if any."""
 
 
 class SeenFiles:
@@ -44,7 +47,9 @@ class SeenFiles:
     def add(self, seen: SeenFile) -> None:
         known = self._known.pop(seen.path, None)
         if known and known.text == seen.text:
-            seen = replace(seen, unseen=_in_both(known.unseen, seen.unseen), sent=known.sent and not known.unseen)
+            result = min(known.result, seen.result) if seen.unseen else seen.result
+            unseen = _in_both(known.unseen, seen.unseen)
+            seen = replace(seen, unseen=unseen, sent=known.sent and not known.unseen, result=result)
         self._known[seen.path] = seen
         if len(self._known) > REMEMBERED:
             oldest = next(iter(self._known))
@@ -62,7 +67,7 @@ class SeenFiles:
             self._missed.append(Change(change.path, known.text, change.before))
         elif known and not known.unseen:
             del self._known[change.path]
-            self.add(SeenFile(change.path, change.after, sent=known.sent))
+            self.add(SeenFile(change.path, change.after, sent=known.sent, result=known.result))
             return
         self.add(SeenFile(change.path, change.after, ALL_LINES))
 
@@ -76,9 +81,11 @@ class SeenFiles:
         """A request has gone out with all that was seen so far."""
         self._known |= {path: replace(seen, sent=True) for path, seen in self._known.items() if not seen.sent}
 
-    def forget(self) -> None:
-        """The history that showed the files is gone."""
-        self._known = {path: replace(seen, unseen=ALL_LINES) for path, seen in self._known.items()}
+    def forget(self, last_result: float = math.inf) -> None:
+        """The history that showed the files is gone: all of it, or the results up to that number."""
+        for path, seen in self._known.items():
+            if seen.result <= last_result:
+                self._known[path] = replace(seen, unseen=ALL_LINES, result=math.inf)
 
     def objection(self, path: Path, text: str) -> str:
         """Why the model may not replace this text; empty if it may."""
@@ -86,7 +93,7 @@ class SeenFiles:
         if known and not same(known.text or "", text):
             return "it has changed since you saw it"
         if known is None or known.unseen:
-            return "you have not read all of it"
+            return "you have not read all of it, or no longer have what you read"
         if not known.sent:
             return "you had not seen it yet when you wrote this call"
         return ""
@@ -123,7 +130,7 @@ class SeenFiles:
                 continue
             is_all_shown = await report(Change(path, known.text, text))
             unseen = () if is_all_shown and not known.unseen else ALL_LINES
-            now[path] = SeenFile(path, text, unseen, fingerprint=fingerprint)
+            now[path] = SeenFile(path, text, unseen, fingerprint=fingerprint, result=known.result)
         self._known |= now
         self._missed = []
         return "".join(reports)
