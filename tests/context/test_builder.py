@@ -10,7 +10,7 @@ from mini_lsp.context.skills import Skill
 from mini_lsp.settings import Settings
 
 CHAT = ["persona", "instructions", "history", "editor_state"]
-REACT = ["persona", "protocol", "tools", "instructions", "history", "editor_state"]
+REACT = ["persona", "protocol", "tools", "instructions", "history", "orientation", "editor_state"]
 SKILL = [*REACT[:4], "skills_summary", "active_skills", *REACT[4:]]
 OWN, RUNTIMES = ContextBuilder([Persona()]), ContextBuilder([])
 

@@ -213,4 +213,4 @@ async def test_a_summary_that_is_cut_off_is_asked_for_again_with_more_room(start
     await editor.run()
     api.script(Reply("Half", stop="max_tokens"), "Whole")
     assert (await editor.command("compact"))["status"] == "done"
-    assert api.requests[-1]["max_tokens"] == 2000
+    assert api.requests[-1]["max_tokens"] == 128_000

@@ -29,7 +29,14 @@ def sequence(body):
 
 
 def canonical(role, block):
-    return (role + dumps({key: value for key, value in block.items() if key != "cache_control"})).encode()
+    """An image or a document counts as 1,600 tokens."""
+    plain = {key: value for key, value in block.items() if key != "cache_control"}
+    if isinstance(block.get("content"), list):
+        plain["content"] = [
+            hashlib.sha1(dumps(inner).encode()).hexdigest() * 160 if "source" in inner else inner
+            for inner in block["content"]
+        ]
+    return (role + dumps(plain)).encode()
 
 
 def lifetime(block):

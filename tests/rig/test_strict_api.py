@@ -2,6 +2,7 @@
 
 import pytest
 
+from tests.rig.billing import Cache
 from tests.rig.strict import Refused, Rules
 
 MARK = {"cache_control": {"type": "ephemeral"}}
@@ -27,6 +28,7 @@ def body(*contents, system="Rules"):
         (body([{"type": "tool_result", "tool_use_id": "a"}]), "unexpected tool_result"),
         (body([text(" ")]), "non-empty"),
         (body([text("x", **MARK)] * 5), "at most 4"),
+        (body([text("x", **MARK), text("y", cache_control={"type": "ephemeral", "ttl": "1h"})]), "must not come after"),
     ],
 )
 def test_an_invalid_request_is_refused(request_body, reason):
@@ -47,3 +49,11 @@ def test_the_cache_is_written_and_then_read():
     first, *_ = rules.admit(body([text(long, **MARK)]), {})
     second, *_ = rules.admit(body([text(long)], "Yes", [text("More", **MARK)]), {})
     assert second["cache_read_input_tokens"] == first["cache_creation_input_tokens"] > 2000
+
+
+def test_an_entry_expires_unless_a_read_renews_it():
+    cache, request = Cache(), body([text("x" * 8000, **MARK)])
+    hits = []
+    for cache.now in (0, 200, 400, 701):
+        hits.append(cache.usage(request)["cache_read_input_tokens"] > 0)
+    assert hits == [False, True, True, False]

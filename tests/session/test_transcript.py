@@ -10,7 +10,7 @@ from mini_lsp.base import events
 from mini_lsp.base.events import Answered, CallEnded, CallOutput, CallStarted, Discard, End, Text, Thinking
 from mini_lsp.lsp.as_json import encode_entry, encode_update
 from mini_lsp.session.transcript import LIVE_OUTPUT, Transcript
-from tests.rig.api import Reply, Think, edit
+from tests.rig.api import Reply, Think, edit, write
 
 
 def apply(entries, update):
@@ -168,3 +168,22 @@ async def test_the_server_s_entries_are_what_its_updates_have_built(start, api):
     for update in updates:
         apply(copy, update)
     assert copy == entries
+
+
+@pytest.mark.parametrize("ending", [CallStarted("a", "write", "Write f"), Discard(), End("cancelled", "Cancelled.")])
+def test_a_draft_is_one_entry_until_its_call_begins_or_never_will(ending):
+    drafts = [events.Draft("write", "2 kB"), events.Draft("write", "4 kB")]
+    assert [(entry["title"], entry["status"]) for entry in fold(drafts)] == [("4 kB", "running")]
+    assert [{**entry, "id": ""} for entry in fold([*drafts, ending])] == [{**each, "id": ""} for each in fold([ending])]
+
+
+async def test_a_long_write_shows_progress_while_it_streams(start, api):
+    editor = await start()
+    api.script(Reply(write("src/a.py", "x" * 5000), chunk=100))
+    await editor.run()
+    assert [tool["name"] for tool in api.requests[0]["tools"] if tool.get("eager_input_streaming")] == ["write"]
+    assert [event["title"] for event in editor.events if event["type"] in ("draft", "call")] == [
+        "write src/a.py: 2 kB so far",
+        "write src/a.py: 4 kB so far",
+        "Write src/a.py",
+    ]

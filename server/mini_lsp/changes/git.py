@@ -100,7 +100,8 @@ class Git:
         if listed is None:
             return None
         rows = filter(None, os.fsdecode(listed).split("\0"))
-        return [(row[:2].strip(), os.path.relpath(found.top / row[3:], self._root)) for row in rows]
+        above = self._root.relative_to(found.top).as_posix() + "/"
+        return [(row[:2].strip(), row[3:].removeprefix(above) or ".") for row in rows]
 
     def _changed(self, found: Repository, old: str, new: str) -> frozenset[str]:
         """The paths that differ between two commits; all of the new one's, if the old one is not known."""
