@@ -103,3 +103,15 @@ async def test_a_cut_off_reply_a_cancelled_call_and_a_filters_cut_leave_valid_re
     await done(editor.run("Thank you. Say bye."))
     assert "cut off" in editor.notices
     assert declined_fields(editor) == []
+
+
+async def test_pruned_results_stay_cached(start):
+    files = {f"{n}.txt": "".join(f"File {n}, line {k}.\n" for k in range(400)) for n in range(16)}
+    editor = await start(files, **SETTINGS)
+    await done(editor.run("Read 0.txt to 15.txt, strictly one in each reply."))
+    before = (await editor.request("mini/state"))["tokens"]
+    prompt = "Read the first line of 0.txt to 3.txt, strictly one in each reply."
+    usage = (await done(editor.run(prompt, effort="low")))["usage"]  # the cache does not survive another effort
+    assert (await editor.request("mini/state"))["tokens"] < before
+    assert usage["cache_read"] > 2 * usage["cache_write"]
+    assert declined_fields(editor) == []
