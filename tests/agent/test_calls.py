@@ -115,8 +115,9 @@ async def test_an_error_is_a_result_and_a_long_result_is_cut(open_session, api):
 
     assert (await session.run(TASK)).status == "done"
 
-    half = "x" * (OUTPUT_LIMIT // 2)
-    assert [api.result(0), api.result(1)] == ["It went wrong.", f"{half}\n[... 50,000 bytes cut ...]\n{half}"]
+    head, note, tail = api.result(1).split("\n")
+    assert (api.result(0), head, tail) == ("It went wrong.", "x" * 16_666, "x" * 33_333)
+    assert note.startswith("[... 50,001 bytes cut, in line 1. To see them, read or grep ")
 
 
 async def test_a_row_of_deletes_is_one_question(open_session, api, root):

@@ -91,7 +91,7 @@ async def test_output_is_capped_keeps_both_ends_and_shows_live(start, api):
     api.script(bash("echo first; sleep 0.5; yes | head -c 10000000; echo last"))
     await editor.run()
     assert len(api.result()) < 31_000
-    assert all(part in api.result() for part in ("first", "bytes cut", "last", "For the rest"))
+    assert all(part in api.result() for part in ("first", "bytes cut", "last", "read or grep"))
     assert editor.seen("output")[0]["text"] == "first\n"
 
 

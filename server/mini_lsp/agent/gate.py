@@ -12,7 +12,6 @@ from mini_lsp.agent.task import Task
 from mini_lsp.base.errors import MiniError
 from mini_lsp.base.events import Question
 from mini_lsp.policy.effects import Verdict
-from mini_lsp.text.display import shorten
 from mini_lsp.text.lines import to_lf
 from mini_lsp.tools import OUTPUT_LIMIT, Action, Output
 
@@ -44,7 +43,7 @@ async def through_gate(task: Task, call: Call, action: Action, later: Sequence[C
                 continue
             async with _turn(task, call, action, on_overlay):
                 if task.policy == policy and _is_on_overlay(task, action) == on_overlay:
-                    return await _run(call, action, notes)
+                    return await _run(task, call, action, notes)
     except Exception as error:
         return failure(error)
 
@@ -70,10 +69,12 @@ def _turn(task: Task, call: Call, action: Action, on_overlay: bool) -> AbstractA
     return call.changes.overlay_turn() if on_overlay else call.changes.command_turn(task.settings.question_timeout)
 
 
-async def _run(call: Call, action: Action, notes: dict[str, str]) -> Output:
+async def _run(task: Task, call: Call, action: Action, notes: dict[str, str]) -> Output:
+    saved, access = task.project.sandbox.saved, task.policy.access
+    saved.drop_hidden(access)
     call.changes.permit(action.effects.writes)
     output = await action.run()
-    return replace(output, text=shorten(output.text, OUTPUT_LIMIT), notes=notes | output.notes)
+    return replace(output, text=await saved.cut(output.text, OUTPUT_LIMIT, access), notes=notes | output.notes)
 
 
 async def _ask(task: Task, call: Call, action: Action, verdict: Verdict, later: Sequence[Call]) -> None:

@@ -5,8 +5,10 @@ from collections.abc import Callable
 from contextlib import suppress
 
 from mini_lsp.base.errors import MiniError
+from mini_lsp.execution.capture import SHOWN
 from mini_lsp.execution.new_protected import NewProtectedFiles
 from mini_lsp.execution.process import Process
+from mini_lsp.execution.saved_outputs import SavedOutputs
 from mini_lsp.policy.access import Access
 from mini_lsp.policy.policy import Policy
 
@@ -43,12 +45,15 @@ class Jobs:
             raise MiniError(f"There is no job {number}. Jobs end when mini restarts.")
         return self._processes[number - 1]
 
-    async def report(self, number: int, wait: float, current_policy: Callable[[], Policy]) -> str:
+    async def report(self, number: int, wait: float, current_policy: Callable[[], Policy], saved: SavedOutputs) -> str:
         """Its state and its new output, once it has ended or `wait` seconds have passed."""
         process = self.process(number)
         state = f"ended with status {process.status}" if await process.wait(wait) else "is running"
-        rule = current_policy().access.hides_more_than(self._started_under[process])
-        output = WITHHELD.format(rule=rule.text) if rule else process.take()
+        access = self._started_under[process]
+        if rule := current_policy().access.hides_more_than(access):
+            output = WITHHELD.format(rule=rule.text)
+        else:
+            output = await saved.cut(await process.take(), SHOWN, access)
         return f"Job {number} {state}.\n{output}"
 
     def close(self) -> None:

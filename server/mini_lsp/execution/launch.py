@@ -115,7 +115,7 @@ class Launcher:
         withheld = tuple(name for name in os.environ if name not in given and name not in OWN)
         return Launch([self._bash, "-c", command], env, confined=False, withheld=withheld)
 
-    def confined(self, command: str, policy: Policy, overlay: Sequence[str]) -> Launch:
+    def confined(self, command: str, policy: Policy, overlay: Sequence[str], saved_outputs: Path | None) -> Launch:
         """A command that only reads runs with no question, so it gets no way to write."""
         if is_locked(self._root):
             raise MiniError(f"Cannot list {self._root} to hide its secrets. Ask the user to restore its permissions.")
@@ -140,6 +140,8 @@ class Launcher:
                 table.restrict(str(each.store), "read")  # else a command could disguise a bare one for the next
                 for path in git.content_folders(each.store):
                     table.restrict(str(path), "empty")
+            if saved_outputs and not mounts.is_ruled_out(policy.access, str(saved_outputs / "a.txt")):
+                table.put(saved_outputs, "read")
             first, last = table.arguments(folder / "tmp", self.caches, folder, overlay)
             for link, target in exposed.new_links.items():
                 first += ["--symlink", target, link]

@@ -175,7 +175,7 @@ def plan(
     for path in sorted({*hidden, *above, *_unreadable(access, mounts, exposed), *_host_sockets()}):
         mounts.restrict(path, "empty")
     for path, content in exposed.copies.items():
-        if _is_ruled_out(access, path):
+        if is_ruled_out(access, path):
             continue
         if access.allows_secret(Path(path)):
             mounts.reveal(Path(path), home)
@@ -200,13 +200,13 @@ def _granted(access: Access) -> Iterator[Path]:
     yield from (real(rule.base) for rule in access.allow.paths if rule.tool == "read" and rule.matches(str(rule.base)))
 
 
-def _is_ruled_out(access: Access, path: str) -> bool:
+def is_ruled_out(access: Access, path: str) -> bool:
     return any(access.restriction(among, "read", Path(path)) for among in (access.deny, access.ask))
 
 
 def _unreadable(access: Access, mounts: Mounts, exposed: Exposed) -> Iterator[str]:
     yield from (path for path in exposed.secrets if not access.allows_secret(Path(path)))
-    yield from (path for path in (*exposed.places, *exposed.copies) if _is_ruled_out(access, path))
+    yield from (path for path in (*exposed.places, *exposed.copies) if is_ruled_out(access, path))
     for place in (*secret_places(), *own_folders()):
         if os.path.exists(place) and mounts.shows(place) and _is_closed(access, place):
             yield place

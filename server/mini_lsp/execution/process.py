@@ -9,20 +9,18 @@ from pathlib import Path
 
 lazy import psutil
 
+from mini_lsp.base.offload import compute
+from mini_lsp.execution.capture import Capture, Live
 from mini_lsp.execution.family import Family
-from mini_lsp.text.display import join_ends
 
-HEAD, TAIL = 10_000, 20_000
-LIVE_BYTES, LIVE_EVERY = 4_000, 0.1
 DRAIN = 0.1
 """Seconds to wait for the pipe to close; a child that left the group may hold it for ever."""
 
 
 class Process(asyncio.SubprocessProtocol):
     def __init__(self, show: Callable[[str], None] | None) -> None:
-        self._show = show
-        self._head, self._tail, self._live = bytearray(), bytearray(), bytearray()
-        self._size = 0
+        self._capture = Capture()
+        self._live = Live(show) if show else None
         self._exited, self._closed = asyncio.Event(), asyncio.Event()
         self._transport: asyncio.SubprocessTransport
         self._family: Family
@@ -106,14 +104,10 @@ class Process(asyncio.SubprocessProtocol):
         self.kill()
         await self.wait(1)
 
-    def take(self) -> str:
+    async def take(self) -> str:
         """The output since it was last taken."""
-        missing = self._size - len(self._head) - len(self._tail)
-        text = join_ends(bytes(self._head), missing, bytes(self._tail))
-        self._head, self._tail, self._live, self._size = bytearray(), bytearray(), bytearray(), 0
-        if missing:
-            text += "\n[For the rest, narrow the command, or send its output to a file and grep that.]"
-        return text
+        taken, self._capture = self._capture, Capture()
+        return await compute(taken.size, taken.text)
 
     def connection_made(self, transport: asyncio.BaseTransport) -> None:
         assert isinstance(transport, asyncio.SubprocessTransport)
@@ -121,14 +115,9 @@ class Process(asyncio.SubprocessProtocol):
         self._family = Family(transport.get_pid())
 
     def pipe_data_received(self, fd: int, data: bytes) -> None:
-        room = HEAD - len(self._head)
-        self._size += len(data)
-        self._head += data[:room]
-        self._tail = (self._tail + data[max(room, len(data) - TAIL) :])[-TAIL:]
-        if self._show:
-            if not self._live:
-                asyncio.get_running_loop().call_later(LIVE_EVERY, self._flush, self._show)
-            self._live = (self._live + data[-LIVE_BYTES:])[-LIVE_BYTES:]
+        self._capture.add(data)
+        if self._live:
+            self._live.add(data)
 
     def pipe_connection_lost(self, fd: int, exc: Exception | None) -> None:
         self._closed.set()
@@ -138,9 +127,6 @@ class Process(asyncio.SubprocessProtocol):
         if self._guard:
             self._guard.kill()
             self._guard.communicate()
+        if self._live:
+            self._live.close()
         self._exited.set()
-
-    def _flush(self, show: Callable[[str], None]) -> None:
-        if self._live and not self._exited.is_set():
-            show(self._live.decode(errors="replace"))
-        self._live = bytearray()

@@ -1,6 +1,7 @@
 """Where one server's commands run: on an overlay, in a plain sandbox, or unconfined."""
 
 import asyncio
+import os
 import threading
 from collections.abc import Sequence
 from contextlib import suppress
@@ -12,6 +13,7 @@ from mini_lsp.changes.journal import Journal
 from mini_lsp.execution.eviction import evict_others
 from mini_lsp.execution.launch import Launch, Launcher, writable_folders
 from mini_lsp.execution.overlay import Overlay
+from mini_lsp.execution.saved_outputs import SavedOutputs, remove_abandoned
 from mini_lsp.execution.support import Support
 from mini_lsp.policy.effects import Effects
 from mini_lsp.policy.policy import Policy
@@ -31,6 +33,7 @@ class Sandbox:
         self._overlay: Overlay | None = None
         self._no_overlay: str | None = None
         self._has_told = False
+        self.saved = SavedOutputs()
 
     def probe(self, settings: Settings) -> asyncio.Task[None]:
         """Starts the slow things that judging a command needs, unless that is done."""
@@ -75,17 +78,27 @@ class Sandbox:
         """How to run `command` in ROOT, or on the `overlay` that these options mount there. Blocks."""
         if outside or self.problem(policy.settings):
             return self._launcher.unconfined(command, policy)
-        return self._launcher.confined(command, policy, overlay)
+        return self._launcher.confined(command, policy, overlay, self.saved.folder)
 
     async def own_copy(self, path: Path) -> Path | None:
-        """Where the file lies that commands see at `path`, if they have one that the user does not."""
+        """Where the file lies that commands see at `path`, if they have one that the user does not.
+
+        Raises MiniError for a saved output that is gone.
+        """
+        if self.saved.has(path):
+            return path
         if inside(path, self._root):
             return await self._overlay.kept_copy(path) if self._overlay else None
-        if self._probing and inside(path, "/tmp"):
-            is_cache = inside(path, "/tmp/.cache")
-            folder = real(self._launcher.caches if is_cache else self._launcher.temporary)
-            copy = real(folder / path.relative_to("/tmp/.cache" if is_cache else "/tmp"))
-            return copy if inside(copy, folder) and copy.is_file() else None
+        copy = self._in_own_tmp(path)
+        return copy if copy and os.path.isfile(copy) else None
+
+    async def own_folder(self, path: Path) -> Path | None:
+        """The like for a folder outside ROOT. One with no files may be a mount point, and so is not their own."""
+        if path == self.saved.folder:
+            return path
+        copy = self._in_own_tmp(path)
+        if copy and await asyncio.to_thread(lambda: any(files for _, _, files in copy.walk())):
+            return copy
         return None
 
     def written_places(self) -> list[Path]:
@@ -109,8 +122,18 @@ class Sandbox:
             self._overlay, self._no_overlay = None, "The server is stopping."
             self._support.close()
             self._launcher.close()
+            self.saved.close()
+
+    def _in_own_tmp(self, path: Path) -> Path | None:
+        if not self._probing or not inside(path, "/tmp"):
+            return None
+        is_cache = inside(path, "/tmp/.cache")
+        folder = real(self._launcher.caches if is_cache else self._launcher.temporary)
+        copy = real(folder / path.relative_to("/tmp/.cache" if is_cache else "/tmp"))
+        return copy if inside(copy, folder) else None
 
     def _probe(self, sandbox: bool, overlay: bool) -> None:
+        threading.Thread(target=remove_abandoned, daemon=True).start()
         with self._lock:
             works = sandbox and not self._support.no_sandbox
             if works:

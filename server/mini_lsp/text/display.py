@@ -17,12 +17,8 @@ def shorten(text: str, limit: int) -> str:
     """At most about `limit` bytes: both ends, and a line that says how much is missing between them."""
     if len(text) * 4 <= limit or len(data := text.encode(errors="replace")) <= limit:
         return text
-    return join_ends(data[: limit // 2], len(data) - limit, data[-limit // 2 :])
-
-
-def join_ends(head: bytes, missing: int, tail: bytes) -> str:
-    gap = f"\n[... {missing:,} bytes cut ...]\n".encode() if missing else b""
-    return (head + gap + tail).decode(errors="replace")
+    gap = f"\n[... {len(data) - limit:,} bytes cut ...]\n".encode()
+    return (data[: limit // 2] + gap + data[-limit // 2 :]).decode(errors="replace")
 
 
 def fenced(text: str) -> str:

@@ -7,6 +7,7 @@ from pydantic import Field, field_validator
 from mini_lsp.base.errors import MiniError
 from mini_lsp.base.paths import inside
 from mini_lsp.changes.task import JOBS
+from mini_lsp.execution.capture import SHOWN
 from mini_lsp.execution.first_process import FirstProcess
 from mini_lsp.execution.hints import hints
 from mini_lsp.execution.launch import Launch
@@ -18,7 +19,9 @@ from mini_lsp.policy.effects import Effects
 from mini_lsp.policy.policy import Policy
 from mini_lsp.policy.shell.programs import analyse
 from mini_lsp.policy.shell.readers import script_only_reads
+from mini_lsp.text.display import shorten
 from mini_lsp.tools import Action, Arguments, Output, Scope, Tool
+from mini_lsp.tools.job import job_report
 from mini_lsp.tools.landed import land_changes
 
 LONGEST = 3600
@@ -83,7 +86,8 @@ async def _run_on_overlay(args: Bash, scope: Scope, policy: Policy, overlay: Ove
                 remarks.append(f"Not all of its changes landed. {error}")
     if unseen := ", ".join(sorted(overlay.open_files.left_out)):
         remarks.append(f"The command saw the disk, not the unsaved changes in: {unseen}")
-    output = _result(args, launch, process.take(), process.status if finished else None, remarks)
+    status = process.status if finished else None
+    output = await _result(args, scope, policy, launch, await process.take(), status, remarks)
     return replace(output, ok=output.ok and not watchdog.reason)
 
 
@@ -117,7 +121,7 @@ async def _start_job(args: Bash, scope: Scope, policy: Policy) -> Output:
     if not launch.confined:
         process.end_with_server()
     number = scope.jobs.add(process, protected, policy.access)
-    report = await scope.jobs.report(number, FIRST_LOOK, scope.current_policy) + launch.closed_note(ok=False)
+    report = await job_report(scope, number, FIRST_LOOK) + launch.closed_note(ok=False)
     return Output(report + ONLY_IN_SANDBOX if launch.confined and process.status is None else report)
 
 
@@ -137,17 +141,21 @@ async def _run_on_disk(args: Bash, scope: Scope, policy: Policy) -> Output:
             raise
         await process.stop()
         appeared = await protected.find()  # which may unlock folders, so that a revert must know of it
-    text = process.take() + await protected.settle(appeared)
+    settled = await protected.settle(appeared)
     remarks = await scope.changes.after_command()
     if unsaved:
         remarks.append(f"The command saw the disk, not the user's unsaved changes in: {unsaved}")
-    return _result(args, launch, text, process.status if finished else None, remarks)
+    printed = await process.take() + settled
+    return await _result(args, scope, policy, launch, printed, process.status if finished else None, remarks)
 
 
-def _result(args: Bash, launch: Launch, text: str, status: int | None, remarks: list[str]) -> Output:
+async def _result(
+    args: Bash, scope: Scope, policy: Policy, launch: Launch, printed: str, status: int | None, remarks: list[str]
+) -> Output:
     """`status` is None at the time limit."""
     ok = status == 0
-    advice = hints(launch, text, ok=ok) + launch.closed_note(ok=ok)
+    advice = hints(launch, shorten(printed, SHOWN), ok=ok) + launch.closed_note(ok=ok)
+    text = await scope.sandbox.saved.cut(printed, SHOWN, policy.access)
     if status is None:
         text += f"\n[Stopped at the time limit of {min(args.timeout, LONGEST):g} s.]"
     elif not ok:
