@@ -105,7 +105,8 @@ async def test_results_of_every_kind_fit_a_request(odd, api):
     picture, _, silent, fail = api.results()
     assert [block["source"]["media_type"] for block in picture["content"] if block["type"] == "image"] == ["image/png"]
     assert api.result(0).count("Left out") == 2
-    assert len(api.result(1)) <= 50_000 and api.result(1).startswith("first") and api.result(1).endswith("last")
+    assert len(api.result(1)) < 50_500 and api.result(1).startswith("first") and api.result(1).endswith("last")
+    assert Path(api.result(1).partition("read or grep ")[2].split()[0]).stat().st_size > 51_000
     assert not silent.get("is_error")
     assert fail["is_error"] and "No such row" in api.result(3) and '"image"' not in json.dumps(fail)
 

@@ -23,7 +23,7 @@ from mini_lsp.base.messages import Block, Json, encode
 from mini_lsp.base.storage import Warn
 from mini_lsp.settings import McpServer
 from mini_lsp.text.display import shorten, visible
-from mini_lsp.tools import OUTPUT_LIMIT, Output
+from mini_lsp.tools import Output
 
 MAX_TOOLS = 500
 MAX_IMAGES = 8
@@ -160,5 +160,5 @@ def _output(result: types.CallToolResult) -> Output:
                 texts.append(f"[Left out content of the type {part.type}.]")
     if result.structured_content is not None and not any(part.type == "text" for part in result.content):
         texts.append(encode(result.structured_content).decode())
-    text = shorten("\n".join(texts), OUTPUT_LIMIT - 100)
+    text = "\n".join(texts)
     return Output(text if text.strip() else "The result has no text.", not result.is_error, tuple(images))
