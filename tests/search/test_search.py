@@ -12,7 +12,7 @@ from mini_lsp.base.folders import Folders, settled
 from mini_lsp.search import globs
 from mini_lsp.search.found import LIMIT
 from mini_lsp.search.pattern import Pattern
-from mini_lsp.search.search import SMALL_FILES, WHOLE_BYTES, Search
+from mini_lsp.search.search import IGNORED, SMALL_FILES, WHOLE_BYTES, Search
 from mini_lsp.search.tree import Tree
 from mini_lsp.tools import glob, grep
 from tests.rig import needs, put
@@ -97,7 +97,7 @@ def test_unsaved_text_stands_in_for_the_disk(root, find):
     put(root, {"a": "old", "c": "new", ".gitignore": "*.log"})
     unsaved = {"a": "new", "b/fresh": "\nnew", "x.log": "new", root.parent / "outside": "new"}
     assert find("new", unsaved=unsaved) == ["a", "1:new", "c", "1:new", "b/fresh", "2:new"]
-    assert find("old", unsaved=unsaved) == ["No matches."]
+    assert find("old", unsaved=unsaved) == ["No matches.", IGNORED.format("x.log")]
     assert (
         find("new", path="b", unsaved=unsaved) == find("new", path="b/fresh", unsaved=unsaved) == ["b/fresh", "2:new"]
     )
@@ -107,7 +107,7 @@ def test_unsaved_text_stands_in_for_the_disk(root, find):
 def test_an_ignored_folder_is_searched_when_it_is_named(root, find):
     put(root, {".gitignore": "node_modules/\ndist/\n*.log", ".venv/.gitignore": "*"})
     put(root, dict.fromkeys(["node_modules/p/dist/a.js", ".venv/lib/b.py", "src/c.log", "src/dist/d.js"], "hit"))
-    assert find("hit") == ["No matches."]
+    assert find("hit") == ["No matches.", IGNORED.format("node_modules/, .venv/, src/dist/, src/c.log")]
     assert find("hit", path="src")[0].startswith("No files to search")
     for options in {"path": "node_modules/p"}, {"only": "node_modules/**"}, {"only": "**/node_modules/**/*.js"}:
         assert find("hit", **options) == ["node_modules/p/dist/a.js", "1:hit"]

@@ -108,8 +108,8 @@ async def test_a_search_of_secrets_alone_says_how_to_reach_them(start, api):
     editor = await start({".ssh/config": "hit"})
     editor.answer = "yes"
     assert await results(editor, api, grep("hit", path=".ssh"), glob(".ssh/*")) == [
-        "No files to search. An ignored folder or a secret file must be named.",
-        "No files match. An ignored folder must be named, and secret files are not listed.",
+        "No files to search. A secret file must be named.",
+        "No files match. Secret files are not listed.",
     ]
 
 

@@ -2,7 +2,7 @@
 
 import re
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from pathlib import Path
 
@@ -11,6 +11,34 @@ from mini_lsp.base.wildcards import ALTERNATIVES, expand_braces, literal, to_reg
 
 LENGTH_LIMIT = 2_000
 _NOT_PLAIN = re.compile(r"[*?]|\\.?|\[.*\]", re.DOTALL)
+_TYPES = {
+    "py python": "py pyi",
+    "js javascript": "js jsx mjs cjs vue",
+    "ts typescript": "ts tsx mts cts",
+    "rust": "rs",
+    "c": "c h",
+    "cpp c++": "cpp cc cxx hpp hh hxx h inl",
+    "cs csharp": "cs",
+    "golang": "go",
+    "kotlin": "kt kts",
+    "ruby": "rb rake gemspec",
+    "perl": "pl pm t",
+    "haskell": "hs lhs",
+    "elixir": "ex exs heex",
+    "erlang": "erl hrl",
+    "ocaml": "ml mli",
+    "clojure": "clj cljs cljc",
+    "julia": "jl",
+    "objc": "m h",
+    "r": "R r Rmd",
+    "sh shell bash": "sh bash zsh",
+    "md markdown": "md markdown mdx",
+    "html": "html htm",
+    "css": "css scss",
+    "yaml yml": "yaml yml",
+    "protobuf": "proto",
+    "tf terraform": "tf",
+}
 
 
 @dataclass(frozen=True, eq=False)
@@ -48,6 +76,9 @@ class Glob:
     base: str
     alternatives: tuple[Wildcard, ...]
     negated: bool
+    source: str
+    suffixes: tuple[str, ...] = ("",)
+    """A file must also end in one of these."""
 
     @cached_property
     def named(self) -> frozenset[str]:
@@ -69,7 +100,9 @@ class Glob:
         for each in self.alternatives:
             if each.hint in together:
                 chosen |= each.among(folder, names)
-        return tuple(sorted(set(names) - chosen if self.negated else chosen))
+        if self.negated:
+            chosen = set(names) - chosen
+        return tuple(sorted(name for name in chosen if name.endswith(self.suffixes))) if chosen else ()
 
 
 def parse(pattern: str) -> Glob:
@@ -97,7 +130,22 @@ def parse(pattern: str) -> Glob:
         alternatives.append(tuple(parts))
         if "[" in rest:  # web frameworks have folders such as [id]
             alternatives.append(tuple(re.sub(r"(?<!\\)\[", r"\\[", part) for part in parts))
-    return Glob(base, tuple(map(Wildcard, alternatives)), negated)
+    return Glob(base, tuple(map(Wildcard, alternatives)), negated, pattern)
+
+
+def of_type(name: str, glob: Glob | None) -> Glob:
+    """Narrows it to a type of ripgrep's. Most of those are their files' suffix."""
+    name = name.lower().lstrip("*.")
+    suffixes = next((each.split() for kinds, each in _TYPES.items() if name in kinds.split()), [name])
+    return replace(glob or parse("*"), suffixes=tuple(f".{suffix}" for suffix in suffixes))
+
+
+def advice(glob: Glob | None) -> list[str]:
+    """For one that matches no file."""
+    if not glob or "!" in glob.source or "," not in re.sub(r"\{.*\}", "", glob.source):
+        return []
+    listed = re.sub(r"\s*,\s*", ",", glob.source)
+    return [f"[A comma outside braces is part of a name. For any of several, write {{{listed}}}]"]
 
 
 def top_of(glob: Glob | None, folder: str | None, resolve: Callable[[str], Path]) -> Path:

@@ -15,7 +15,8 @@ from typing import NamedTuple
 
 from mini_lsp.base.errors import MiniError
 from mini_lsp.search import ripgrep
-from mini_lsp.search.globs import Glob
+from mini_lsp.search.globs import Glob, advice
+from mini_lsp.search.ignored import Ignored
 from mini_lsp.search.pattern import Pattern
 from mini_lsp.search.tree import Folder, Tree, listing_error
 from mini_lsp.text.decoding import Decoded, NotText, decode
@@ -30,6 +31,7 @@ SLOW_FILES = 3
 SKIPPED_SHOWN = 5
 SMALL_FILES, SMALL_BYTES = 1_000, 6_000_000
 """A tree within both takes less time to read than ripgrep takes to start."""
+IGNORED = "[Ignored, so not searched: {}. To search one, name it.]"
 READING = os.O_RDONLY | getattr(os, "O_BINARY", 0) | getattr(os, "O_NONBLOCK", 0)
 
 _Text = tuple[str, int, str]
@@ -66,6 +68,7 @@ class Search:
     """The encoding of each file whose result rests on a guess at it."""
     searched: bool = field(default=False, init=False)
     """Whether there was any file to search that may be read."""
+    _ignored: Ignored | None = field(default=None, init=False)
     _deadline: float = field(default_factory=lambda: time.monotonic() + SECONDS, init=False)
     _cancelled: threading.Event = field(default_factory=threading.Event, init=False)
 
@@ -109,6 +112,12 @@ class Search:
             reasons[SKIPPED_SHOWN:] = [f"and {len(reasons) - SKIPPED_SHOWN} more"]
         return [f"[Not searched: {', '.join(reasons)}.]"] if reasons else []
 
+    def why_empty(self, show: Callable[[str], str]) -> list[str]:
+        """The notes for a search that ran to its end and found nothing."""
+        ignored = self._ignored.names(lambda name: self.may_read(self.top / name), show) if self._ignored else []
+        notes = [IGNORED.format(one_line(", ".join(ignored)))] if ignored else []
+        return notes if self.searched else [*notes, *advice(self.glob)]
+
     @cached_property
     def _real(self) -> Path:
         return Path(os.path.realpath(self.top))
@@ -121,7 +130,8 @@ class Search:
         is_folder = os.path.isdir(self._real) or any(self._real in path.parents for path in self.unsaved)
         if not is_folder and not listing_error(self._real):
             raise MiniError(f"{self.top} is not a folder." if self._real.exists() else f"{self.top} does not exist.")
-        for folder in self.tree.walk(self._real, self.glob, self.unsaved):
+        self._ignored = Ignored(self.tree, self._real, self.glob)
+        for folder in self._ignored.with_tracked(self.tree.walk(self._real, self.glob, self.unsaved)):
             self._check()
             if folder.error:
                 self._skip(folder.prefix, folder.error)

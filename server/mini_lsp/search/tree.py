@@ -12,6 +12,7 @@ from mini_lsp.base.folders import Folders, Listing
 from mini_lsp.base.paths import folders_between, inside
 from mini_lsp.search.globs import Glob
 from mini_lsp.search.ignore import Rules, ignores_all, kept, rules_in
+from mini_lsp.search.tracked import Indexes
 
 
 class Folder(NamedTuple):
@@ -26,6 +27,11 @@ class Folder(NamedTuple):
     """These are all the files that it has on disk."""
     error: str | None
     """Why it could not be listed."""
+    ignored: tuple[str, ...] = ()
+    """What the rules left out. A folder's name ends in a slash."""
+    is_emptied: bool = False
+    """A rule leaves out all of it, as in a virtual environment."""
+    has_git: bool = False
 
 
 class _Kept(NamedTuple):
@@ -35,11 +41,15 @@ class _Kept(NamedTuple):
     rules: Rules
     files: tuple[str, ...]
     folders: tuple[str, ...]
+    ignored: tuple[str, ...]
+    is_emptied: bool
+    has_git: bool
 
 
 class Tree:
     def __init__(self, root: Path, folders: Folders) -> None:
-        self._root, self._folders = Path(os.path.realpath(root)), folders
+        self._root, self.folders = Path(os.path.realpath(root)), folders
+        self.indexes = Indexes(self._root)
         self._kept: dict[str, _Kept] = {}
 
     def files(self, limit: int | None = None) -> list[str]:
@@ -62,21 +72,23 @@ class Tree:
         stack = [(start, self._inherited(top), top != self._root)]
         while stack:
             path, rules, asked = stack.pop()
-            listing = on_disk = self._folders.list(path)
+            listing = on_disk = self.folders.list(path)
             if path in added:
                 listing = _joined(listing, *added[path])
             if rules is not None:
                 rules = rules_in(path, listing, rules)
                 if asked and ignores_all(rules, path):
                     rules = None
-            _, _, files, folders = self._keep(path, listing, rules or ())
+            _, _, files, folders, left_out, is_emptied, has_git = self._keep(path, listing, rules or ())
             prefix = path[len(start) :]
             if named:
                 files = _with(files, named.intersection(listing.files))
+                left_out = tuple(name for name in left_out if name.removesuffix("/") not in named)
             if glob:
                 files = glob.choose(prefix, files)
             error = None if on_disk.files or on_disk.folders else listing_error(path)
-            yield Folder(path, prefix, files, listing is on_disk and len(files) == len(listing.files), error)
+            whole = listing is on_disk and len(files) == len(listing.files)
+            yield Folder(path, prefix, files, whole, error, left_out, is_emptied, has_git)
             ignored = named.intersection(listing.folders).difference(folders) if named else named
             for name in reversed(_with(folders, ignored)):
                 if not glob or glob.reaches(f"{prefix}{name}/"):
@@ -94,7 +106,7 @@ class Tree:
                 return outermost, ()
             rules = within(os.path.dirname(folder))[1] if folder else self._inherited(self._root) or ()
             path = _slashed(self._root / folder)
-            return "", rules_in(path, self._folders.list(path), rules)
+            return "", rules_in(path, self.folders.list(path), rules)
 
         def ignored(name: str, is_folder: bool) -> str:
             folder, _, last = name.rpartition("/")
@@ -110,7 +122,11 @@ class Tree:
         if known is None or known.listing is not listing or known.rules != rules:
             files = kept(rules, path, listing.files, folders=False)
             folders = kept(rules, path, listing.folders, folders=True)
-            known = self._kept[path] = _Kept(listing, rules, files, folders)
+            ignored = (*_without(listing.files, files), *(f"{name}/" for name in _without(listing.folders, folders)))
+            is_bare = bool(ignored) and not folders and all(name.startswith(".") for name in files)
+            is_emptied = is_bare and ignores_all(rules, path)
+            has_git = ".git" in listing.folders or ".git" in listing.files
+            known = self._kept[path] = _Kept(listing, rules, files, folders, ignored, is_emptied, has_git)
         return known
 
     def _inherited(self, top: Path) -> Rules | None:
@@ -123,7 +139,7 @@ class Tree:
         for above, below in pairwise(folders_between(highest, top)):
             if rules is not None:
                 path = _slashed(above)
-                rules = rules_in(path, self._folders.list(path), rules)
+                rules = rules_in(path, self.folders.list(path), rules)
                 if not kept(rules, path, (below.name,), folders=True):
                     rules = None
             if below == self._root and (rules is None or ignores_all(rules, _slashed(below))):
@@ -148,6 +164,10 @@ def _slashed(path: Path) -> str:
 
 def _with(names: tuple[str, ...], more: set[str] | frozenset[str]) -> tuple[str, ...]:
     return tuple(sorted(more.union(names))) if more else names
+
+
+def _without(names: tuple[str, ...], some: tuple[str, ...]) -> list[str]:
+    return sorted(set(names).difference(some, [".git"])) if len(some) < len(names) else []
 
 
 def _joined(listing: Listing, files: set[str], folders: set[str]) -> Listing:

@@ -4,10 +4,10 @@ from collections.abc import Callable
 
 from pydantic.json_schema import SkipJsonSchema
 
-from mini_lsp.policy.effects import Effects
-from mini_lsp.search import consent, globs
+from mini_lsp.search import globs
 from mini_lsp.search.search import Search, Stopped, one_line
-from mini_lsp.tools import Action, Arguments, Output, Scope, Tool
+from mini_lsp.tools import Action, Arguments, Scope, Tool
+from mini_lsp.tools.searching import declare_search
 
 LIMIT = 12_000
 """Bytes of names."""
@@ -20,17 +20,8 @@ class GlobArguments(Arguments):
 
 
 async def declare(arguments: GlobArguments, scope: Scope) -> Action:
-    workspace, glob = scope.workspace, globs.parse(arguments.pattern)
-    top = globs.top_of(glob, arguments.path, workspace.resolve)
-
-    async def run() -> Output:
-        policy = consent.after_yes(scope.policy, top)
-        search = Search(workspace.tree, top, glob, await workspace.unsaved(), policy.may_read)
-        text = await search.run(lambda: report(search, lambda name: workspace.name(top / name)))
-        return Output("\n".join([text, *consent.left_out(policy, top)]))
-
-    where = f" in {arguments.path}" if arguments.path else ""
-    return Action(f"glob {arguments.pattern}{where}", Effects(reads=(top,)), run)
+    title = f"glob {arguments.pattern}" + (f" in {arguments.path}" if arguments.path else "")
+    return await declare_search(scope, title, arguments.path, globs.parse(arguments.pattern), report)
 
 
 def report(search: Search, show: Callable[[str], str]) -> str:
@@ -45,7 +36,7 @@ def report(search: Search, show: Callable[[str], str]) -> str:
     except Stopped as reason:
         lines.append(f"[Stopped early: {reason}.]")
     if not lines and "" not in search.skipped:
-        lines.append("No files match. An ignored folder must be named, and secret files are not listed.")
+        lines += "No files match. Secret files are not listed.", *search.why_empty(show)
     return "\n".join([*lines, *search.not_searched(show)])
 
 
