@@ -97,9 +97,10 @@ class Sandbox:
         if path == self.saved.folder:
             return path
         copy = self._in_own_tmp(path)
-        if copy and await asyncio.to_thread(lambda: any(files for _, _, files in copy.walk())):
-            return copy
-        return None
+        if copy is None:
+            return None
+        has_files = await asyncio.to_thread(lambda: any(files for _, _, files in copy.walk()))
+        return copy if has_files else None
 
     def written_places(self) -> list[Path]:
         """Where the writes of a command on the overlay go."""
