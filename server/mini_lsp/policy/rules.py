@@ -9,6 +9,7 @@ from collections.abc import Collection, Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from itertools import takewhile
 from pathlib import Path
+from unicodedata import normalize
 
 from mini_lsp.base.errors import MiniError
 from mini_lsp.base.paths import inside, real
@@ -74,7 +75,7 @@ class PathRule:
         path = os.path.normpath(path).replace(os.sep, "/")
         if folder or not self.folders_only:
             path += "/"
-        return bool(self.regex.match(path))
+        return bool(self.regex.match(path) or (not path.isascii() and self.regex.match(normalize("NFC", path))))
 
     def names_secret(self, path: Path) -> bool:
         """Whether its writer had this secret in mind: `Read(.env)` or `Read(~/.aws/**)`, but not `Read(src/**)`."""
@@ -174,6 +175,7 @@ def _path_rule(text: str, tool: str, base: Path, rest: str, root: Path, wide: bo
     # A link inside ROOT is the project's doing, and must not widen what a rule allows.
     bases = {base} if wide or inside(base, root) else {base, real(base)}
     globs = [posixpath.join(escape(each.as_posix()), rest, "**") for each in sorted(bases)]
+    globs += [composed for each in globs if (composed := normalize("NFC", each)) != each]  # an accent has two spellings
     return PathRule(text, tool, base, to_regex(*globs, ignore_case=wide), folders_only=rest.endswith(("/", "/**")))
 
 

@@ -15,6 +15,7 @@ from mini_lsp.base.messages import Json, encode
 from mini_lsp.policy.effects import Effects
 from mini_lsp.text.display import visible
 from mini_lsp.tools import Action, Arguments, Output, Scope, Tool
+from mini_lsp.workspace.files import Workspace
 
 _NAME = re.compile(r"\w{1,64}", re.ASCII)
 
@@ -31,7 +32,7 @@ def from_function(function: Callable[..., object]) -> Tool[Any]:
 
     async def declare(arguments: Arguments, scope: Scope) -> Action:
         given = {
-            str(field.alias): _anchor(getattr(arguments, key), scope.workspace.root)
+            str(field.alias): _anchor(getattr(arguments, key), scope.workspace)
             for key, field in type(arguments).model_fields.items()
         }
         effects = Effects(reads=tuple(_paths(given)), opaque=not getattr(function, "mini_read_only", False))
@@ -83,13 +84,13 @@ def _model(name: str, function: Callable[..., object]) -> type[Arguments]:
     return create_model(name, __base__=Arguments, **fields)
 
 
-def _anchor(value: object, root: Path) -> object:
+def _anchor(value: object, workspace: Workspace) -> object:
     """Paths start at ROOT, as for every tool. The server's own working folder may be any."""
     if isinstance(value, dict):
-        return {key: _anchor(item, root) for key, item in value.items()}
+        return {key: _anchor(item, workspace) for key, item in value.items()}
     if isinstance(value, list | tuple | set | frozenset) and any(_paths(value)):
-        return type(value)(_anchor(item, root) for item in value)
-    return root / value if isinstance(value, Path) else value
+        return type(value)(_anchor(item, workspace) for item in value)
+    return workspace.resolve(str(value)) if isinstance(value, Path) else value
 
 
 def _paths(value: object) -> Iterator[Path]:

@@ -7,10 +7,11 @@ from collections.abc import Awaitable, Callable
 from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
+from unicodedata import normalize
 
 from mini_lsp.base.errors import MiniError
 from mini_lsp.base.folders import Folders
-from mini_lsp.base.paths import real
+from mini_lsp.base.paths import inside, real
 from mini_lsp.search.tree import Tree
 from mini_lsp.text.decoding import is_utf8
 from mini_lsp.text.diff import Change
@@ -45,10 +46,12 @@ class Workspace:
         """A hash of the last text that mini sent to the editor, for each file."""
 
     def resolve(self, name: str) -> Path:
-        """Absolute, with links left as they are."""
+        """Absolute, with links left as they are, and with accents encoded as in the file's own name."""
         if "\0" in name or re.search("[\ud800-\udc7f\udd00-\udfff]", name):
             raise MiniError(f"{name!a} is not a possible path.")
         path = self.root / os.path.expanduser(name)
+        if not name.isascii():
+            path = self._as_stored(path)
         if ".." in path.parts[:-1]:  # which leads out of a link's target, not out of the link
             return real(path.parent) / path.name
         if path.name == "..":
@@ -134,6 +137,23 @@ class Workspace:
                 return File(disk.text, buffer.text, disk.encoding, guess)
             return File(buffer.text, buffer.text, disk.encoding)
         return File(disk.text, disk.text, disk.encoding, guess)
+
+    def _as_stored(self, path: Path) -> Path:
+        """An accent is one character or two (NFC or NFD), and a model cannot see which."""
+        stored = Path(path.anchor)
+        for part in path.parts[1:]:
+            names = [] if part.isascii() else self._names_in(stored)
+            if part not in names:
+                part = next((name for name in names if normalize("NFC", name) == normalize("NFC", part)), part)
+            stored /= part
+        return stored
+
+    def _names_in(self, folder: Path) -> list[str]:
+        """With those that only the editor has yet."""
+        listing, folder = self.folders.list(str(folder)), real(folder)
+        depth = len(folder.parts)
+        unsaved = [path.parts[depth] for path in self.editor.buffers if inside(path.parent, folder)]
+        return [*listing.files, *listing.folders, *listing.links, *unsaved]
 
     async def _formatted(self, change: Change) -> None:
         for listener in self.on_format:
