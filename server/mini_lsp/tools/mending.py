@@ -4,9 +4,9 @@ All else stays as it is, for validation to refuse.
 """
 
 import json
-from contextlib import suppress
 from typing import Any
 
+from mini_lsp.base.errors import MiniError
 from mini_lsp.base.messages import Json
 
 OTHER_NAMES = {
@@ -55,10 +55,7 @@ class _Mender:
         if not shapes or depth > MOST_NESTED:
             return value
         if isinstance(value, str) and "string" not in shapes:
-            with suppress(ValueError, RecursionError):
-                parsed = json.loads(value, strict=False, parse_constant=int)  # which refuses NaN
-                if _fits(parsed, shapes):
-                    value = parsed
+            value = _parsed(value, shapes)
         if "array" in shapes and value is not None and not _fits(value, shapes):
             value = [value]
         if isinstance(value, list) and len(shapes.get("array", ())) == 1:
@@ -127,6 +124,22 @@ class _Mender:
         for key in reference.split("/")[1:]:
             found = found.get(key) if isinstance(found, dict) else None
         return found
+
+
+def _parsed(text: str, shapes: dict[str, list[Json]]) -> object:
+    """The value that the text spells, if that fits; else the text."""
+    try:
+        parsed = json.loads(text, strict=False, parse_constant=int)  # which refuses NaN
+    except json.JSONDecodeError as error:
+        if "object" in shapes and "array" not in shapes and text.lstrip().startswith(("[", "{")):
+            raise MiniError(
+                f"An argument is JSON in a string, and that JSON is broken. {error.msg.removesuffix(' at')} after "
+                f"`{text[: error.pos][-40:]}`. Send the array or object itself, not a string."
+            ) from None
+        return text
+    except ValueError, RecursionError:
+        return text
+    return parsed if _fits(parsed, shapes) else text
 
 
 def _properties(schema: Json) -> Json:
