@@ -14,9 +14,11 @@ from mini_lsp.base.paths import real
 from mini_lsp.context.parts import Part
 from mini_lsp.text.display import shorten
 from mini_lsp.text.lines import index, split_lines, to_lf
+from mini_lsp.text.notebook import is_notebook
 from mini_lsp.workspace.diagnostics import describe
+from mini_lsp.workspace.excerpts import MOST_LINES, excerpt, plain_excerpt
 from mini_lsp.workspace.files import Workspace
-from mini_lsp.workspace.seen import excerpt
+from mini_lsp.workspace.seen import ALL_LINES
 
 AROUND = 20
 MENTION = re.compile(r'(?<![\w@])@(?:"([^"\n]+)"|([^\s"`]+))')
@@ -65,7 +67,7 @@ def _mentions(prompt: str, workspace: Workspace) -> list[Path]:
 
 
 def _show(workspace: Workspace, path: Path, text: str, span: Json | None, whole: bool) -> Part:
-    lines, first, count, where = split_lines(text), 1, 2000, ""
+    lines, first, count, where = split_lines(text), 1, MOST_LINES, ""
     if span and lines:
         start, end = (min(span[side]["line"], len(lines) - 1) for side in ("start", "end"))
         by_lines = span["start"]["character"] == span["end"]["character"] == 0
@@ -81,7 +83,7 @@ def _show(workspace: Workspace, path: Path, text: str, span: Json | None, whole:
                 index(lines[start], span[side]["character"], workspace.editor.encoding) for side in ("start", "end")
             )
             chosen = [lines[start][a:b]]
-        # Excerpts have no line numbers, so the ends are quoted.
+        # Most lines of an excerpt have no number, so the ends are quoted.
         where += (
             ": "
             + " ... ".join(dict.fromkeys(f"`{shorten(to_lf(line).strip(), 200)}`" for line in (chosen[0], chosen[-1])))
@@ -90,5 +92,10 @@ def _show(workspace: Workspace, path: Path, text: str, span: Json | None, whole:
         if not whole:
             first = max(1, start + 1 - AROUND)
             count = end + 2 + AROUND - first
-    shown, seen = excerpt(real(path), text, first, count)
+    if whole:
+        shown, seen = excerpt(real(path), text, first, count)
+    else:
+        shown, seen = plain_excerpt(real(path), text, first, count)
+        if is_notebook(path):  # the cursor is in its JSON, but what counts as seen is the lines of its cells
+            seen = replace(seen, unseen=ALL_LINES)
     return Part("", f"{where}---\n{shown}", seen=seen)

@@ -17,6 +17,11 @@ def to_lf(text: str) -> str:
     return text.replace("\r\n", "\n") if "\r" in text else text
 
 
+def flatten(text: str) -> str:
+    """With LF for every line ending. Places are found in such a text, which is called `flat`."""
+    return to_lf(text).replace("\r", "\n") if "\r" in text else text
+
+
 def line_ending(text: str) -> str:
     """The ending of most of its lines."""
     return "\r\n" if "\r" in text and text.count("\r\n") * 2 > text.count("\n") else "\n"

@@ -9,7 +9,7 @@ lazy from rapidfuzz.distance import Indel
 from mini_lsp.base.errors import MiniError
 from mini_lsp.text.hints import SHOWN, lines_at, nearest, numbers
 from mini_lsp.text.indentation import Place, keeping_blocks, shifted_places
-from mini_lsp.text.lines import line_ending, occurrences, to_lf
+from mini_lsp.text.lines import flatten, line_ending, occurrences
 
 QUOTES = {"‘": "'", "’": "'", "“": '"', "”": '"'}
 TAB_WIDTHS = (4, 2, 8, 3)
@@ -27,7 +27,7 @@ _PIECES = (  # lines, then words with their punctuation, then the parts of those
 
 def replace(text: str, old: str, new: str, *, every: bool = False) -> tuple[str, str]:
     """The new text, and a remark for the model, usually empty."""
-    flat, old, new = _flatten(text), _flatten(old), _flatten(new)
+    flat, old, new = flatten(text), flatten(old), flatten(new)
     if not old:
         if text:
             raise MiniError(
@@ -46,11 +46,6 @@ def replace(text: str, old: str, new: str, *, every: bool = False) -> tuple[str,
         found, remarks = [place], [remark]
     places = [keeping_blocks(flat, place) for place in found]
     return _splice(text, places), " ".join(filter(None, remarks))
-
-
-def _flatten(text: str) -> str:
-    """With LF for every line ending. Places are found in such a text, which is called `flat` here."""
-    return to_lf(text).replace("\r", "\n") if "\r" in text else text
 
 
 def _straighten(text: str) -> str:
@@ -193,7 +188,7 @@ def _replacement(found: str, old: str, new: str, usual_ending: str) -> str:
     if len(endings) > 1:
         return _in_own_characters(found, old, new, usual_ending)
     ending = endings.pop() if endings else usual_ending
-    if _flatten(found) == old:
+    if flatten(found) == old:
         return new.replace("\n", ending)
     return _in_own_characters(found, old, new, ending)
 

@@ -9,12 +9,10 @@ from pathlib import Path
 from mini_lsp.base.errors import MiniError
 from mini_lsp.text.diff import Change, unified
 from mini_lsp.text.display import shorten
-from mini_lsp.text.lines import same, split_lines, to_lf
+from mini_lsp.text.lines import same
 from mini_lsp.workspace.files import Workspace
 
 REMEMBERED = 100
-EXCERPT_LIMIT = 48_000
-LINE_LIMIT = 8_000
 DIFF_LIMIT = 3_000
 DIFFS_LIMIT = 12_000
 
@@ -80,6 +78,9 @@ class SeenFiles:
         """The history that showed the files is gone."""
         self._known = {path: replace(seen, unseen=ALL_LINES) for path, seen in self._known.items()}
 
+    def known(self, path: Path) -> SeenFile | None:
+        return self._known.get(path)
+
     def objection(self, path: Path, text: str) -> str:
         """Why the model may not replace this text; empty if it may."""
         known = self._known.get(path)
@@ -127,39 +128,6 @@ class SeenFiles:
         self._known |= now
         self._missed = []
         return "".join(reports)
-
-
-def excerpt(path: Path, text: str, first: int, limit: int, room: int = EXCERPT_LIMIT) -> tuple[str, SeenFile]:
-    """Lines from `first`, which counts from 1, for the model, with what is missing and how to get it."""
-    lines = split_lines(text)
-    if first > max(len(lines), 1):
-        raise MiniError(f"The file has only {len(lines):,} lines.")
-    start = first - 1
-    shown: list[str] = []
-    cut: list[range] = []
-    for number, line in enumerate(lines[start : start + limit], start):
-        short = shorten(line, LINE_LIMIT)
-        room -= len(short.encode(errors="replace"))
-        if room < 0 and shown:
-            break
-        shown.append(short)
-        if short != line:
-            cut.append(range(number, number + 1))
-    end = start + len(shown)
-    unseen = tuple(part for part in (range(start), *cut, range(end, len(lines))) if part)
-    seen = SeenFile(path, text, unseen)
-    if not text.strip():
-        return "(The file is blank.)", seen
-
-    remarks = []
-    if len(shown) < len(lines):
-        remarks.append(f"Lines {first}-{end} of {len(lines)}.")
-    if end < len(lines):
-        remarks.append(f"Read on with offset {end + 1}.")
-    if cut:
-        remarks.append("Long lines are cut; grep shows any part of one.")
-    footer = f"\n[{' '.join(remarks)}]" if remarks else ""
-    return to_lf("".join(shown)) + footer, seen
 
 
 def _in_both(these: Lines, those: Lines) -> Lines:
