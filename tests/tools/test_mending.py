@@ -19,6 +19,7 @@ EDITS = [
     {"edits": [CHANGE | {"replace_all": None, "description": "Why"}]},
     {"edits": None, **CHANGE},
     CHANGE | {"replace_all": False, "explanation": "Why"},
+    {"edits": [CHANGE], "replace_all": False},
     {"old_str": "old", "new_str": "new"},
 ]
 
@@ -70,19 +71,34 @@ async def test_what_could_mean_two_things_is_refused_by_name(start, api):
         editor,
         api,
         Call("read", {"path": "a", "file_path": "b"}),
-        Call("edit", {"path": "a", "edits": [CHANGE], "replace_all": True}),
-        Call("edit", {"path": "a", "edits": '[{"old_string": "old",'}),
+        Call("edit", {"path": "a", "edits": [CHANGE | {"replace_all": False}], "replace_all": True}),
+        Call("read", {"path": "a", "view_range": [1, 2], "offset": 5}),
         Call("write", {"path": "c", "content": {"key": 1}}),
         Call("bash", {"command": "rm a", "cwd": "elsewhere"}),
     )
     assert [output.split("are wrong. ")[1].partition(":")[0] for output in outputs] == [
         "file_path",
         "replace_all",
-        "edits.0",
+        "view_range",
         "content",
         "cwd",
     ]
     assert editor.edits == []
+
+
+async def test_replace_all_beside_the_edits_is_for_each(start, api):
+    editor = await start({"a": "old old", "b": "old old"})
+    calls = [{"path": "a", "edits": [CHANGE]}, {"path": "b", "edits": json.dumps([CHANGE])}]
+    await results(editor, api, *(Call("edit", given | {"replace_all": True}) for given in calls))
+    assert (editor.text("a"), editor.text("b")) == ("new new", "new new")
+
+
+async def test_broken_json_in_a_string_is_shown_where_it_breaks(start, api):
+    call = Call("edit", {"path": "a", "edits": '[{"old_string": "say "hi"", "new_string": ""}]'})
+    assert await results(await start(), api, call) == [
+        "An argument is JSON in a string, and that JSON is broken. Expecting ',' delimiter after "
+        '`[{"old_string": "say "`. Send the array or object itself, not a string.'
+    ]
 
 
 STRINGS = {"type": "array", "items": {"type": "string"}}

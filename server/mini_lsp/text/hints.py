@@ -40,8 +40,8 @@ def lines_at(text: str, starts: list[int]) -> str:
     return "\n".join(dict.fromkeys(f"{_number(text, at)}:{visible(excerpt(text, at))}" for at in starts[:SHOWN]))
 
 
-def nearest(text: str, old: str, new: str) -> str:
-    """What the file has where `old` was probably meant."""
+def nearest(text: str, old: str, new: str, name: str = "old_string") -> str:
+    """What the file has where `old`, the argument of that name, was probably meant."""
     if len(new.strip()) > 20 and new not in old and (at := text.find(new)) >= 0:
         return f"new_string is already at line {_number(text, at)}."
     lines = text.removesuffix("\n").split("\n")
@@ -50,7 +50,7 @@ def nearest(text: str, old: str, new: str) -> str:
     probe = wanted[longest].strip()[:WIDTH]
     if firsts := [max(0, index - longest) for index in _lines_like(probe, lines)]:
         first = max(firsts, key=lambda first: _likeness(wanted[:100], lines[first : first + 100]))
-        return "The nearest text:\n" + _around_difference(wanted, lines, first)
+        return "The nearest text:\n" + _around_difference(wanted, lines, first, name)
     for half in (probe[: len(probe) // 2], probe[len(probe) // 2 :]):  # it may be a small part of a long line
         if len(half) > 3 and (at := text.find(half)) >= 0:
             return "The nearest text:\n" + lines_at(text, [at])
@@ -66,7 +66,7 @@ def _likeness(wanted: list[str], there: list[str]) -> float:
     return sum(fuzz.ratio(ours[:WIDTH], theirs[:WIDTH]) for ours, theirs in zip(wanted, there, strict=False))
 
 
-def _around_difference(wanted: list[str], lines: list[str], first: int) -> str:
+def _around_difference(wanted: list[str], lines: list[str], first: int, name: str) -> str:
     """The file's lines from `first` on, less those that lie well above the first that differs from `wanted`."""
     there = lines[first : first + len(wanted)]
     agreeing = 0
@@ -78,18 +78,18 @@ def _around_difference(wanted: list[str], lines: list[str], first: int) -> str:
         differs_at = Prefix.similarity(there[index], wanted[index])
         shown.append(f"{first + index + 1}:{visible(excerpt(there[index], differs_at))}")
     if agreeing < len(there):
-        shown += _unseen_difference(there[agreeing], wanted[agreeing], first + agreeing + 1)
+        shown += _unseen_difference(there[agreeing], wanted[agreeing], first + agreeing + 1, name)
     return "\n".join(shown)
 
 
-def _unseen_difference(there: str, wanted: str, number: int) -> list[str]:
+def _unseen_difference(there: str, wanted: str, number: int, name: str) -> list[str]:
     """Spelled out, if the lines part at a blank or at a character that may look like another."""
     at = Prefix.similarity(there, wanted)
     characters = there[at : at + 1] + wanted[at : at + 1]
     if characters.isascii() and not any(map(str.isspace, characters)):
         return []
     around = slice(max(at - 12, 0), at + 12)
-    return [f"Line {number} has {there[around]!a} where old_string has {wanted[around]!a}."]
+    return [f"Line {number} has {there[around]!a} where {name} has {wanted[around]!a}."]
 
 
 def _number(text: str, at: int) -> int:

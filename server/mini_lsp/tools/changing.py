@@ -19,14 +19,9 @@ def changing(
     whole: bool = False,
 ) -> Action:
     """`whole` says that the model wrote all of the new text."""
-    workspace = scope.workspace
-
-    async def diff(changes: list[Change]) -> str:
-        size = sum(len(change.before or "") + len(change.after or "") for change in changes)
-        return await compute(size, "".join, (unified(workspace.name(c.path), c.before, c.after) for c in changes))
 
     async def preview() -> str:
-        return await diff(await scope.changes.preview(transforms))
+        return await diff_of(await scope.changes.preview(transforms), scope)
 
     async def run() -> Output:
         changes = await scope.changes.apply(transforms)
@@ -35,6 +30,11 @@ def changing(
                 scope.seen.wrote(change)
             else:
                 scope.seen.edited(change)
-        return Output(report(changes), diff=await diff(changes))
+        return Output(report(changes), diff=await diff_of(changes, scope))
 
     return Action(title, Effects(writes=tuple(transforms)), run, preview, next(iter(transforms), None))
+
+
+async def diff_of(changes: list[Change], scope: Scope) -> str:
+    size = sum(len(change.before or "") + len(change.after or "") for change in changes)
+    return await compute(size, "".join, (unified(scope.workspace.name(c.path), c.before, c.after) for c in changes))
