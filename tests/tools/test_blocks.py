@@ -152,3 +152,17 @@ async def test_unseen_lines_that_arrived_cannot_be_written_over(start, api):
     api.script(read("g"), Reply(edit("f", "def b", "", until="return", move_to="g"), write("g", "y\n")))
     await editor.run()
     assert api.result() == "g was not replaced: you have not read all of it. Look at it as it is now, or use edit."
+
+
+async def test_an_edit_leaves_a_partly_read_file_as_well_known_as_it_was(start, api, root):
+    editor = await start({"a": "".join(f"line {n}.\n" for n in range(1, 10))})
+    api.script(
+        read("a", offset=3, limit=5),
+        edit("a", "line 3.", "one\ntwo\nthree"),
+        edit("a", "line 6.", "", until="line 9."),
+        edit("a", "line 5.", "", until="line 7."),
+        write("a", "All new"),
+    )
+    await editor.run()
+    assert [bool(result.get("is_error")) for result in api.results()] == [False, False, True, False, True]
+    assert (root / "a").read_text() == "line 1.\nline 2.\none\ntwo\nthree\nline 4.\nline 8.\nline 9.\n"

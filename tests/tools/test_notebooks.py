@@ -145,3 +145,12 @@ async def test_typing_in_another_cell_survives(start, api):
     api.script(edit("n.ipynb", "x = 1", "x = 2"))
     await editor.run()
     assert editor.text("n.ipynb") == BOOK.replace("Café", "KCafé").replace("x = 1", "x = 2")
+
+
+async def test_the_users_change_is_told_as_cells(start, api):
+    editor = await start({"n.ipynb": BOOK})
+    api.script(read("n.ipynb"))
+    await editor.run()
+    editor.open("n.ipynb", unsaved=stored(TITLE, FIRST | {"outputs": []}, code("b", "z\n")))
+    await editor.run()
+    assert "@@\n === code b\n-y\n+z\n \n</changed>" in api.told()

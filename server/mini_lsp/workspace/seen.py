@@ -2,15 +2,18 @@
 
 import asyncio
 import math
+import operator
 import sys
 from collections.abc import Callable
 from dataclasses import dataclass, replace
+from itertools import takewhile
 from pathlib import Path
 
 from mini_lsp.base.errors import MiniError
 from mini_lsp.text.diff import Change, unified
 from mini_lsp.text.display import shorten
-from mini_lsp.text.lines import same
+from mini_lsp.text.lines import same, split_lines
+from mini_lsp.text.notebook import is_notebook, notebook_in
 from mini_lsp.workspace.files import Workspace
 
 REMEMBERED = 100
@@ -63,9 +66,10 @@ class SeenFiles:
         known = self._known.get(change.path)
         if known and not same(known.text or "", change.before or ""):
             self._missed.append(Change(change.path, known.text, change.before))
-        elif known and not known.unseen:
+        elif known:
             del self._known[change.path]
-            self.add(SeenFile(change.path, change.after, sent=known.sent, result=known.result))
+            unseen = _carried(known.unseen, change)
+            self.add(SeenFile(change.path, change.after, unseen, sent=known.sent, result=known.result))
             return
         self.add(SeenFile(change.path, change.after, ALL_LINES))
 
@@ -108,7 +112,7 @@ class SeenFiles:
             name = workspace.name(change.path)
             diff = ""
             if change.after and may_read(change.path) and sum(map(len, reports)) < DIFFS_LIMIT:
-                diff = await asyncio.to_thread(unified, name, change.before, change.after, 1)
+                diff = await asyncio.to_thread(_diff, name, change)
             if not diff:
                 reports.append(f"{name}: {'gone' if change.after is None else 'changed'}\n")
                 return False
@@ -135,6 +139,34 @@ class SeenFiles:
         self._known |= now
         self._missed = []
         return "".join(reports)
+
+
+def _carried(unseen: Lines, change: Change) -> Lines:
+    """Where those lines are afterwards. If the change reaches into any, all from its first line to its last count."""
+    if not unseen:
+        return ()
+    if unseen == ALL_LINES or is_notebook(change.path):
+        return ALL_LINES
+    old, new = split_lines(change.before or ""), split_lines(change.after or "")
+    start = _alike(old, new)
+    below = _alike(old[start:][::-1], new[start:][::-1])
+    end, shift = len(old) - below, len(new) - len(old)
+    within = (range(start, end + shift),) if _in_both(unseen, (range(start, end),)) else ()
+    after = (range(part.start + shift, part.stop + shift) for part in _in_both(unseen, (range(end, len(old)),)))
+    return tuple(filter(None, (*_in_both(unseen, (range(start),)), *within, *after)))
+
+
+def _alike(these: list[str], those: list[str]) -> int:
+    """How many lines they start with in common."""
+    return sum(takewhile(bool, map(operator.eq, these, those)))
+
+
+def _diff(name: str, change: Change) -> str:
+    """Of a notebook, that of its cells."""
+    before, after = (notebook_in(change.path, text) for text in (change.before, change.after))
+    if before and after:
+        return unified(name, before.text, after.text, 1)
+    return unified(name, change.before, change.after, 1)
 
 
 def _in_both(these: Lines, those: Lines) -> Lines:
