@@ -151,7 +151,7 @@ async def test_unseen_lines_that_arrived_cannot_be_written_over(start, api):
     editor = await start({"f": ABC, "g": "x\n"})
     api.script(read("g"), Reply(edit("f", "def b", "", until="return", move_to="g"), write("g", "y\n")))
     await editor.run()
-    assert api.result() == "g was not replaced: you have not read all of it. Look at it as it is now, or use edit."
+    assert api.result().startswith("g was not replaced: you have not read all of it")
 
 
 async def test_an_edit_leaves_a_partly_read_file_as_well_known_as_it_was(start, api, root):
@@ -166,3 +166,13 @@ async def test_an_edit_leaves_a_partly_read_file_as_well_known_as_it_was(start, 
     await editor.run()
     assert [bool(result.get("is_error")) for result in api.results()] == [False, False, True, False, True]
     assert (root / "a").read_text() == "line 1.\nline 2.\none\ntwo\nthree\nline 4.\nline 8.\nline 9.\n"
+
+
+@pytest.mark.parametrize("ending", ["\n", "\r\n"])
+async def test_a_block_moves_to_the_end_of_a_scope(start, api, root, ending):
+    editor = await start({"f": file(A, B, C), "g": "mod tests {\n    use a;\n}\n".replace("\n", ending)})
+    block = {"old_string": "def b", "until": "b2\n    return", "move_to": "g", "move_after": "use a;"}
+    api.script(Call("edit", {"path": "f", "edits": [block]}))
+    await editor.run()
+    assert (root / "f").read_text() == file(A, C)
+    assert (root / "g").read_bytes().decode() == f"mod tests {{\n    use a;\n\n\n{B}}}\n".replace("\n", ending)

@@ -63,15 +63,24 @@ def cut(text: str, block: Block, new: str) -> tuple[str, Cut]:
     return "".join([*above, _ended(flatten(new)).replace("\n", line_ending(text)), *below]), Cut(taken, "\n" * gap)
 
 
-def paste(text: str, taken: Cut, before: str) -> str:
-    """Above the line in which `before` starts; without that, at the end."""
+def paste(text: str, taken: Cut, before: str = "", after: str = "") -> str:
+    """Above the line in which `before` starts, or below the one in which `after` ends; else at the end."""
     ending = line_ending(text)
+    if after:
+        flat, after = flatten(text), flatten(after)
+        count = flat.count("\n", 0, _only(flat, after, "move_after") + len(after.rstrip("\n"))) + 1
+        lines = split_lines(text)
+        return _appended("".join(lines[:count]), taken, ending) + "".join(lines[count:])
     if before:
         flat, before = flatten(text), flatten(before)
         start = _only(flat, before, "move_before") + len(before) - len(before.lstrip("\n"))
         lines = split_lines(text)
         lines.insert(flat.count("\n", 0, start), (taken.text + taken.gap).replace("\n", ending))
         return "".join(lines)
+    return _appended(text, taken, ending)
+
+
+def _appended(text: str, taken: Cut, ending: str) -> str:
     lead = ""
     if text:
         lead = taken.gap if text.endswith("\n") else "\n" + taken.gap

@@ -24,18 +24,24 @@ class Replacement(Arguments):
     replace_all: bool = False
     until: str = ""
     move_before: str = ""
+    move_after: str = ""
     move_to: str = ""
 
     @model_validator(mode="before")
     @classmethod
     def a_move_needs_no_new_string(cls, given: object) -> object:
-        if isinstance(given, dict) and (given.get("move_before") or given.get("move_to")):
+        if isinstance(given, dict) and any(map(given.get, ("move_before", "move_after", "move_to"))):
             return {"new_string": ""} | given
         return given
 
     @property
     def moves(self) -> bool:
-        return bool(self.move_before or self.move_to)
+        return bool(self.move_before or self.move_after or self.move_to)
+
+    def pasted(self, text: str, taken: blocks.Cut) -> str:
+        if self.move_before and self.move_after:
+            raise MiniError("Give move_before or move_after, not both.")
+        return blocks.paste(text, taken, as_sought(text, self.move_before), as_sought(text, self.move_after))
 
 
 class Edit(Arguments):
@@ -78,8 +84,8 @@ class Edits:
                 self._target_of[name] = by_real_path.setdefault(real(target), target)
         self.targets = list(by_real_path.values())
         self._remarks: list[str] = []
-        self.leaving: defaultdict[Path, list[tuple[blocks.Cut, str]]] = defaultdict(list)
-        """For each target, its blocks and their `move_before`."""
+        self.leaving: defaultdict[Path, list[tuple[blocks.Cut, Replacement]]] = defaultdict(list)
+        """For each target, its blocks and the edits that move them."""
 
     def transform(self, text: str | None) -> str:
         if text is None:
@@ -100,8 +106,8 @@ class Edits:
         notebook = Notebook(EMPTY) if not text and is_notebook(target) else notebook_in(target, text)
         text = notebook.text if notebook else text or ""
         try:
-            for taken, before in self.leaving[target]:
-                text = blocks.paste(text, taken, as_sought(text, before))
+            for taken, edit in self.leaving[target]:
+                text = edit.pasted(text, taken)
             return notebook.with_text(text)[0] if notebook else text
         except MiniError as error:
             raise MiniError(f"In {self._scope.workspace.name(target)}: {error}") from None
@@ -155,11 +161,11 @@ class Edits:
             raise MiniError(f"Only whole lines move, and this block starts or ends within one ({block.place}).")
         text, taken = blocks.cut(text, block, new)
         if target := self._target_of.get(edit.move_to):
-            self.leaving[target].append((taken, edit.move_before))
+            self.leaving[target].append((taken, edit))
             self._remarks.append(f"Moved {block.place} to {self._scope.workspace.name(target)}.")
             return text
         self._remarks.append(f"Moved {block.place}.")
-        return blocks.paste(text, taken, as_sought(text, edit.move_before))
+        return edit.pasted(text, taken)
 
     def _require_seen(self, block: blocks.Block, original: str) -> None:
         """The model may destroy only what it has quoted or seen (invariant 4)."""
@@ -186,7 +192,7 @@ TOOL = Tool(
     "edit",
     "Replace text in a file. Each old_string must match one place. Edits apply in order, all or none. "
     "For a long block, give its start as old_string and its last text as until. "
-    "To move it, give move_before (text to go above), move_to (a file; alone, its end), or both.",
+    "To move it, give move_before or move_after (text at its new place), move_to (a file), or both.",
     Edit,
     declare,
 )

@@ -158,7 +158,7 @@ def _carried(unseen: Lines, change: Change) -> Lines:
 
 def _alike(these: list[str], those: list[str]) -> int:
     """How many lines they start with in common."""
-    return sum(takewhile(bool, map(operator.eq, these, those)))
+    return sum(takewhile(bool, map(operator.eq, these, those, strict=False)))
 
 
 def _diff(name: str, change: Change) -> str:
