@@ -58,7 +58,10 @@ function flatten(symbol: Symbol, uri: vscode.Uri): object[] {
   const kind = vscode.SymbolKind[symbol.kind].toLowerCase();
   if (!("children" in symbol)) return [{ name: symbol.name, kind, ...place(uri, symbol.location.range) }];
   const children = symbol.children.flatMap((child) => flatten(child, uri));
-  return [{ name: symbol.name, kind, ...place(uri, symbol.selectionRange) }, ...children];
+  return [
+    { name: symbol.name, kind, ...place(uri, symbol.selectionRange), extent: asRange(symbol.range) },
+    ...children,
+  ];
 }
 
 export function place(uri: vscode.Uri, range: vscode.Range): { uri: string; range: Range } {

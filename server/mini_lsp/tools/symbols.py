@@ -2,6 +2,7 @@ from mini_lsp.base.paths import real
 from mini_lsp.policy.effects import Effects
 from mini_lsp.tools import Action, Arguments, Output, Scope, Tool
 from mini_lsp.workspace.navigation import list_places, navigate
+from mini_lsp.workspace.outline import outline
 
 
 class Symbols(Arguments):
@@ -16,9 +17,11 @@ async def declare(args: Symbols, scope: Scope) -> Action:
     async def run() -> Output:
         where = {"uri": workspace.editor.uri(real(paths[0]))} if paths else {"query": args.query}
         places = await navigate(workspace, {"kind": "symbols", **where})
+        if paths:
+            return Output(outline(places))
         return Output(await list_places(workspace, places, scope.policy.may_read))
 
     return Action(f"Symbols {args.path or args.query}", Effects(reads=paths), run)
 
 
-TOOL = Tool("symbols", "The symbols in a file, or in the project by query.", Symbols, declare, needs="navigate")
+TOOL = Tool("symbols", "A file's outline, or the project's symbols by query.", Symbols, declare, needs="navigate")

@@ -18,7 +18,7 @@ LABEL_LIMIT = 200
 
 
 async def locate(workspace: Workspace, path: Path, line: int, name: str) -> Json:
-    """The name on that line, else on the nearest that has it: `read` shows no line numbers."""
+    """The name on that line, else on the nearest that has it."""
     editor = workspace.editor
     path = real(path)
     word = re.compile(rf"(?<!\w){re.escape(name)}(?!\w)")

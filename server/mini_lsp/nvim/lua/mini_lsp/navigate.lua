@@ -1,6 +1,7 @@
 -- mini/navigate: definitions, references, symbols and renames, from the other servers.
 local rpc = require('mini_lsp.rpc')
 local servers = require('mini_lsp.servers')
+local typescript = require('mini_lsp.typescript')
 
 local M = {}
 
@@ -23,6 +24,7 @@ local function symbols(result, convert, file, found)
       kind = (vim.lsp.protocol.SymbolKind[symbol.kind] or 'symbol'):lower(),
       uri = place.uri,
       range = servers.range(convert, place.uri, place.range or { start = top, ['end'] = top }),
+      extent = symbol.range and servers.range(convert, place.uri, symbol.range),
     })
     symbols(symbol.children or {}, convert, file, found)
   end
@@ -67,6 +69,10 @@ function M.relay(mini, params)
       return client.initialized
     end)
     if ready and client:supports_method(method, buf) then
+      if buf and typescript.serves(client) then
+        -- Until its project is loaded it answers from the one file, and a rename would miss all the others.
+        typescript.diagnostics(client, buf)
+      end
       local position = params.position
       local ok, result = pcall(rpc.request, client, method, {
         textDocument = buf and { uri = vim.uri_from_bufnr(buf) },
