@@ -2,8 +2,9 @@
 
 import { extname } from "node:path";
 import { setTimeout } from "node:timers/promises";
-import { type Diagnostic, Disposable, languages, type TextDocument, Uri, workspace } from "vscode";
-import { changesSent, opened, until } from "./buffers";
+import { type Diagnostic, Disposable, languages, Uri, workspace } from "vscode";
+import { changesSent, opened } from "./buffers";
+import { tabsOf } from "./text";
 import { TYPESCRIPT_SOURCE, typescriptDiagnostics } from "./typescript";
 
 interface Report {
@@ -14,17 +15,26 @@ interface Report {
 
 /** VS Code does not say which files a server checks, so this is learnt from the reports that go by. */
 const checkedKinds = new Set<string>();
-/** The files that were reported on since their text last changed. */
-const fresh = new Set<string>();
-/** TypeScript's latest answers. One that came too late serves the next request. */
-const answers = new WeakMap<TextDocument, { version: number; diagnostics: Diagnostic[] }>();
+/** Kinds whose files are not waited for while they have no tab, since that was once in vain. */
+const needsTab = new Set<string>();
+/** When each file was reported on, if that was since its text last changed. */
+const fresh = new Map<string, number>();
+/** By kind, the last change of a file. It may break others, whose reports come after its own or not at all. */
+const lastChange = new Map<string, { uri: string; at: number }>();
+let lastReport = 0;
+
+const POLL = 10;
+const QUIET = 500;
+const PATIENCE_WITHOUT_TAB = 4000;
 
 export function watchDiagnostics(): Disposable {
   const reported = (uris: readonly Uri[]) => {
     for (const uri of uris.filter(({ scheme }) => scheme === "file")) {
       // Extensions clear the list of any file that closes, whether they check it or not.
       if (opened(uri) || languages.getDiagnostics(uri).length) checkedKinds.add(kind(uri));
-      fresh.add(uri.toString());
+      if (opened(uri) && !tabsOf(uri).length && languages.getDiagnostics(uri).length) needsTab.delete(kind(uri));
+      lastReport = Date.now();
+      fresh.set(uri.toString(), lastReport);
     }
   };
   reported(languages.getDiagnostics().map(([uri]) => uri));
@@ -35,7 +45,9 @@ export function watchDiagnostics(): Disposable {
       if (!languages.getDiagnostics(uri).length) fresh.delete(uri.toString());
     }),
     workspace.onDidChangeTextDocument(({ document, contentChanges }) => {
-      if (contentChanges.length) fresh.delete(document.uri.toString());
+      if (!contentChanges.length || document.uri.scheme !== "file") return;
+      fresh.delete(document.uri.toString());
+      lastChange.set(kind(document.uri), { uri: document.uri.toString(), at: Date.now() });
     }),
   );
 }
@@ -57,20 +69,31 @@ async function reportOn(name: string, timeout: number): Promise<Report | undefin
   const uri = Uri.parse(name);
   const document = await workspace.openTextDocument(uri).then(undefined, () => undefined);
   if (!document) return;
-  const { version } = document;
-  const asked = typescriptDiagnostics(document).then((diagnostics) => {
-    if (diagnostics) answers.set(document, { version, diagnostics });
-    return diagnostics !== undefined;
-  });
-  if (await Promise.race([asked, setTimeout(timeout, true)])) {
-    const answer = answers.get(document);
-    if (answer?.version !== version) return { uri: name, fresh: false, diagnostics: languages.getDiagnostics(uri) };
+  const answer = await Promise.race([typescriptDiagnostics(document), setTimeout(timeout, "late" as const)]);
+  if (answer === "late") return { uri: name, fresh: false, diagnostics: [] };
+  if (answer) {
     const others = languages.getDiagnostics(uri).filter(({ source }) => source !== TYPESCRIPT_SOURCE);
-    return { uri: name, fresh: true, diagnostics: [...answer.diagnostics, ...others] };
+    return { uri: name, fresh: true, diagnostics: [...answer, ...others] };
   }
   if (!checkedKinds.has(kind(uri))) return;
-  const inTime = await until(languages.onDidChangeDiagnostics, () => fresh.has(uri.toString()), deadline - Date.now());
-  return { uri: name, fresh: inTime, diagnostics: languages.getDiagnostics(uri) };
+  const giveUpAt = Date.now() + PATIENCE_WITHOUT_TAB;
+  while (!isFresh(uri) && Date.now() < deadline) {
+    if (!fresh.has(uri.toString()) && !tabsOf(uri).length) {
+      if (Date.now() > giveUpAt) needsTab.add(kind(uri));
+      if (needsTab.has(kind(uri))) break;
+    }
+    await setTimeout(POLL);
+  }
+  return { uri: name, fresh: isFresh(uri), diagnostics: languages.getDiagnostics(uri) };
+}
+
+function isFresh(uri: Uri): boolean {
+  const reportedAt = fresh.get(uri.toString());
+  const change = lastChange.get(kind(uri));
+  if (reportedAt === undefined) return false;
+  if (!change || reportedAt >= change.at) return true;
+  const isAnswered = fresh.has(change.uri) || Date.now() > change.at + PATIENCE_WITHOUT_TAB;
+  return isAnswered && Date.now() > lastReport + QUIET;
 }
 
 function kind(uri: Uri): string {

@@ -15,6 +15,10 @@ interface Response {
 }
 
 export const TYPESCRIPT_SOURCE = "ts";
+const SEVERITIES: Partial<Record<string, DiagnosticSeverity>> = {
+  error: DiagnosticSeverity.Error,
+  warning: DiagnosticSeverity.Warning,
+};
 
 /** Undefined where it does not check this file. It answers once the file's project is loaded. */
 export async function typescriptDiagnostics(document: TextDocument): Promise<Diagnostic[] | undefined> {
@@ -34,7 +38,7 @@ export async function typescriptDiagnostics(document: TextDocument): Promise<Dia
     .flatMap((response) => response?.body ?? [])
     .map(({ start, end, text, code, category }) => {
       const range = new Range(start.line - 1, start.offset - 1, end.line - 1, end.offset - 1);
-      const severity = category === "error" ? DiagnosticSeverity.Error : DiagnosticSeverity.Warning;
+      const severity = SEVERITIES[category] ?? DiagnosticSeverity.Hint;
       return Object.assign(new Diagnostic(range, text, severity), { code, source: TYPESCRIPT_SOURCE });
     });
 }

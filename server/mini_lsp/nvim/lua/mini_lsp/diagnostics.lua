@@ -1,72 +1,74 @@
 -- mini/diagnostics: what the other servers say about files, once they have seen their present text.
 local disk = require('mini_lsp.disk')
+local published = require('mini_lsp.published')
 local rpc = require('mini_lsp.rpc')
 local servers = require('mini_lsp.servers')
+local typescript = require('mini_lsp.typescript')
 
 local M = {}
 
-local PUSH, PULL = 'textDocument/publishDiagnostics', 'textDocument/diagnostic'
+local PULL = 'textDocument/diagnostic'
+local RETRY_MS = 200
 
---- By client id: { [buf] = the version that it last reported on, reports = whether it does, once that is known }.
-local heard = {}
-
-local function version(buf)
-  return vim.lsp.util.buf_versions[buf]
+--- Neovim itself pulls only for buffers on screen, and cancels this request when it does.
+local function pull(client, buf, deadline)
+  local provider = rpc.plain(client.server_capabilities.diagnosticProvider)
+  local identifier = type(provider) == 'table' and provider.identifier or nil
+  local params = { textDocument = { uri = vim.uri_from_bufnr(buf) }, identifier = identifier }
+  local items
+  local function answered()
+    return items ~= nil
+  end
+  while not items and vim.uv.now() < deadline and not client:is_stopped() do
+    local _, request = client:request(PULL, params, function(failure, result)
+      items = items or (not failure and result and rpc.plain(result).items) or nil
+    end, buf)
+    rpc.wait(deadline, function()
+      return answered() or (client.requests[request] or {}).type ~= 'pending'
+    end)
+    rpc.wait(math.min(deadline, vim.uv.now() + RETRY_MS), answered)
+  end
+  return items
 end
 
---- DiagnosticChanged says neither which server reported nor on which text, so this listens to the client itself.
-local function listen(client)
-  if heard[client.id] or client.name == 'mini_lsp' then
+--- Fills in `answer`: `fresh` once the client has reported on the buffer as it is now, `items` if it had to be asked,
+--- and `is_all` if those include what it publishes.
+local function ask(client, buf, deadline, answer)
+  local function is_ready()
+    return client.initialized
+  end
+  if not rpc.wait(deadline, is_ready) then
     return
   end
-  local seen, own = {}, client.handlers[PUSH]
-  heard[client.id] = seen
-  client.handlers = vim.tbl_extend('force', client.handlers, {
-    [PUSH] = function(failure, params, ...)
-      local buf = disk.find(params.uri)
-      if buf then
-        seen[buf] = type(params.version) == 'number' and params.version or version(buf)
-      end
-      seen.reports = true
-      return (own or vim.lsp.handlers[PUSH])(failure, params, ...)
-    end,
-  })
-end
-
---- A function that says whether `client` has reported on the buffer as it is now, and asks if it must be asked.
-local function watch(client, buf)
-  local flushed, request, pulled
-  return function()
-    if not client.initialized then
-      return false
-    elseif not flushed then
-      flushed = true
-      rpc.flush(client)
-    end
-    if not client:supports_method(PULL, buf) then
-      return heard[client.id].reports == false or heard[client.id][buf] == version(buf)
-    end
-    if not pulled and (not request or (client.requests[request] or {}).type ~= 'pending') then
-      -- Neovim pulls only for buffers on screen, and cancels our request when it does.
-      local provider = rpc.plain(client.server_capabilities.diagnosticProvider)
-      local params = { textDocument = { uri = vim.uri_from_bufnr(buf) }, identifier = provider and provider.identifier }
-      request = select(
-        2,
-        client:request(PULL, params, function(failure, ...)
-          if not failure then
-            pulled = true
-            (client.handlers[PULL] or vim.lsp.handlers[PULL])(failure, ...)
-          end
-        end, buf)
-      )
-    end
-    return pulled
+  rpc.await(vim.schedule) -- a server that has just started is yet to be sent the buffer
+  rpc.flush(client)
+  if typescript.serves(client) then
+    answer.items = typescript.diagnostics(client, buf)
+    answer.is_all = answer.items ~= nil
+  end
+  rpc.await(vim.schedule) -- LspNotify comes a turn after the flush
+  rpc.wait(deadline, function() -- a server may register for pulls at any time
+    answer.fresh = answer.is_all or published.fresh(client, buf)
+    return answer.fresh or client:supports_method(PULL, buf) or not published.expected(client)
+  end)
+  if not answer.is_all and client:supports_method(PULL, buf) then
+    answer.fresh = false
+    answer.items = pull(client, buf, deadline)
+    answer.fresh = answer.items ~= nil
   end
 end
 
-local function report(mini, buf, uri, fresh)
-  local convert = servers.converter('utf-8', mini.offset_encoding)
-  local diagnostics = vim.tbl_map(function(found)
+local function is_checker(client, buf)
+  return not client.initialized
+    or typescript.serves(client)
+    or client:supports_method(PULL, buf)
+    or published.expected(client)
+end
+
+--- Those of Neovim's diagnostics that `keep` takes, in LSP's form.
+local function stored(mini, buf, keep)
+  local convert, uri = servers.converter('utf-8', mini.offset_encoding), vim.uri_from_bufnr(buf)
+  return vim.tbl_map(function(found)
     local range = {
       start = { line = found.lnum, character = found.col },
       ['end'] = { line = found.end_lnum, character = found.end_col },
@@ -78,15 +80,39 @@ local function report(mini, buf, uri, fresh)
       source = found.source,
       code = found.code,
     }
-  end, vim.diagnostic.get(buf))
-  return { uri = uri, fresh = fresh, diagnostics = diagnostics }
+  end, vim.tbl_filter(keep, vim.diagnostic.get(buf)))
+end
+
+--- What Neovim has pulled may be old, so the answers stand in its place. Nil if no server checks the buffer.
+local function report(mini, buf, uri, answers)
+  local diagnostics, namespaces, fresh, served = {}, {}, true, false
+  for client, answer in pairs(answers) do
+    if is_checker(client, buf) then
+      served, fresh = true, fresh and answer.fresh == true
+      namespaces[vim.lsp.diagnostic.get_namespace(client.id)] = not answer.is_all
+      local convert = servers.converter(client.offset_encoding, mini.offset_encoding)
+      for _, item in ipairs(answer.items or {}) do
+        local message = type(item.message) == 'table' and item.message.value or item.message
+        local range = servers.range(convert, uri, item.range)
+        table.insert(diagnostics, { range = range, severity = item.severity, message = message, code = item.code })
+      end
+    end
+  end
+  local others = stored(mini, buf, function(found)
+    return namespaces[found.namespace] or not vim.tbl_get(found, 'user_data', 'lsp')
+  end)
+  served = served or #others > 0 -- by a linter that is no language server
+  return served and { uri = uri, fresh = fresh, diagnostics = vim.list_extend(diagnostics, others) } or nil
 end
 
 local function known(mini)
   local reports = {}
   for _, buf in ipairs(vim.api.nvim_list_bufs()) do
     if vim.bo[buf].buftype == '' and next(vim.diagnostic.count(buf)) then
-      table.insert(reports, report(mini, buf, vim.uri_from_bufnr(buf), true))
+      local diagnostics = stored(mini, buf, function()
+        return true
+      end)
+      table.insert(reports, { uri = vim.uri_from_bufnr(buf), fresh = true, diagnostics = diagnostics })
     end
   end
   return reports
@@ -116,55 +142,32 @@ function M.collect(mini, params)
   if #params.uris == 0 then
     return known(mini)
   end
-  local deadline, bufs, waiting = vim.uv.now() + params.timeout, servers.load(params.uris), {}
+  local deadline, bufs = vim.uv.now() + params.timeout, servers.load(params.uris)
+  local answers, open = {}, 0
   for _, buf in ipairs(bufs) do
+    answers[buf] = {}
     for _, client in ipairs(servers.others(buf)) do
-      listen(client)
-      table.insert(waiting, { client = client, buf = buf, done = watch(client, buf) })
+      if is_checker(client, buf) then
+        answers[buf][client], open = {}, open + 1
+        coroutine.wrap(function()
+          pcall(ask, client, buf, deadline, answers[buf][client]) -- the user may close the buffer meanwhile
+          open = open - 1
+        end)()
+      end
     end
   end
   rpc.wait(deadline, function()
-    waiting = vim.tbl_filter(function(item)
-      return vim.api.nvim_buf_is_loaded(item.buf) and not item.done()
-    end, waiting)
-    return #waiting == 0
+    return open == 0
   end)
-  local late, reports = {}, {}
-  for _, item in ipairs(waiting) do
-    late[item.buf] = true
-    if item.client.initialized and params.timeout > 0 then
-      -- Some servers only complete or format. One that has never reported is waited for once.
-      heard[item.client.id].reports = heard[item.client.id].reports or false
-    end
-  end
+  local reports = {}
   for index, buf in ipairs(bufs) do
-    local served = vim.iter(servers.others(buf)):any(function(client)
-      return late[buf] or client:supports_method(PULL, buf) or (heard[client.id] or {}).reports
-    end)
-    if served then
-      table.insert(reports, report(mini, buf, params.uris[index], not late[buf]))
+    if vim.api.nvim_buf_is_loaded(buf) then
+      reports[#reports + 1] = report(mini, buf, params.uris[index], answers[buf])
+    elseif next(answers[buf]) then
+      table.insert(reports, { uri = params.uris[index], fresh = false, diagnostics = {} })
     end
   end
   return reports
-end
-
-vim.api.nvim_create_autocmd('LspAttach', {
-  group = vim.api.nvim_create_augroup('mini_lsp.diagnostics', {}),
-  callback = function(event)
-    local client = vim.lsp.get_client_by_id(event.data.client_id)
-    listen(client)
-    if heard[client.id] then
-      heard[client.id][event.buf] = nil -- versions start again with each didOpen
-    end
-  end,
-})
-for _, client in ipairs(servers.others()) do -- these may have reported before anyone listened
-  listen(client)
-  for buf in pairs(client.attached_buffers) do
-    if #vim.diagnostic.get(buf, { namespace = vim.lsp.diagnostic.get_namespace(client.id) }) > 0 then
-      heard[client.id][buf], heard[client.id].reports = version(buf), true
-    end
-  end
 end
 
 return M
