@@ -1,0 +1,74 @@
+"""The names by which other files may use what a change touches. It goes by indentation, so it fits most languages."""
+
+import re
+from collections.abc import Iterator
+from pathlib import Path
+
+from mini_lsp.text.diff import Change, hunks
+from mini_lsp.text.lines import split_lines
+
+INDEXES = ("__init__", "index", "mod", "lib")
+"""Files that stand for their folder, and pass on what its other files define."""
+
+_WORD = re.compile(r"[^\W\d]\w*")
+_CONTAINER = re.compile(
+    r"[\w() ]*?\b(?:class|interface|struct|enum|trait|impl|namespace|module|mod|object|type)(?:<[^>]*>)?"
+    r"\s+(?:\w+\s+for\s+)?(\w+)"
+)
+_DEFINED = re.compile(r"\b(?!(?:func|function|pub|if|for|while|with|else|try)\b)([^\W\d]\w*)\??\s*(?:[(<:;,]|=(?!=))")
+_NO_HEADER = re.compile(r"\s*(?:$|[)\]}{#*]|//|/\*|\"\"\"|''')")
+_NEVER_WRITTEN_OUT = re.compile(r"__\w+__|constructor")
+LINE_LIMIT = 300
+
+
+def module_name(path: Path) -> str:
+    return path.parent.name if path.stem in INDEXES else path.stem
+
+
+def touched_names(change: Change) -> set[str]:
+    """Of the top-level definitions and their members that it changes or removes. A new one has no users yet."""
+    if change.before is None:
+        return set()
+    old, new = split_lines(change.before), split_lines(change.after or "")
+    old_scopes, new_scopes = list(_scopes(old)), list(_scopes(new))
+    names: set[str] = set()
+    for hunk in hunks(old, new):
+        names.update(*old_scopes[hunk.start : hunk.end], *new_scopes[hunk.at : hunk.new_end])
+    old_words = set(_WORD.findall(change.before))
+    names &= old_words
+    if change.path.stem in INDEXES:
+        names |= old_words - set(_WORD.findall(change.after or ""))
+    if change.after is None or "export default" in change.before:
+        names.add(module_name(change.path))
+    return {name for name in names if name and not _NEVER_WRITTEN_OUT.fullmatch(name)}
+
+
+def _scopes(lines: list[str]) -> Iterator[tuple[str, ...]]:
+    """For each line, the names that it defines or is inside of, less locals. A decorator counts with what follows."""
+    stack: list[tuple[int, str, bool]] = []
+    """Each header's indentation and name, and whether what is inside it can be used from outside."""
+    decorators = 0
+    for line in lines:
+        code = line.lstrip()[:LINE_LIMIT]
+        if code.startswith("@"):
+            decorators += 1
+            continue
+        if not _NO_HEADER.match(code):
+            depth = len(line) - len(line.lstrip())
+            while stack and stack[-1][0] >= depth:
+                stack.pop()
+            if not stack or stack[-1][2]:
+                stack.append((depth, *_header(code, is_member=bool(stack))))
+        names = tuple(name for _, name, _ in stack) if code else ()
+        yield from [names] * (decorators + 1)
+        decorators = 0
+
+
+def _header(code: str, *, is_member: bool) -> tuple[str, bool]:
+    if code.startswith(("import ", "from ", "use ")):
+        return "", False
+    if container := _CONTAINER.match(code):
+        return container[1], True
+    defined = _DEFINED.search(code)
+    is_call = defined and defined[0].endswith("(") and " " not in code[: defined.start()] and not is_member
+    return defined[1] if defined and not is_call else "", False

@@ -1,0 +1,32 @@
+from pathlib import Path
+
+import pytest
+
+from mini_lsp.text.definitions import touched_names
+from mini_lsp.text.diff import Change
+
+CLASS = "import os\n\n\nclass Shape:\n    side: int\n\n    @property\n    def area(self):\n        local = 1\n"
+
+
+@pytest.mark.parametrize(
+    ("name", "text", "old", "new", "names"),
+    [
+        ("a.py", CLASS, "local = 1", "local = 2", "Shape area"),
+        ("a.py", CLASS, "side: int", "side: str", "Shape side"),
+        ("a.py", CLASS, "    @property\n", "", "Shape area"),
+        ("a.py", CLASS, "import os", "import os, re", ""),
+        ("a.py", CLASS, "import os\n", "import os\ndef new(): pass\n", ""),
+        ("a.py", "def f(\n    a,\n) -> int:\n    pass\n", "int", "str", "f"),
+        ("a.py", "LIMIT = 1\nprint(2)\n", "1\nprint(2)", "2\nprint(3)", "LIMIT"),
+        ("p/__init__.py", "from .a import one, two\n", ", two", "", "two"),
+        ("a.ts", "export interface Item {\n  id?: number;\n}\n", "number;", "number;\n  more: 1;", "Item"),
+        ("a.ts", "export const add = (a: number) => a;\n", "number", "string", "add"),
+        ("a.ts", "export async function get<T>(a: T) {}\n", "a: T", "", "get"),
+        ("price.ts", "export default function (a) {}\n", "(a)", "()", "price"),
+        ("a.go", "func (s *Shape) Area() int {\n\treturn 1\n}\n", "int", "bool", "Area"),
+        ("a.rs", "impl Show for Shape {\n    pub fn area(&self) {}\n}\n", "&self", "self", "Shape area"),
+        ("a.c", "int area(int side)\n{\n  return side;\n}\n", "int side", "", "area"),
+    ],
+)
+def test_the_names_that_a_change_touches(name, text, old, new, names):
+    assert touched_names(Change(Path(name), text, text.replace(old, new))) == set(names.split())
