@@ -6,7 +6,6 @@ import re
 import threading
 
 from PIL import Image
-from pygls.uris import to_fs_path
 
 from tests.rig.api import Call, Fail, Reply, edit, read, write
 from tests.rig.editor import until
@@ -25,20 +24,6 @@ def word_ranges(text, word):
                 "start": {"line": number, "character": match.start()},
                 "end": {"line": number, "character": match.end()},
             }
-
-
-def lint(editor, fresh=lambda: True):
-    """A language server to which each `bad` word is an error."""
-
-    def report(uri):
-        text = editor.open(to_fs_path(uri)).text
-        found = [
-            {"range": next(word_ranges(text, word)), "message": f"{word} is wrong"}
-            for word in re.findall(r"bad\w*", text)
-        ]
-        return {"uri": uri, "fresh": fresh(), "diagnostics": found}
-
-    editor.on("mini/diagnostics", lambda params: list(map(report, params["uris"])))
 
 
 async def test_subagents_run_side_by_side_read_only_and_return_only_their_conclusions(start, api):
@@ -118,25 +103,6 @@ async def test_the_editors_tools_are_offered_only_where_it_has_them(start, api):
     assert smart - plain == {"diagnostics", "definition", "references", "symbols", "rename"}
 
 
-async def test_a_run_of_edits_carries_the_errors_that_it_introduced_and_no_older_ones(start, api):
-    editor = await start({"f": "bad_old\nx\ny\n"}, extensions=SMART)
-    lint(editor)
-    api.script(Reply(edit("f", "x", "bad_passing\nbad_new"), edit("f", "bad_passing", "z")))
-
-    await editor.run()
-
-    assert [api.result(0), api.result(1)] == ["Edited f.", "Edited f.\nNew errors:\nf:3: error: bad_new is wrong"]
-
-
-async def test_late_errors_are_appended_at_a_later_step(start, api):
-    editor = await start({"f": "x\n"}, extensions=SMART)
-    lint(editor, fresh=iter([True, False, True]).__next__)
-    api.script(edit("f", "x", "bad"))
-    await editor.run()
-    assert api.result() == "Edited f."
-    assert "f:1: error: bad is wrong" in api.told()
-
-
 async def test_a_rename_across_30_files_is_one_call_that_revert_takes_back(start, api, root):
     files = {f"f{n}.py": "# é\nold_name()\n" for n in range(30)}
     editor = await start(files, extensions=SMART)
@@ -158,7 +124,7 @@ async def test_a_rename_across_30_files_is_one_call_that_revert_takes_back(start
     )
 
     assert len((await editor.run())["changed"]) == 31
-    assert [params["position"] for params in asked] == [{"line": 1, "character": 0}]
+    assert [params["position"] for params in asked if params["kind"] == "rename"] == [{"line": 1, "character": 0}]
     assert {(root / name).read_text() for name in files} == {"# é\nnew()\n"}
     await editor.command("revert")
     assert {name: (root / name).read_text() for name in files} == files

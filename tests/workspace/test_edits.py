@@ -268,15 +268,17 @@ async def test_a_cancel_cannot_make_the_users_change_count_as_seen(start, api):
     asked = []
 
     async def diagnostics(params):
-        """Before the edit of g, after it, and then once more for late ones, which is when the user cancels."""
-        asked.append(params)
-        editor.type("f", "typed\n", 0) if len(asked) == 2 else await asyncio.sleep(60 * (len(asked) == 3))
-        return [{"uri": uri, "fresh": len(asked) == 1, "diagnostics": []} for uri in params["uris"]]
+        """The user types, and then cancels, while the edit of g is being checked."""
+        if editor.text("g") == "G\n":
+            editor.type("f", "typed\n", 0)
+            asked.append(params)
+            await asyncio.sleep(60)
+        return [{"uri": uri, "fresh": True, "diagnostics": []} for uri in params["uris"]]
 
     editor.on("mini/diagnostics", diagnostics)
     api.script(read("f"), edit("g", "g", "G"))
     await editor.run(wait=False)
-    await until(lambda: len(asked) == 3)
+    await until(lambda: asked)
     await editor.command("cancel")
     await editor.run()
     assert "+typed" in api.told()

@@ -22,7 +22,7 @@ class Call:
         self.use, self._task, self._emit = use, task, emit
         self._tool = task.tools.get(use.name)
         self._declared: Action | Output | None = None
-        self.changes = task.changes.for_call()
+        self.changes = task.changes.for_call().watched_by(task.errors)
         self.agreed: set[Verdict] = set()
         """The questions about it to which the user said yes."""
         self.refusal: Answer | None = None

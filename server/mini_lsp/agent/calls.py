@@ -29,8 +29,6 @@ class Calls:
         """Every call so far, in order. The result is None for one that has to wait for the reply's end."""
         self._all_read: asyncio.Future[bool] | None = None
         """Whether every call so far only reads."""
-        self._edited: list[Path] | None = None
-        """During a run of edits, the files to check for new errors at its end."""
 
     def offer(self, use: ToolUse) -> None:
         """A call is whole, though its reply may not be. It starts now if it, and all before it, only read."""
@@ -86,20 +84,11 @@ class Calls:
 
     async def _run_and_check(self, call: Call, later: Sequence[Call]) -> Output:
         """The last of a run of edits also carries the errors that they all introduced."""
-        errors, writes = self._task.errors, await _writes(call)
-        if errors.active and writes and self._edited is None:
-            self._edited = []
-            await errors.before([*writes, *await _edits_ahead(later)])
         output = await self._run(call, later)
-        if self._edited is None:
+        if not self._task.errors.active or (later and await _is_edit(later[0])):
             return output
-        if output.ok:
-            self._edited += writes
-        if await _edits_ahead(later[:1]):
-            return output
-        found = await errors.after(self._edited)
-        self._edited = None
-        return replace(output, text=f"{output.text}\nNew errors:\n{found}") if found else output
+        found = await self._task.errors.after()
+        return replace(output, text=f"{output.text}\n{found}".lstrip("\n")) if found else output
 
     def _record(self, call: Call, output: Output) -> None:
         conversation, use = self._task.conversation, call.use
@@ -121,16 +110,8 @@ async def _only_reads(call: Call) -> bool:
     return isinstance(declared, Action) and declared.effects.read_only and not declared.in_order
 
 
-async def _writes(call: Call) -> tuple[Path, ...]:
+async def _is_edit(call: Call) -> bool:
+    if call.declares_in_turn:
+        return False
     declared = await call.declaration()
-    return declared.effects.writes if isinstance(declared, Action) else ()
-
-
-async def _edits_ahead(calls: Sequence[Call]) -> list[Path]:
-    """The files that the edits at the start of `calls` will write."""
-    paths: list[Path] = []
-    for call in calls:
-        if call.declares_in_turn or not (writes := await _writes(call)):
-            break
-        paths += writes
-    return paths
+    return isinstance(declared, Action) and bool(declared.effects.writes)

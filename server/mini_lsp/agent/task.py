@@ -23,8 +23,8 @@ from mini_lsp.policy.policy import Policy
 from mini_lsp.policy.rulebook import Rulebook
 from mini_lsp.settings import Settings
 from mini_lsp.tools import Output, Tool
-from mini_lsp.workspace.diagnostics import NewErrors
 from mini_lsp.workspace.files import Workspace
+from mini_lsp.workspace.new_errors import NewErrors
 
 
 @dataclass(frozen=True)
@@ -82,7 +82,7 @@ class Task:
 
     @cached_property
     def errors(self) -> NewErrors:
-        return NewErrors(self.workspace, self.may_read)
+        return NewErrors(self.workspace, lambda: self.policy.may_read)
 
     def may_read(self, path: Path) -> bool:
         return self.policy.may_read(path)

@@ -45,6 +45,7 @@ class Landing:
 
     async def land(self, proposals: Sequence[Proposal]) -> Landed:
         landed = self._landed
+        await self._changes.expect(each.change for each in proposals)
         closed = [each for each in proposals if self._path(each) not in self._editor.buffers and _is_for_editor(each)]
         may_load = {each.name for each in closed} if len(closed) <= MOST_LOADED else set()
         by_name = {each.name: each for each in proposals}

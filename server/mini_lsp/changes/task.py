@@ -24,8 +24,10 @@ from mini_lsp.changes.tasks import TaskId
 from mini_lsp.changes.versions import FOLDER, Version, look, lstat, same_content
 from mini_lsp.policy.credentials import hides_key
 from mini_lsp.text.diff import Change
+from mini_lsp.workspace.diagnostics import text_of
 from mini_lsp.workspace.editing import Recorded, Transform
 from mini_lsp.workspace.editor import NotApplied
+from mini_lsp.workspace.new_errors import NewErrors
 
 JOBS = Gap("whatever a background job changed, which mini does not follow", may_be_source=False)
 
@@ -42,6 +44,8 @@ class TaskChanges:
         self._by_command: set[str] = set()
         self._permitted: set[Path] = set()
         self._source: Source = "tool"
+        self._errors = NewErrors(self._workspace, lambda: lambda _: False)
+        """It looks at no file until `watched_by` puts the task's own in its place."""
 
     def for_call(self) -> TaskChanges:
         """The same task's changes, which can change no file until `permit` has named it."""
@@ -55,6 +59,15 @@ class TaskChanges:
         own._source = "command"
         return own
 
+    def watched_by(self, errors: NewErrors) -> TaskChanges:
+        own = copy.copy(self)
+        own._errors = errors
+        return own
+
+    async def expect(self, changes: Iterable[FileChange]) -> None:
+        """These are about to land, one by one."""
+        await self._errors.before(self._texts(changes))
+
     def permit(self, paths: Iterable[Path]) -> None:
         self._permitted.update(map(real, paths))
 
@@ -65,8 +78,8 @@ class TaskChanges:
         """Changes files through the editor, each in one undo step. If a transform fails, none is applied."""
         self._require_permitted(*transforms)
         await self._ready()
-        if len(transforms) > 1:
-            await self.preview(transforms)
+        if len(transforms) > 1 or self._errors.active:
+            await self._errors.before(await self.preview(transforms))
         changes: list[Change] = []
         for path, transform in transforms.items():
             try:
@@ -83,11 +96,14 @@ class TaskChanges:
         await self._ready()
         path = self.removable(path)
         to = self._inside(real(to.parent) / to.name)
+        text = await text_of(self._workspace, path) if self._errors.active else None
+        await self._errors.before([Change(path, text, None)])
         in_buffer = await self._workspace.read(to) if to in self._workspace.editor.buffers else None
         is_on_disk = os.path.lexists(to) and not _differ_only_in_case(path, to)
         if is_on_disk or (in_buffer and in_buffer.strip()):
             raise MiniError(f"{self._name(to)} already exists. Delete it first, or choose another name.")
         await self._editing.run_to_end(self._move(path, to))
+        self._errors.landed([Change(path, text, None), Change(to, None, text)])
 
     async def look(self, path: Path) -> Version | None:
         """The file as a delete would record it."""
@@ -101,6 +117,8 @@ class TaskChanges:
         """Deletes the file if it is still `agreed`. No editor undoes a delete, so the journal must be able to."""
         self._require_permitted(path)
         path = self.removable(path)
+        texts = self._texts([FileChange(self._name(path), agreed, None)])
+        await self._errors.before(texts)
         now = await self.look(path)
         if now is None or not same_content(now, agreed):
             raise MiniError(f"{self._name(path)} has just changed, so it was not deleted.")
@@ -109,6 +127,7 @@ class TaskChanges:
         except MiniError as error:
             raise MiniError(f"{self._name(path)} was not deleted, as revert could not restore it: {error}.") from None
         await self._editing.run_to_end(self._delete(path, now))
+        self._errors.landed(texts)
 
     async def set_mode(self, path: Path, mode: int) -> None:
         self._require_permitted(path)
@@ -184,6 +203,11 @@ class TaskChanges:
         await asyncio.to_thread(self._journal.record, self._key, ChangeSet("command", gaps=(gap,)))
         self._project.may_revert = True
 
+    async def recorded(self) -> None:
+        """Returns once the last command's changes are known."""
+        with suppress(MiniError):  # `finish` reports it
+            await self._project.recorder.recorded()
+
     async def finish(self) -> None:
         """Lets what is under way arrive, as it may after a cancellation, and saves what is mini's alone."""
         await self._editing.wait_for_pending()
@@ -214,6 +238,7 @@ class TaskChanges:
         )
         if change.before != change.after:
             self._note(self._name(path))
+            self._errors.landed([change])
         if change.before is None and change.after and "save" not in self._workspace.editor.features:
             await self._save_if_as_deleted(path, change.after)
         return change
@@ -296,9 +321,17 @@ class TaskChanges:
 
     def _found(self, changes: ChangeSet) -> None:
         self._project.stale_buffers.note(changes)
+        self._errors.landed(self._texts(changes.files))
         self._by_command.update(file.name for file in changes.files)
         if changes.files or changes.gaps:
             self._note(*(file.name for file in changes.files if not file.ignored and _involves_a_file(file)))
+
+    def _texts(self, changes: Iterable[FileChange]) -> list[Change]:
+        return [
+            Change(self._workspace.root / each.name, _text(each.before), _text(each.after))
+            for each in changes
+            if not each.ignored
+        ]
 
     def _note(self, *names: str) -> None:
         self.changed.update(names)
@@ -317,6 +350,10 @@ class TaskChanges:
         if not path.is_relative_to(self._workspace.root):
             raise MiniError(f"{path} is outside the project, where mini writes nothing.")
         return path
+
+
+def _text(version: Version | None) -> str | None:
+    return version.text if version and version.kind == "text" else None
 
 
 def _involves_a_file(change: FileChange) -> bool:

@@ -14,7 +14,7 @@ from mini_lsp.base.paths import real
 from mini_lsp.context.parts import Part
 from mini_lsp.text.display import shorten
 from mini_lsp.text.lines import index, split_lines, to_lf
-from mini_lsp.workspace.diagnostics import describe
+from mini_lsp.workspace.diagnostics import Problem
 from mini_lsp.workspace.files import Workspace
 from mini_lsp.workspace.seen import excerpt
 
@@ -46,7 +46,7 @@ async def gather(
                 part = await asyncio.to_thread(_show, workspace, file, found.text, span if active else None, whole)
                 if found.guess:
                     part = replace(part, guesses={real(file): found.guess})
-            listed = [describe(name, problem) for problem in problems[:50] if active]
+            listed = [Problem.from_json(problem).row(name) for problem in problems[:50] if active]
         except MiniError as error:
             if whole or (span and span["start"] != span["end"]):
                 workspace.editor.emit(Notice(f"{name} was not attached: {error}", "warning"))

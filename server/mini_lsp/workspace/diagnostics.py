@@ -1,95 +1,124 @@
-"""What the editor's other language servers say, and which errors an edit brought."""
+"""What the editor's other language servers say about a file."""
 
+import re
 from collections import Counter
-from collections.abc import Callable, Iterable
-from contextlib import suppress
+from collections.abc import Callable, Hashable, Sequence
+from dataclasses import dataclass
 from pathlib import Path
 
 from mini_lsp.base.errors import MiniError
 from mini_lsp.base.messages import Json
 from mini_lsp.base.paths import real
+from mini_lsp.text.diff import hunks
 from mini_lsp.text.display import shorten
+from mini_lsp.text.lines import split_lines, to_lf
 from mini_lsp.workspace.editor import path_of
 from mini_lsp.workspace.files import Workspace
 
-WAIT_MS = 1500
-SHOWN = 20
-LATE_STEPS = 3
 SEVERITIES = {1: "error", 2: "warning", 3: "note", 4: "hint"}
+NAMED = 5
+_PLACE = re.compile(r"\blines? \d+|:\d+:\d+")
 
 
-def describe(name: str, diagnostic: Json) -> str:
-    severity = SEVERITIES.get(diagnostic.get("severity") or 1, "note")
-    return f"{name}:{diagnostic['range']['start']['line'] + 1}: {severity}: {shorten(diagnostic['message'], 500)}"
+@dataclass(frozen=True, order=True)
+class Problem:
+    line: int
+    column: int
+    severity: str
+    message: str
+
+    @classmethod
+    def from_json(cls, diagnostic: Json) -> Problem:
+        start, severity = diagnostic["range"]["start"], SEVERITIES.get(diagnostic.get("severity") or 1, "note")
+        return cls(start["line"], start["character"], severity, " ".join(diagnostic["message"].split()))
+
+    def row(self, name: str) -> str:
+        return f"{name}:{self.line + 1}: {self.severity}: {shorten(self.message, 500)}"
 
 
-async def fetch(workspace: Workspace, paths: Iterable[Path], wait_ms: int) -> dict[Path, Json]:
-    """Each file's `fresh` and `diagnostics`."""
-    params = {"uris": [workspace.editor.uri(real(path)) for path in paths], "timeout": wait_ms}
-    reports = await workspace.editor.request("diagnostics", params) or []
-    return {real(path): report for report in reports if (path := path_of(report["uri"]))}
+@dataclass(frozen=True)
+class Report:
+    text: str = ""
+    """The file, as the report arrived."""
+    problems: tuple[Problem, ...] = ()
+    fresh: bool = True
+    """False where a language server has not answered for that text."""
+
+    @property
+    def errors(self) -> list[Problem]:
+        return [problem for problem in self.problems if problem.severity == "error"]
 
 
-class NewErrors:
-    """Errors are told apart by message, since their lines move with each edit."""
-
-    def __init__(self, workspace: Workspace, may_read: Callable[[Path], bool]) -> None:
-        self._workspace, self._may_read = workspace, may_read
-        self.active = "diagnostics" in workspace.editor.features
-        self._known: dict[Path, Counter[str]] = {}
-        self._late: dict[Path, int] = {}
-        """Edited files with no fresh report yet, each with the number of steps for which it is still asked about."""
-
-    async def before(self, paths: Iterable[Path]) -> None:
-        """Notes the errors that these files have before an edit."""
-        waited_for = {real(path) for path in paths} - self._late.keys()
-        self._known = {path: known for path, known in self._known.items() if path not in waited_for}
-        self._known |= {path: Counter() for path in waited_for if not path.exists()}
-        for path, report in (await self._fetch(waited_for - self._known.keys(), WAIT_MS)).items():
-            if report["fresh"]:  # else the errors that were there would be blamed on the edit
-                self._known[path] = Counter(error["message"] for error in _errors(report))
-
-    async def after(self, paths: Iterable[Path]) -> str:
-        """The errors that the edit brought."""
-        edited = {real(path) for path in paths} & self._known.keys()
-        self._late |= dict.fromkeys(edited, LATE_STEPS)
-        return await self._collect(edited, WAIT_MS)
-
-    async def late(self) -> str:
-        """The errors of earlier edits that have been reported only since."""
-        self._late = {path: steps - 1 for path, steps in self._late.items() if steps}
-        return await self._collect(set(self._late), 0)
-
-    async def _collect(self, paths: set[Path], wait_ms: int) -> str:
-        reports = await self._fetch(paths, wait_ms)
-        lines = []
-        for path in sorted(paths):
-            if path not in reports:
-                self._late.pop(path, None)
-            elif reports[path]["fresh"]:
-                self._late.pop(path, None)
-                lines += [describe(self._workspace.name(path), error) for error in self._new(path, reports[path])]
-        if len(lines) > SHOWN:
-            lines[SHOWN:] = [f"and {len(lines) - SHOWN} more"]
-        return "\n".join(lines)
-
-    def _new(self, path: Path, report: Json) -> list[Json]:
-        """The report's errors that are not known yet. From now on they are."""
-        counts: Counter[str] = Counter()
-        new = []
-        for error in _errors(report):
-            counts[error["message"]] += 1
-            if counts[error["message"]] > self._known[path][error["message"]]:
-                new.append(error)
-        self._known[path] = counts
-        return new
-
-    async def _fetch(self, paths: set[Path], wait_ms: int) -> dict[Path, Json]:
-        if self.active and (readable := list(filter(self._may_read, paths))):
-            with suppress(MiniError):  # the edit stands, whatever becomes of this
-                return await fetch(self._workspace, readable, wait_ms)
-        return {}
+async def text_of(workspace: Workspace, path: Path) -> str | None:
+    try:
+        return await workspace.read(path)
+    except MiniError, OSError:
+        return None
 
 
-def _errors(report: Json) -> list[Json]:
-    return [diagnostic for diagnostic in report["diagnostics"] if (diagnostic.get("severity") or 1) == 1]
+async def check(workspace: Workspace, path: Path, seconds: float) -> Report | None:
+    """None where no language server reports on the file at this real path."""
+    if await text_of(workspace, path) is None:  # Neovim would make a buffer for it
+        return None
+    params = {"uris": [workspace.editor.uri(path)], "timeout": round(seconds * 1000)}
+    try:
+        answers = await workspace.editor.request("diagnostics", params)
+    except MiniError:
+        return Report(fresh=False)
+    if not answers:
+        return None
+    return Report(await text_of(workspace, path) or "", _problems(answers[0]), answers[0]["fresh"])
+
+
+async def files_with_problems(workspace: Workspace) -> list[Path]:
+    """As far as the editor knows now."""
+    answers = await workspace.editor.request("diagnostics", {"uris": [], "timeout": 0}) or []
+    return [real(path) for answer in answers if _problems(answer) and (path := path_of(answer["uri"]))]
+
+
+def new_errors(old: Report, new: Report) -> list[Problem]:
+    """An old error may have moved with its line, or stand in the text that replaced that line, as after a formatter."""
+    if not old.errors or not new.errors:
+        return new.errors
+    before, after = split_lines(to_lf(old.text)), split_lines(to_lf(new.text))
+    changes = hunks(before, after)
+    removed = {line: hunk.start for hunk in changes for line in range(hunk.start, hunk.end)}
+    added = {line: hunk.start for hunk in changes for line in range(hunk.at, hunk.new_end)}
+
+    def wording(lines: list[str]) -> Callable[[int], Hashable]:
+        return lambda line: "".join(lines[line : line + 1]).strip()
+
+    olds, news = old.errors, new.errors
+    for place_before, place_after in (wording(before), wording(after)), (removed.get, added.get):
+        old_keys, new_keys = _keys(olds, place_before), _keys(news, place_after)
+        olds, news = _unmatched(olds, old_keys, new_keys), _unmatched(news, new_keys, old_keys)
+    return news
+
+
+def some(names: Sequence[str]) -> str:
+    more = f" and {len(names) - NAMED} more" if len(names) > NAMED else ""
+    return ", ".join(names[:NAMED]) + more
+
+
+def unanswered(names: Sequence[str]) -> str:
+    return f"Not checked, as the language server has not answered yet: {some(names)}."
+
+
+def _keys(errors: list[Problem], place: Callable[[int], Hashable]) -> list[Hashable]:
+    """A message may name another line, which moves too."""
+    return [(_PLACE.sub("", error.message), place(error.line)) for error in errors]
+
+
+def _unmatched(errors: list[Problem], keys: list[Hashable], others: list[Hashable]) -> list[Problem]:
+    left, unmatched = Counter(others), []
+    for error, key in zip(errors, keys, strict=True):
+        left[key] -= 1
+        if left[key] < 0:
+            unmatched.append(error)
+    return unmatched
+
+
+def _problems(answer: Json) -> tuple[Problem, ...]:
+    """Errors and warnings, each once, in the file's order."""
+    found = set(map(Problem.from_json, answer["diagnostics"]))
+    return tuple(sorted(problem for problem in found if problem.severity in ("error", "warning")))

@@ -252,7 +252,7 @@ def test_a_file_that_closes_does_not_make_edits_of_its_kind_wait_for_diagnostics
     api.script(*moves, Reply(1.0, edit("moved.txt", "one", "1")), Call("diagnostics", {"path": "moved.txt"}), "Moved.")
     window.run("Move it")
     window.expect_answer("Moved.")
-    assert api.result() == "No language server reports on this file."
+    assert api.result() == "Not checked: no language server reports on this file."
 
 
 def test_a_missing_key_is_set_and_a_plan_survives_a_crash(vscode, api, root, env, home):
