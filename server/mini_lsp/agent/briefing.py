@@ -16,6 +16,7 @@ from mini_lsp.context.focus import gather
 from mini_lsp.context.skills import Skill
 from mini_lsp.text import decoding
 from mini_lsp.text.display import visible
+from mini_lsp.workspace.diagnostics import unanswered
 from mini_lsp.workspace.disk import branch
 
 MODES = {
@@ -80,14 +81,33 @@ async def _tell_what_changed(task: Task) -> None:
         conversation.remind("mode", f"<mode>{mode}. {MODES[mode]}</mode>")
     if (name := branch(task.workspace.root)) and task.builder.has("editor_state"):
         conversation.remind("branch", f"<environment>The git branch is now {name}.</environment>")
-    errors = await task.errors.late()
+    _tell_errors(task, await task.errors.late())
     # From here the changes count as seen, so nothing may wait before they are told.
     changes = await conversation.seen.changes(task.workspace, task.may_read)
-    if errors:
-        changes += f"New errors after your edits:\n{errors}\n"
     if changes:
         lead = "Since you last saw or wrote these files, the user, a formatter or a command has changed them."
-        conversation.tell(f"<changed>\n{lead}\n{changes.replace('</changed>', '</changed >')}</changed>")
+        _tell_as_data(task, lead, changes)
+
+
+async def tell_last_errors(task: Task) -> bool:
+    """Before a task ends as done. Says whether the model has more to hear."""
+    if task.inbox or not task.errors.active:
+        return bool(task.inbox)
+    await task.changes.recorded()
+    errors = await task.errors.at_end()
+    _tell_errors(task, errors)
+    if not (errors or task.inbox) and task.errors.unchecked:
+        task.emit(Notice(unanswered(task.errors.unchecked), "warning"))
+    return bool(errors or task.inbox)
+
+
+def _tell_errors(task: Task, errors: str) -> None:
+    if errors:
+        _tell_as_data(task, "From the editor's language servers, about your changes:", f"{errors}\n")
+
+
+def _tell_as_data(task: Task, lead: str, text: str) -> None:
+    task.conversation.tell(f"<changed>\n{lead}\n{text.replace('</changed>', '</changed >')}</changed>")
 
 
 def tell_of_guesses(task: Task, guesses: Mapping[Path, str]) -> None:

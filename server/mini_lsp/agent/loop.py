@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass, field
 
-from mini_lsp.agent.briefing import brief
+from mini_lsp.agent.briefing import brief, tell_last_errors
 from mini_lsp.agent.calls import Calls
 from mini_lsp.agent.compaction import Compaction
 from mini_lsp.agent.limits import MOST_SETBACKS, STOP_AT, WARN_AT, Repeats
@@ -96,7 +96,7 @@ async def _act(task: Task, reply: Reply, calls: Calls, tally: Tally, emit: Emit)
         return None
     tally.answer, tally.setbacks = "", 0
     if not reply.calls:
-        has_more = task.inbox or reply.stop == "pause_turn"
+        has_more = reply.stop == "pause_turn" or await tell_last_errors(task)
         return None if has_more else End("done", answer)
     repeats = tally.repeats.add(await calls.finish())
     if repeats == WARN_AT:
