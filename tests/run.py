@@ -15,7 +15,8 @@ if not PYTHON.exists():
     venv.create(TOP / ".venv", with_pip=True)
 subprocess.run([PYTHON, "-m", "pip", "install", "--quiet", "--editable", ".[dev]"], cwd=TOP, check=True)
 if npm := shutil.which("npm"):
-    subprocess.run([npm, "ci", "--silent"], cwd=TOP / "client-vscode", check=True)
+    for folder in ("client-vscode", "tests/editors/servers"):
+        subprocess.run([npm, "ci", "--silent"], cwd=TOP / folder, check=True)
 workers = str(min(os.cpu_count() or 1, 4))
 pytest = [PYTHON, "-m", "pytest", *sys.argv[1:]]
 # VS Code runs alone. Beside other tests its browser falls so far behind that keys and edits no longer race as they do.
