@@ -78,8 +78,11 @@ class TaskChanges:
         """Changes files through the editor, each in one undo step. If a transform fails, none is applied."""
         self._require_permitted(*transforms)
         await self._ready()
-        if len(transforms) > 1 or self._errors.active:
+        if len(transforms) > 1:
             await self._errors.before(await self.preview(transforms))
+        elif self._errors.active:
+            with suppress(MiniError):  # the edit itself may fare better, as it first brings a stale buffer up to date
+                await self._errors.before(await self.preview(transforms))
         changes: list[Change] = []
         for path, transform in transforms.items():
             try:
