@@ -11,7 +11,8 @@ CLASS = "import os\n\n\nclass Shape:\n    side: int\n\n    @property\n    def ar
 @pytest.mark.parametrize(
     ("name", "text", "old", "new", "names"),
     [
-        ("a.py", CLASS, "local = 1", "local = 2", "Shape area"),
+        ("a.py", CLASS, "local = 1", "local = 2", "area"),
+        ("a.py", CLASS.replace("area", "__init__"), "local = 1", "local = 2", "Shape"),
         ("a.py", CLASS, "side: int", "side: str", "Shape side"),
         ("a.py", CLASS, "    @property\n", "", "Shape area"),
         ("a.py", CLASS, "import os", "import os, re", ""),

@@ -40,7 +40,7 @@ def touched_names(change: Change) -> set[str]:
         names |= old_words - set(_WORD.findall(change.after or ""))
     if change.after is None or "export default" in change.before:
         names.add(module_name(change.path))
-    return {name for name in names if name and not _NEVER_WRITTEN_OUT.fullmatch(name)}
+    return names
 
 
 def _scopes(lines: list[str]) -> Iterator[tuple[str, ...]]:
@@ -53,14 +53,16 @@ def _scopes(lines: list[str]) -> Iterator[tuple[str, ...]]:
         if code.startswith("@"):
             decorators += 1
             continue
+        is_header = False
         if not _NO_HEADER.match(code):
             depth = len(line) - len(line.lstrip())
             while stack and stack[-1][0] >= depth:
                 stack.pop()
-            if not stack or stack[-1][2]:
+            if is_header := not stack or stack[-1][2]:
                 stack.append((depth, *_header(code, is_member=bool(stack))))
-        names = tuple(name for _, name, _ in stack) if code else ()
-        yield from [names] * (decorators + 1)
+        names = tuple(name for _, name, _ in stack if code and name and not _NEVER_WRITTEN_OUT.fullmatch(name))
+        # A method's body matters only to those who call it, and not to all who use its class.
+        yield from [names if is_header else names[-1:]] * (decorators + 1)
         decorators = 0
 
 
