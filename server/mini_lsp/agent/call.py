@@ -25,7 +25,7 @@ class Call:
         self._task, self._emit = task, emit
         self._tool = task.tools.get(self.use.name)
         self._declared: Action | Output | None = None
-        self.changes = task.changes.for_call()
+        self.changes = task.changes.for_call().watched_by(task.errors)
         self.agreed: set[Verdict] = set()
         """The questions about it to which the user said yes."""
         self.refusal: Answer | None = None
