@@ -44,6 +44,8 @@ export function watchDiagnostics(): Disposable {
       // A server clears a file's list when it closes, which says nothing about its text.
       if (!languages.getDiagnostics(uri).length) fresh.delete(uri.toString());
     }),
+    // clangd and others read from the disk what a file includes.
+    workspace.onDidSaveTextDocument(({ uri }) => lastChange.set(kind(uri), { uri: uri.toString(), at: Date.now() })),
     workspace.onDidChangeTextDocument(({ document, contentChanges }) => {
       if (!contentChanges.length || document.uri.scheme !== "file") return;
       fresh.delete(document.uri.toString());
@@ -93,7 +95,7 @@ function isFresh(uri: Uri): boolean {
   if (reportedAt === undefined) return false;
   if (!change || reportedAt >= change.at) return true;
   const isAnswered = fresh.has(change.uri) || Date.now() > change.at + PATIENCE_WITHOUT_TAB;
-  return isAnswered && Date.now() > lastReport + QUIET;
+  return isAnswered && Date.now() > Math.max(lastReport, change.at) + QUIET;
 }
 
 function kind(uri: Uri): string {

@@ -137,3 +137,28 @@ def test_the_lifetime_follows_the_rhythm(requests, expected):
 
 def test_each_lifetime_has_its_price():
     assert priced("claude-opus-5-5", Usage(cache_write=3 * 10**6), 10**6).cost == 4 * (2 * 1.25 + 2)
+
+
+async def test_pruning_outlasts_a_refusal(start, api):
+    api.window = 200_000
+    editor = await start(files(36, 800))
+    api.script(*reads(36), Reply(stop="refusal"))
+    await editor.run()
+    await editor.run()
+    assert ("Summarising" in editor.notices, cleared(api.requests[-1])) == (False, 26)
+
+
+async def test_the_users_reason_outlasts_pruning(start, api):
+    editor = await start(files(22, 200), mode="ask")
+    editor.answer = {"option": "no", "reason": "Never touch that."}
+    api.script(write("new", ""), *reads(22))
+    await editor.run()
+    await editor.run(effort="low")
+    assert str(pruned(api.requests[-1])[0]).count("Never touch that.") == 1
+
+
+async def test_a_reply_that_breaks_off_is_paid_for(start, api):
+    editor = await start()
+    api.script(Reply("Half", cut="error"))
+    usage = (await editor.run())["usage"]
+    assert usage["cache_write"] == usage["cache_read"] > 500

@@ -90,9 +90,11 @@ async def test_an_overload_gets_longer_waits_than_other_faults(start, api):
     [
         Fail(400, "This model's maximum context length is 8192 tokens.", "BadRequestError"),
         Fail(400, "input length and `max_tokens` exceed context limit: 199000 + 16000 > 200000"),
+        Fail(400, "Input is too long for requested model."),
+        Fail(400, "Your input exceeds the context window of this model."),
         Fail(400, "Too much", "invalid_request_error", code="request_json_values_limit_exceeded"),
     ],
-    ids=["vLLM", "with max_tokens", "by code"],
+    ids=["vLLM", "with max_tokens", "Bedrock", "a gateway", "by code"],
 )
 async def test_an_overflow_in_other_words_brings_a_summary(start, api, fault):
     editor = await start({"f": "x"})
@@ -148,6 +150,7 @@ async def test_waiting_for_a_quiet_job_is_no_loop(start, api, wait, status):
         ("claude-haiku-5-5", 5 * (0.1 + 0.5 + 0.01)),
         ("global.anthropic.claude-sonnet-5-5", 2 + 10 + 0.1),
         ("us.anthropic.claude-sonnet-5-5-v1:0", 1.1 * (2 + 10 + 0.1)),
+        ("anthropic/claude-haiku-4.5", 1 + 5 + 0.1),
         ("claude-opus-9", 10 + 50 + 1),
         ("my-Claude-deployment", 10 + 50 + 1),
         ("smollm2", None),
@@ -314,3 +317,51 @@ async def test_a_gateway_that_lacks_an_optional_field_is_not_sent_it_again(start
     api.script(Fail(400, "tools.4.eager_input_streaming: Extra inputs are not permitted", "invalid_request_error"))
     assert [(await editor.run())["status"] for _ in range(2)] == ["done", "done"]
     assert ["eager_input_streaming" in str(request) for request in api.requests] == [True, False, False]
+
+
+async def test_a_refused_level_of_effort_spares_the_others(start, api):
+    editor = await start()
+    api.script(Fail(400, "This model does not support effort level 'xhigh'."))
+    await editor.run(effort="xhigh", max_tokens=1000)
+    await editor.run(effort="low")
+    assert [request.get("output_config") for request in api.requests] == [{"effort": "xhigh"}, None, {"effort": "low"}]
+
+
+@pytest.mark.parametrize("words", ["max_tokens must be at most 8192", "This model's maximum context length is 32768"])
+async def test_a_guessed_limit_that_is_refused_gives_way_to_the_users(start, api, words):
+    editor = await start(model="other", max_tokens=4000)
+    api.script(Reply("Half", stop="max_tokens"))
+    api.otherwise = lambda body: Fail(400, words) if body["max_tokens"] > 8192 else " and half."
+    assert (await editor.run())["text"] == "Half and half."
+    assert [request["max_tokens"] for request in api.requests] == [4000, 64000, 4000]
+
+
+@pytest.mark.parametrize("void", [Reply(), Reply(Think("Hm")), Reply(stop="pause_turn")])
+async def test_a_void_reply_does_not_finish_one_that_was_cut_off(start, api, void):
+    editor = await start()
+    api.script(Reply("The cause is", stop="max_tokens"))
+    api.otherwise = void
+    assert ((await editor.run())["status"], len(api.requests)) == ("incomplete", 4)
+
+
+@pytest.mark.parametrize(
+    ("headers", "words"),
+    [
+        ({"retry-after-ms": "600000"}, "Trying again in 600.0 s"),
+        ({"retry-after": "Fri, 01 Jan 2100 00:00:00 GMT"}, "The API asks for a wait of"),
+        ({"retry-after": "0.001"}, "Trying again in 0."),
+    ],
+)
+async def test_each_form_of_retry_after(start, api, headers, words):
+    editor = await start()
+    api.script(Fail(529, headers=headers))
+    await editor.run(wait=False)
+    await until(lambda: words in str(editor.events))
+    await editor.command("cancel")
+    assert "in 0.0 s" not in editor.notices
+
+
+def test_a_deployment_is_priced_as_the_model_that_answers():
+    assembler = Assembler(Listener(), "my-deployment")
+    assembler.feed({"type": "message_start", "message": {"model": "claude-opus-5", "usage": {"input_tokens": 10**6}}})
+    assert assembler.usage.cost == 5

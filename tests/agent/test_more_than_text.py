@@ -130,12 +130,14 @@ async def test_a_rename_across_30_files_is_one_call_that_revert_takes_back(start
     assert {name: (root / name).read_text() for name in files} == files
 
 
-async def test_references_show_lines_but_not_those_of_a_secret(start, api):
-    editor = await start({"f.py": "use(KEY)\n", ".env": "KEY=canary\n"}, extensions=SMART)
+async def test_references_show_lines_but_not_those_of_a_secret_and_no_place_in_a_denied_file(start, api):
+    editor = await start(
+        {"f.py": "use(KEY)\n", ".env": "KEY=canary\n"}, extensions=SMART, permissions={"deny": ["Read(hid)"]}
+    )
     editor.on(
         "mini/navigate",
         lambda params: [
-            {"uri": editor.uri(name), "range": next(word_ranges("KEY", "KEY"))} for name in ("f.py", ".env")
+            {"uri": editor.uri(name), "range": next(word_ranges("KEY", "KEY"))} for name in ("f.py", ".env", "hid")
         ],
     )
     api.script(Call("references", {"path": "f.py", "line": 1, "name": "KEY"}))

@@ -49,3 +49,8 @@ def test_a_proxy_of_an_unknown_kind_is_named_without_its_password(cli, env, sock
     assert cli("run", "Hi").stderr == (
         "HTTPS_PROXY, HTTP_PROXY or ALL_PROXY is not an address that starts with http://, https:// or socks5://.\n"
     )
+
+
+def test_missing_certificates_are_named(cli, env, root):
+    env["SSL_CERT_FILE"] = str(root / "gone.pem")
+    assert cli("run", "Hi").stderr.startswith("Cannot load the certificates that SSL_CERT_FILE or SSL_CERT_DIR names")

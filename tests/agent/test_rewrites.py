@@ -6,7 +6,7 @@ import random
 import pytest
 from PIL import Image
 
-from tests.rig.api import Reply, Think, read, write
+from tests.rig.api import Fail, Reply, Think, read, write
 
 REFUSAL = Reply("I", stop="refusal")
 
@@ -79,3 +79,31 @@ async def test_old_images_go_before_the_history_does(start, api, edge, count, li
 
     assert shown(api) == expected
     assert "Summarising" not in editor.notices
+
+
+async def test_a_refusal_after_an_interrupted_task_takes_its_last_results(start, api):
+    editor = await start({"a": "Apples"})
+    api.script(read("a"), REFUSAL)
+    await editor.run(max_steps=1)
+    await editor.run("Go on")
+    await editor.run("Other words")
+    assert ["Apples" in str(request) for request in api.requests] == [False, True, False]
+
+
+async def test_a_refused_summary_takes_the_last_results_too(start, api):
+    editor = await start({"a": "Apples\n" * 2000}, context={"compact_at": 3000})
+    api.script(read("a"), REFUSAL)
+    assert [(await editor.run())["status"] for _ in range(2)] == ["failed", "done"]
+    assert ["Apples" in str(request) for request in api.requests] == [False, True, False]
+
+
+@pytest.mark.parametrize(
+    ("fault", "expected"),
+    [(Fail(400, "A maximum of 100 PDF pages may be provided."), "--xx"), (Fail(403, "See the documentation."), "xxxx")],
+)
+async def test_only_an_error_about_them_costs_images_and_only_the_oldest(start, api, fault, expected):
+    editor = await start({"a.png": noise(2, 0)})
+    api.script(Reply(*[read("a.png")] * 4), fault)
+    await editor.run()
+    await editor.run()
+    assert shown(api) == expected

@@ -6,7 +6,7 @@ import pytest
 
 from tests.editors.breakage import FILES, UNDEFINED, errors_told, load, seven_edits, seven_errors, warm_up
 from tests.rig import needs
-from tests.rig.api import Call, bash, edit
+from tests.rig.api import Call, bash, edit, write
 
 BIN = Path(__file__).parent / "servers/node_modules/.bin"
 pytestmark = needs("nvim", "node", str(BIN / "pyright-langserver"))
@@ -79,3 +79,10 @@ def test_an_edit_that_keeps_typescript_clean_is_known_to_be_checked(checked, api
     api.script(warm_up("ts"), edit("six.ts", "+ 10", "+ 11"), Call("diagnostics", {"path": "six.ts"}))
     nvim.run()
     assert api.result(2) == "No errors or warnings in six.ts."
+
+
+def test_pyright_finds_a_module_that_the_task_has_just_made(checked, api):
+    nvim = checked("py", {"user.py": "print(1)\n"})
+    api.script(warm_up("py"), write("made.py", "Y = 1\n"), edit("user.py", "print(1)", "from made import Y\nprint(Y)"))
+    nvim.run()
+    assert errors_told(api, skip=1) == []

@@ -49,7 +49,7 @@ async def test_a_tool_is_found_by_name_or_by_words(tracked, api):
 async def test_rules_and_questions_see_the_tool_that_really_runs(tracked, api):
     editor = await tracked(allow=["mcp__tracker__get_issue", "use_tool"], deny=["mcp__tracker__delete_page", "Write"])
     api.script(
-        use("get_issue", '{"id": "42"}'),
+        Call("use_tool", {"name": "get_issue", "arguments": '{"id": "42"}'}),
         Call("mcp__tracker__get_issue", {"id": "42"}),
         use("update_issue", {"id": "42"}),
         use("delete_page", {"id": "42"}),

@@ -118,3 +118,10 @@ async def test_greps_options_from_claude_code_are_taken(start, api):
     ]
     calls = [Call("grep", {"pattern": "hit"} | options) for options, _ in cases]
     assert await results(editor, api, *calls) == [result for _, result in cases]
+
+
+async def test_a_glob_finds_an_accent_in_either_spelling(start, api):
+    editor = await start({"e\u0301.txt": "x"})
+    api.script(Call("glob", {"pattern": "**/\u00e9*"}))
+    await editor.run()
+    assert api.result() == "e\u0301.txt"

@@ -49,3 +49,7 @@ def test_no_output_grows_much_or_costs_the_square_of_its_length(repeated):
 @given(st.lists(st.sampled_from([*"\x1b\x1b\r\n\b\a[];?0129 aABCDEFGHJKMcsu78٣", "\x1b["])).map("".join))
 def test_no_control_is_left(printed):
     assert set(render(printed)).isdisjoint("\x1b\r\b\a")
+
+
+def test_the_alternate_screen_leaves_the_main_one_as_it_was():
+    assert render("error\n\x1b[?1049h\x1b[H\x1b[2Jmenu\x1b[?1049lend") == "error\nend"

@@ -176,3 +176,22 @@ async def test_a_block_moves_to_the_end_of_a_scope(start, api, root, ending):
     await editor.run()
     assert (root / "f").read_text() == file(A, C)
     assert (root / "g").read_bytes().decode() == f"mod tests {{\n    use a;\n\n\n{B}}}\n".replace("\n", ending)
+
+
+@pytest.mark.parametrize(
+    ("text", "given", "expected"),
+    [
+        (file(A, C), {"old_string": A, "until": "return", "new_string": ""}, C),
+        (f"{A}# off\n    return\n\n\nx\n", {"old_string": "def a", "until": "return", "new_string": ""}, None),
+        (file(A, f"@cache\n{B}", C), {"old_string": C, "move_before": "def b"}, file(A, C, f"@cache\n{B}")),
+        (file(A, f"@cache\n{B}", C), {"old_string": B, "move_before": "def a"}, None),
+        (file(A, B), {"old_string": A, "move_after": "def b():"}, None),
+        (file(A, B), {"old_string": B, "new_string": B, "move_before": "def a"}, file(B, A)),
+    ],
+    ids=["until in old", "a comment", "below a decorator", "its decorator", "into a body", "new_string echoed"],
+)
+async def test_a_block_takes_and_parts_nothing_by_accident(start, api, root, text, given, expected):
+    editor = await start({"f": text})
+    api.script(read("f"), Call("edit", {"path": "f", "edits": [given]}))
+    await editor.run()
+    assert ((root / "f").read_text(), "is_error" in api.results()[1]) == (expected or text, expected is None)

@@ -154,3 +154,13 @@ async def test_the_users_change_is_told_as_cells(start, api):
     editor.open("n.ipynb", unsaved=stored(TITLE, FIRST | {"outputs": []}, code("b", "z\n")))
     await editor.run()
     assert "@@\n === code b\n-y\n+z\n \n</changed>" in api.told()
+
+
+async def test_headers_and_outputs_outlast_replace_all_and_a_write_without_labels(start, api, root):
+    editor = await start({"n.ipynb": stored(TITLE, FIRST, code("b", "code\n"))})
+    unlabelled = '=== markdown\n# Café\n=== code\nx = 1\nprint("hi")\n=== code b\ny\n'
+    api.script(read("n.ipynb"), edit("n.ipynb", "code", "y", replace_all=True), write("n.ipynb", unlabelled))
+    api.script(write("n.ipynb", f"{CELLS}\n[Output of a]\nhi"))
+    await editor.run()
+    assert [api.result(n)[:20] for n in (1, 2, 3)] == ["Edited n.ipynb.", "Wrote n.ipynb.", "Outputs are not part"]
+    assert (root / "n.ipynb").read_text() == BOOK

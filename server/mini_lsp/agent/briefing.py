@@ -35,6 +35,8 @@ async def deliver_request(task: Task, request: Request) -> None:
 
 
 async def brief(task: Task) -> None:
+    while task.reasons:
+        task.conversation.tell(f"The user answered: {task.reasons.pop(0)}")
     while task.inbox:
         request = task.inbox[0]  # it stays there until it is delivered, in case the task is cancelled
         words = await _introduce(task, request)

@@ -1,6 +1,7 @@
 """One call of the model's: its arguments, declared once, and the user's answers about it."""
 
 import logging
+from collections.abc import Mapping
 from contextlib import suppress
 from typing import Any
 
@@ -21,7 +22,7 @@ from mini_lsp.tools import OUTPUT_LIMIT, Action, Output, Scope, Tool
 
 class Call:
     def __init__(self, use: ToolUse, task: Task, emit: Emit) -> None:
-        self.use = _forwarded(use, task.tools.get(use.name))
+        self.use = _forwarded(use, task.tools)
         self._task, self._emit = task, emit
         self._tool = task.tools.get(self.use.name)
         self._declared: Action | Output | None = None
@@ -81,12 +82,13 @@ class Call:
         )
 
 
-def _forwarded(use: ToolUse, tool: Tool[Any] | None) -> ToolUse:
-    """The call that this one stands for."""
-    if tool and tool.forwards:
+def _forwarded(use: ToolUse, tools: Mapping[str, Tool[Any]]) -> ToolUse:
+    """The call that this one stands for. It may leave out the server's name, if only one has such a tool."""
+    if (tool := tools.get(use.name)) and tool.forwards:
         with suppress(ValidationError):  # its declaration then reports that
             given = tool.parse(use.input)
-            return ToolUse(use.id, given.name, given.arguments)
+            fitting = [name for name in tools if name.endswith(f"__{given.name}")]
+            return ToolUse(use.id, fitting[0] if len(fitting) == 1 else given.name, given.arguments)
     return use
 
 

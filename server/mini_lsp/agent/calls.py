@@ -94,7 +94,9 @@ class Calls:
         conversation, use = self._task.conversation, call.use
         diff = shorten(scrub(output.diff), DIFF_LIMIT)
         title = call.title or use.name
-        conversation.result(use.id, output.text, ok=output.ok, images=output.images, title=title, diff=diff)
+        conversation.result(
+            use.id, output.text, ok=output.ok, images=output.images, tool=use.name, title=title, diff=diff
+        )
         for file in output.seen:
             conversation.saw(file)
         if call.title is not None:

@@ -71,14 +71,16 @@ class Compaction:
             if isinstance(event, Notice):
                 task.emit(event)
 
-        model, listener = task.project.model, Listener(pass_on_notices)
+        model, listener = task.project.model, Listener(pass_on_notices, spent=task.budget.spend)
         for whole in (False, True):
-            reply = await model.reply(builder.prompt(fresh), await model.with_room(settings, whole=whole), listener)
-            task.budget.spend(reply.usage)
+            reply = await model.reply(builder.prompt(fresh), settings, listener, whole=whole)
+            task.budget.steps += 1
             if reply.stop != "max_tokens":
                 break
         if reply.stop == "model_context_window_exceeded":
             raise Overflow
+        if reply.stop == "refusal" and self._mid_task:
+            raise MiniError(f"{task.declined(reply.explanation)} If it declines again, use `mini.new`.")
         if reply.stop != "end_turn" or not reply.text.strip():
             raise MiniError(f"The model gave no whole summary ({reply.stop}). Try `mini.compact` again, or `mini.new`.")
         summary = f"{LEAD}{reply.text}\n</summary>"

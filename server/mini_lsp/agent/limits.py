@@ -20,7 +20,6 @@ class Budget:
     usage: Usage = field(default_factory=Usage)
 
     def spend(self, usage: Usage) -> None:
-        self.steps += 1
         self.usage += usage
 
     def exceeded(self, settings: Settings) -> str:

@@ -32,7 +32,7 @@ def plan_request(task: Task) -> Sending:
 
 
 def drop_old_media(task: Task) -> bool:
-    """For a request that the API found too large. False if it has none."""
+    """For a request that the API found too large, or whose images it refused. False if it has none."""
     count = sum(len(message.media) for message in task.conversation.messages)
     if count:
         _drop(task, (count + 1) // 2)
@@ -49,7 +49,7 @@ def _fit_media(task: Task) -> None:
 
 def _drop(task: Task, count: int) -> None:
     task.conversation.drop_media(count)
-    task.emit(Notice(f"The request was too large, so the oldest images and documents are left out: {count}."))
+    task.emit(Notice(f"The oldest images and documents are left out, so that the API takes the request: {count}."))
 
 
 def _old_results(conversation: Conversation) -> tuple[int, int]:

@@ -26,6 +26,8 @@ from mini_lsp.tools import Output, Tool
 from mini_lsp.workspace.files import Workspace
 from mini_lsp.workspace.new_errors import NewErrors
 
+WITHDRAWN = "Your request and the latest results were taken out of the conversation. Rephrase, or try another model."
+
 
 @dataclass(frozen=True)
 class Project:
@@ -60,6 +62,8 @@ class Task:
     budget: Budget = field(default_factory=Budget)
     inbox: list[Request] = field(default_factory=list)
     """The user's messages that the model has not had yet."""
+    reasons: list[str] = field(default_factory=list)
+    """What the user has said in answers since the last step. It is repeated outside the results, which get pruned."""
     asking: asyncio.Lock = field(default_factory=asyncio.Lock)
     parent: Task | None = None
     """Of a subagent."""
@@ -96,7 +100,15 @@ class Task:
         return lambda event: self.report(replace(event, task=self.id, reply=reply))
 
     async def ask(self, question: Question) -> Answer:
-        return await self.project.ask(replace(question, task=self.id), self.settings.question_timeout)
+        answer = await self.project.ask(replace(question, task=self.id), self.settings.question_timeout)
+        if answer.by == "user" and answer.reason.strip():
+            self.reasons.append(answer.reason)
+        return answer
+
+    def declined(self, explanation: str) -> str:
+        """Takes out what the model refused, and says so."""
+        self.conversation.withdraw([skill_note(name) for name in self.scene.skills])
+        return " ".join(filter(None, ["The model declined.", explanation, "" if self.parent else WITHDRAWN]))
 
 
 def new_id() -> str:

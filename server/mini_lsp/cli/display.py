@@ -5,10 +5,11 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from functools import cached_property
 
+lazy from rich.cells import set_cell_size
 lazy from rich.console import Console
 
 from mini_lsp.base import events
-from mini_lsp.text.display import one_line, visible
+from mini_lsp.text.display import visible
 
 RESULT_LINES = 8
 DIFF_STYLES = {"+": "green", "-": "red", "@": "cyan"}
@@ -52,8 +53,9 @@ class Display:
                 self._write(text.replace("\r", ""), "dim")
             case events.Draft() if self._console:
                 self._switch(events.Draft)
-                self._console.file.write("\r")
-                self._console.out(one_line(event.title, self._console.width - 1), style="dim", end="")
+                self._console.file.write("\r\x1b[K")
+                title = set_cell_size(visible(event.title), self._console.width - 1)
+                self._console.out(title.rstrip(), style="dim", end="")
             case events.CallStarted():
                 if event.tool == "bash":
                     self._commands.add(event.id)

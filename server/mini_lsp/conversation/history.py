@@ -117,12 +117,6 @@ class Conversation:
         """The oldest images and documents."""
         self._add({"kind": "drop_media", "count": count})
 
-    def drop_all_media(self) -> bool:
-        """False if there are none."""
-        if count := sum(len(message.media) for message in self.messages):
-            self.drop_media(count)
-        return count > 0
-
     def withdraw(self, keys: list[str]) -> None:
         """Takes out what the model may have refused, or it would refuse all that follows.
 
@@ -175,6 +169,7 @@ class Conversation:
             case {"kind": "cut", "count": count}:
                 self.turns = [at - count for at in self.turns if at >= count]
                 self._task_start = max(0, self._task_start - count)
+                self.pruned = max(0, self.pruned - sum(len(message.results) for message in self.messages[:count]))
                 kept = self.messages[count:]
                 self._restart(kept if record["images"] else without_media(kept, sys.maxsize), count > 0)
             case {"kind": "drop_media", "count": count}:
@@ -185,7 +180,7 @@ class Conversation:
             case {"kind": "withdraw", "keys": keys}:
                 self._withdraw(keys)
             case {"kind": "summary", "text": text}:
-                self.turns, self._task_start, self._summary = [0], 0, text
+                self.turns, self._task_start, self._summary, self.pruned = [0], 0, text, 0
                 self._restart([Message("user", (text_block(text),))], True)
                 if not record.get("mid_task", True):
                     self.requests = []
@@ -216,9 +211,9 @@ class Conversation:
 
     def _restart(self, messages: list[Message], repeat_notes: bool) -> None:
         self.messages = messages = without_thinking(messages)
-        self.pruned = 0
         self.rhythm.lose()
-        self.tokens = self.prefix.tokens + sum(message.tokens for message in messages)
+        results = [size for message in messages for size in message.results]
+        self.tokens = self.prefix.tokens + sum(message.tokens for message in messages) - sum(results[: self.pruned])
         if repeat_notes:
             present = _texts(messages)
             self._say(text for text in self.notes.values() if text not in present)

@@ -37,7 +37,7 @@ def without_refused(messages: list[Message], words: Container[str], summary: str
     def kept(block: Block, number: int) -> Block | None:
         is_last = number == len(messages) - 1
         if block["type"] != "text":
-            return {**block, "content": RESULT_GONE} if is_last and number else block
+            return {**block, "content": RESULT_GONE} if is_last else block
         is_suspect = number == 0 or is_last or block["text"] in words
         return None if is_suspect and block["text"] != summary else block
 

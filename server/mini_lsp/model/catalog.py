@@ -32,7 +32,7 @@ ASSUMED_WINDOW = 200_000
 
 def _claude(model: str) -> tuple[str, tuple[int, int]] | None:
     """Its family and version. A cloud's id has more before and after them."""
-    match = re.search(r"claude-([a-z]+)-(\d+)(?:-(\d{1,2}))?(?!\d)", model)
+    match = re.search(r"claude-([a-z]+)-(\d+)(?:[-.](\d{1,2}))?(?!\d)", model)
     return (match[1], (int(match[2]), int(match[3] or 0))) if match else None
 
 

@@ -4,7 +4,7 @@ import asyncio
 import logging
 import random
 import re
-from dataclasses import replace
+from contextlib import suppress
 
 from mini_lsp.base.errors import MiniError
 from mini_lsp.base.events import Discard, Notice
@@ -12,7 +12,7 @@ from mini_lsp.base.messages import HOUR, Prompt
 from mini_lsp.base.offload import import_large
 from mini_lsp.model import catalog
 from mini_lsp.model.body import PRUNING_BETA, request_body
-from mini_lsp.model.faults import BadKey, NoCredentials, Rejected, Retryable
+from mini_lsp.model.faults import BadKey, NoCredentials, Overflow, Rejected, Retryable
 from mini_lsp.model.stream import Assembler, Listener, Reply
 from mini_lsp.settings import Settings
 lazy from mini_lsp.model.connection import Connection
@@ -32,7 +32,7 @@ class Model:
     def __init__(self) -> None:
         self._connections: dict[object, asyncio.Task[Connection]] = {}
         self._lookups: dict[object, asyncio.Task[tuple[int | None, int | None]]] = {}
-        self._unsupported: set[tuple[object, str]] = set()
+        self._unsupported: set[object] = set()
 
     def load(self, settings: Settings) -> asyncio.Task[Connection]:
         """Start loading the SDK, unless that is done."""
@@ -53,21 +53,25 @@ class Model:
     def prunes(self, settings: Settings) -> bool:
         return "context_management" in self._features(settings)
 
-    async def with_room(self, settings: Settings, *, whole: bool) -> Settings:
-        """With `max_tokens` as the effort needs it, unless the user has set that; or the model's whole limit."""
+    async def reply(self, prompt: Prompt, settings: Settings, listener: Listener, *, whole: bool = False) -> Reply:
+        """`whole` asks for the model's whole limit of tokens, in place of `max_tokens`."""
+        limit = await self._reply_limit(settings, whole)
+        if limit > settings.max_tokens:
+            with suppress(Rejected, Overflow):  # the limit may be a guess, or too much beside this prompt
+                return await self._persist(prompt, settings.model_copy(update={"max_tokens": limit}), listener)
+        return await self._persist(prompt, settings, listener)
+
+    async def _reply_limit(self, settings: Settings, whole: bool) -> int:
         if whole:
             self._look_up(await asyncio.shield(self.load(settings)), settings)
             await asyncio.wait([self._lookups[_endpoint(settings)]])
         longest = self._limits(settings)[1] or min(LONGEST_REPLY, (self.window(settings) or 2 * LONGEST_REPLY) // 2)
-        is_deep = settings.effort in DEEP_EFFORTS and "output_config" in self._features(settings)
-        limit = settings.max_tokens
         if whole:
-            limit = longest
-        elif is_deep and "max_tokens" not in settings.model_fields_set:
-            limit = min(longest, DEEP_REPLY)
-        return settings.model_copy(update={"max_tokens": limit}) if limit > settings.max_tokens else settings
+            return longest
+        is_deep = settings.effort in DEEP_EFFORTS and "output_config" in self._features(settings)
+        return min(longest, DEEP_REPLY) if is_deep and "max_tokens" not in settings.model_fields_set else 0
 
-    async def reply(self, prompt: Prompt, settings: Settings, listener: Listener) -> Reply:
+    async def _persist(self, prompt: Prompt, settings: Settings, listener: Listener) -> Reply:
         attempt, may_renew_key = 0, bool(settings.api_key_command)
         while True:
             try:
@@ -95,7 +99,7 @@ class Model:
         if prompt.cache_seconds != HOUR:
             features.discard("ttl")
         betas = [PRUNING_BETA] if "context_management" in features else []
-        assembler = Assembler(listener)
+        assembler = Assembler(listener, settings.model)
         try:
             await connection.stream(request_body(prompt, settings, features), betas, settings, assembler.feed)
         except NoCredentials:
@@ -106,17 +110,19 @@ class Model:
             named = sorted(key for key in features if re.search(rf"\b({SPELLINGS.get(key, key)})\b", str(error)))
             if not named:
                 raise
-            self._unsupported.update((_endpoint(settings), key) for key in named)
+            self._unsupported.update(_choice(settings, key) for key in named)
             listener.emit(Notice(f"{settings.model} does not take {' or '.join(named)} here, so it is left out."))
             return await self._attempt(prompt, settings, listener)
+        finally:
+            listener.spent(assembler.usage)
         if (reply := assembler.finish()) is None:
             raise Retryable("the reply ended early")
         logger.debug("Reply of %s: %s, %s", settings.model, reply.stop, reply.usage)
         self._look_up(connection, settings)
-        return replace(reply, usage=catalog.priced(settings.model, reply.usage, reply.cached_for_an_hour))
+        return reply
 
     def _features(self, settings: Settings) -> set[str]:
-        return {key for key in catalog.features(settings) if (_endpoint(settings), key) not in self._unsupported}
+        return {key for key in catalog.features(settings) if _choice(settings, key) not in self._unsupported}
 
     def _look_up(self, connection: Connection, settings: Settings) -> None:
         if _endpoint(settings) not in self._lookups:
@@ -128,17 +134,24 @@ class Model:
 
 
 def _wait_after(fault: Retryable, attempt: int) -> float:
+    growth: int = (4 if fault.is_busy else 2) ** min(attempt, 10)
+    backoff = min(LONGEST_BACKOFF, 0.25 * growth * random.uniform(1, 1.5))
     if fault.retry_after is None:
-        growth: int = (4 if fault.is_busy else 2) ** min(attempt, 10)
-        return min(LONGEST_BACKOFF, 0.25 * growth * random.uniform(1, 1.5))
+        return backoff
     if fault.retry_after > LONGEST_WAIT:
         minutes = fault.retry_after / 60
         raise MiniError(f"The API asks for a wait of {minutes:,.0f} minutes: {fault}. Send a message then to go on.")
-    return fault.retry_after
+    # A short wait is no promise that an overload ends, so it must not use up the tries. Only 0 says that it has.
+    return max(fault.retry_after, backoff) if fault.is_busy and fault.retry_after else fault.retry_after
 
 
 def _endpoint(settings: Settings) -> object:
     return settings.base_url, settings.model
+
+
+def _choice(settings: Settings, feature: str) -> object:
+    """A model that refuses one level of effort may take the others."""
+    return _endpoint(settings), feature, settings.effort if feature == "output_config" else None
 
 
 def _connect(settings: Settings) -> Connection:

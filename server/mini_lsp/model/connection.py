@@ -58,7 +58,8 @@ class Connection:
             raise Retryable(f"{self._client.base_url.host} went silent") from None
         except anthropic.APIConnectionError as error:
             cause = credentials.scrub(str(error.__cause__ or error))
-            raise Retryable(f"the connection to {self._client.base_url.host} failed ({cause})") from None
+            way = " through the proxy" if isinstance(error.__cause__, httpx2.ProxyError) else ""
+            raise Retryable(f"the connection to {self._client.base_url.host}{way} failed ({cause})") from None
         except anthropic.AnthropicError as error:
             raise NoCredentials(credentials.scrub(f"Cannot sign in to the API: {error}")) from None
         except (ValueError, KeyError, TypeError) as error:
@@ -67,7 +68,7 @@ class Connection:
     async def limits(self, model: str) -> tuple[int | None, int | None]:
         """The model's window and its longest reply, where the server tells."""
         try:
-            info = await self._client.models.retrieve(model, timeout=10)
+            info = await self._client.with_options(max_retries=2).models.retrieve(model, timeout=10)
             return info.max_input_tokens, info.max_tokens
         except anthropic.AnthropicError, AttributeError, ValueError:
             return None, None
@@ -82,6 +83,8 @@ def _http_client() -> httpx2.AsyncClient:
         raise MiniError(
             "HTTPS_PROXY, HTTP_PROXY or ALL_PROXY is not an address that starts with http://, https:// or socks5://."
         ) from None
+    except OSError as error:
+        raise MiniError(f"Cannot load the certificates that SSL_CERT_FILE or SSL_CERT_DIR names: {error}") from None
 
 
 def _key_from(command: str) -> str:

@@ -1,6 +1,10 @@
 """What an error from the API means for mini."""
 
+import re
+import time
+from contextlib import suppress
 from typing import Any
+lazy from email.utils import parsedate_to_datetime
 
 from mini_lsp.base.errors import MiniError
 from mini_lsp.policy.credentials import scrub
@@ -8,7 +12,10 @@ from mini_lsp.text.display import one_line, shorten
 
 RETRYABLE_TYPES = ("overloaded_error", "api_error", "rate_limit_error", "timeout_error", None)
 TOO_LARGE_CODES = ("request_body_too_large_after_decoding", "document_text_limit_exceeded")
-TOO_MUCH_WORDS = ("prompt is too long", "exceed context limit", "maximum context length", "context_length_exceeded")
+TOO_MUCH_WORDS = re.compile(
+    r"(prompt|input) is too long|maximum context length|context_length_exceeded|token count .*exceeds"
+    r"|exceeds? (the )?(model's )?(available )?context"
+)
 """An overflow has no code of its own, and other servers word it in their own ways."""
 IMAGE_CODES = ("image_dimensions_too_large", "media_processing_failed")
 
@@ -62,11 +69,10 @@ def classify(error: Any, model: str) -> MiniError:
     if status == 413 or code in TOO_LARGE_CODES:
         return TooLarge(message)
     is_too_much = error.type == "exceed_context_size_error" or code == "request_json_values_limit_exceeded"
-    if is_too_much or any(words in lower for words in TOO_MUCH_WORDS):
+    if is_too_much or TOO_MUCH_WORDS.search(lower):
         return Overflow(message)
     if _may_pass(error):
-        wait = error.response.headers.get("retry-after", "")
-        seconds = float(wait) if wait.replace(".", "", 1).isdecimal() else None
+        seconds = _retry_after(error.response.headers)
         is_busy = status in (429, 529) or error.type in ("overloaded_error", "rate_limit_error")
         return Retryable(message if status == 200 else f"{message} (HTTP {status})", seconds, is_busy=is_busy)
     if status == 401:
@@ -77,7 +83,7 @@ def classify(error: Any, model: str) -> MiniError:
         "thinking" in lower and ("signature" in lower or "block" in lower)
     ):
         return BadThinking(message)
-    is_image = code in IMAGE_CODES or any(word in lower for word in ("image", "pdf", "document"))
+    is_image = code in IMAGE_CODES or (status != 403 and re.search(r"(?<![a-z])(image|pdf|document)s?(?![a-z])", lower))
     return (BadImage if is_image else Rejected)(f"The API refused the request: {message}")
 
 
@@ -87,3 +93,13 @@ def _may_pass(error: Any) -> bool:
         return error.type in RETRYABLE_TYPES
     advice = error.response.headers.get("x-should-retry")
     return advice == "true" or (advice != "false" and (status in (408, 409, 429) or status >= 500))
+
+
+def _retry_after(headers: Any) -> float | None:
+    """Seconds."""
+    for name, unit in ("retry-after-ms", 0.001), ("retry-after", 1):
+        if (wait := headers.get(name, "")).replace(".", "", 1).isdecimal():
+            return float(wait) * unit
+    with suppress(ValueError):
+        return max(0, parsedate_to_datetime(wait).timestamp() - time.time())
+    return None

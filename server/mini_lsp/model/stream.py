@@ -8,6 +8,7 @@ from dataclasses import dataclass, field
 
 from mini_lsp.base import events
 from mini_lsp.base.messages import THINKING, Block, Json, ToolUse, Usage, encode
+from mini_lsp.model.catalog import priced
 from mini_lsp.policy.credentials import scrub
 from mini_lsp.text.display import one_line
 
@@ -31,8 +32,6 @@ class Reply:
     stop: str
     usage: Usage
     explanation: str = ""
-    cached_for_an_hour: int = 0
-    """Tokens."""
     cleared: int = 0
     """How many of the oldest results the API kept from the model."""
 
@@ -50,11 +49,14 @@ class Listener:
     """What was heard so far is void, and the reply begins again."""
     taken: Container[str] = ()
     """The call ids that the conversation has used."""
+    spent: Callable[[Usage], None] = lambda usage: None
+    """Hears of what each try used, even one that broke off or was cancelled."""
 
 
 @dataclass
 class Assembler:
     listener: Listener
+    model: str = ""
     _open: dict[int, tuple[Block, dict[str, list[str]]]] = field(default_factory=dict)
     _blocks: list[Block] = field(default_factory=list)
     _calls: list[ToolUse] = field(default_factory=list)
@@ -78,6 +80,8 @@ class Assembler:
                 self._close(*self._open.pop(event["index"]))
             case "message_start":
                 self._count(event["message"].get("usage"))
+                if "claude" not in self.model.lower():  # a deployment may have any name
+                    self.model = str(event["message"].get("model"))
             case "message_delta":
                 self._ending = event["delta"]
                 edits = (event.get("context_management") or {}).get("applied_edits") or ()
@@ -95,12 +99,16 @@ class Assembler:
                 self._close(block, parts)
         while self._blocks and self._blocks[-1]["type"] in THINKING:
             self._blocks.pop()
-        keys = ("input_tokens", "output_tokens", "cache_read_input_tokens", "cache_creation_input_tokens")
-        usage = Usage(*(self._counts.get(key, 0) for key in keys))
         explanation = (self._ending.get("stop_details") or {}).get("explanation") or ""
+        return Reply(self._blocks, self._calls, self._ending["stop_reason"], self.usage, explanation, self._cleared)
+
+    @property
+    def usage(self) -> Usage:
+        if not self._counts:
+            return Usage()
+        keys = ("input_tokens", "output_tokens", "cache_read_input_tokens", "cache_creation_input_tokens")
         for_an_hour = (self._counts.get("cache_creation") or {}).get("ephemeral_1h_input_tokens") or 0
-        stop = self._ending["stop_reason"]
-        return Reply(self._blocks, self._calls, stop, usage, explanation, for_an_hour, self._cleared)
+        return priced(self.model, Usage(*(self._counts.get(key, 0) for key in keys)), for_an_hour)
 
     def _count(self, usage: Json | None) -> None:
         self._counts |= {key: value for key, value in (usage or {}).items() if value is not None}

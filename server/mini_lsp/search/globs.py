@@ -5,6 +5,7 @@ from collections.abc import Callable
 from dataclasses import dataclass, replace
 from functools import cached_property
 from pathlib import Path
+from unicodedata import normalize
 
 from mini_lsp.base.errors import MiniError
 from mini_lsp.base.wildcards import ALTERNATIVES, expand_braces, literal, to_regex
@@ -115,7 +116,9 @@ def parse(pattern: str) -> Glob:
     while not negated and len(segments) > 1 and not re.search(r"[*?\[{\\]", segments[0]):
         base += segments.pop(0) + "/"
     alternatives = []
-    for rest in _expand_braces("/".join(segments)):
+    expanded = _expand_braces("/".join(segments))
+    spellings = (normalize(form, each) for each in expanded for form in ("NFC", "NFD"))  # of an accent
+    for rest in dict.fromkeys([*expanded, *spellings]):
         parts = [part for part in rest.split("/") if part not in ("", ".")] or ["**"]
         if ".." in parts:
             raise MiniError("In a glob, `..` can only be among the folders at the start, as in ../other/**/*.py.")

@@ -38,7 +38,7 @@ def _events(block: Block, results: dict[str, Json]) -> Iterator[Event]:
         case {"type": "tool_use", "id": call, "name": name} if call in results:
             result, shown = results[call]["block"], results[call].get("shown", {})
             text, diff = shorten(block_text(result), SHOWN_LIMIT), shown.get("diff", "")
-            yield CallStarted(call, name, shown.get("title", name))
+            yield CallStarted(call, shown.get("tool", name), shown.get("title", name))
             yield CallEnded(call, not result.get("is_error"), text, diff, *diff_size(diff))
         case {"type": "tool_use", "id": call, "name": name}:  # the server died while it ran
             yield CallStarted(call, name, name)

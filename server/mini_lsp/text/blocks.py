@@ -8,6 +8,9 @@ from mini_lsp.base.errors import MiniError
 from mini_lsp.text.hints import SHOWN, lines_at, nearest, numbers
 from mini_lsp.text.lines import flatten, line_ending, occurrences, split_lines
 
+_ATTACHED = re.compile(r"\s*(@[\w.]+(\(.*\))?|#\[.*\]|///.*)\s*$")
+"""A decorator, an attribute or a doc comment, which belongs to the line below it."""
+
 
 class Block(NamedTuple):
     text: str
@@ -37,7 +40,7 @@ def find(text: str, old: str, until: str) -> Block:
     flat, old, until = flatten(text), flatten(old), flatten(until)
     start = _only(flat, old, "old_string")
     after = end = start + len(old)
-    if until:
+    if until and not old.rstrip().endswith(until.rstrip()):
         after = _end(flat + "\n", start, after, until)  # the model cannot see that a last line has no ending
         between, end = flat[end:after], after + len(until)
     else:
@@ -53,6 +56,8 @@ def cut(text: str, block: Block, new: str) -> tuple[str, Cut]:
     """The text with `new` in place of the block's lines. Without `new`, the gap on one side of them goes too."""
     lines = split_lines(text)
     above, below = lines[: block.lines.start], lines[block.lines.stop :]
+    if above and not new and len(block.lines) > 1 and _ATTACHED.match(above[-1]):
+        raise MiniError(f"`{above[-1].strip()[:80]}` above the block would be left behind. Start old_string there.")
     before, after = (len(list(takewhile(str.isspace, side))) for side in (reversed(above), below))
     if after == len(below):
         gap, above = before, above if new else above[: len(above) - before]
@@ -65,19 +70,26 @@ def cut(text: str, block: Block, new: str) -> tuple[str, Cut]:
 
 def paste(text: str, taken: Cut, before: str = "", after: str = "") -> str:
     """Above the line in which `before` starts, or below the one in which `after` ends; else at the end."""
-    ending = line_ending(text)
+    ending, flat, lines = line_ending(text), flatten(text), split_lines(text)
+    before, after = flatten(before), flatten(after)
+    at = len(lines)
     if after:
-        flat, after = flatten(text), flatten(after)
-        count = flat.count("\n", 0, _only(flat, after, "move_after") + len(after.rstrip("\n"))) + 1
-        lines = split_lines(text)
-        return _appended("".join(lines[:count]), taken, ending) + "".join(lines[count:])
+        at = flat.count("\n", 0, _only(flat, after, "move_after") + len(after.rstrip("\n"))) + 1
+    elif before:
+        at = flat.count("\n", 0, _only(flat, before, "move_before") + len(before) - len(before.lstrip("\n")))
+        while at and _ATTACHED.match(lines[at - 1]):
+            at -= 1
+    above, below = "".join(lines[:at]), "".join(lines[at:])
+    following = next(filter(str.strip, lines[at:]), "")
+    if _depth(following) > _depth(taken.text):
+        raise MiniError(f"The block would take in the more indented lines below it, from `{following.strip()[:80]}`.")
     if before:
-        flat, before = flatten(text), flatten(before)
-        start = _only(flat, before, "move_before") + len(before) - len(before.lstrip("\n"))
-        lines = split_lines(text)
-        lines.insert(flat.count("\n", 0, start), (taken.text + taken.gap).replace("\n", ending))
-        return "".join(lines)
-    return _appended(text, taken, ending)
+        return above + (taken.text + taken.gap).replace("\n", ending) + below
+    return _appended(above, taken, ending) + below
+
+
+def _depth(text: str) -> int:
+    return len(text) - len(text.lstrip(" \t"))
 
 
 def _appended(text: str, taken: Cut, ending: str) -> str:
@@ -110,8 +122,8 @@ def _end(flat: str, start: int, after: int, until: str) -> int:
     if not places:
         raise MiniError("until was not found after old_string. Copy the block's last text exactly.")
     line = flat[flat.rfind("\n", 0, start + 1) + 1 :]
-    depth = len(line) - len(line.lstrip(" \t"))
-    sibling = re.compile(rf"^[ \t]{{0,{depth}}}(?!end\b)[^\s{{}})\]]", re.MULTILINE).search(flat, after)
+    depth = _depth(line)
+    sibling = re.compile(rf"^[ \t]{{0,{depth}}}(?!end\b|#|//|/?\*|--)[^\s{{}})\]]", re.MULTILINE).search(flat, after)
     if len(places) > 1 and not (sibling and places[0] < sibling.start() <= places[1]):
         raise _several(flat, places, "until")
     return places[0]

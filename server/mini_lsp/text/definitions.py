@@ -18,6 +18,8 @@ _CONTAINER = re.compile(
 _DEFINED = re.compile(r"\b(?!(?:func|function|pub|if|for|while|with|else|try)\b)([^\W\d]\w*)\??\s*(?:[(<:;,]|=(?!=))")
 _NO_HEADER = re.compile(r"\s*(?:$|[)\]}{#*]|//|/\*|\"\"\"|''')")
 _NEVER_WRITTEN_OUT = re.compile(r"__\w+__|constructor")
+_LISTS = re.compile(r"\w+,.*=|export .*[{,].*=|export [{*]")
+_TRANSPARENT = re.compile(r"(if|elif|else|try|except|finally|with)\b")
 LINE_LIMIT = 300
 
 
@@ -32,15 +34,21 @@ def touched_names(change: Change) -> set[str]:
     old, new = split_lines(change.before), split_lines(change.after or "")
     old_scopes, new_scopes = list(_scopes(old)), list(_scopes(new))
     names: set[str] = set()
+    drops_an_export = False
     for hunk in hunks(old, new):
         names.update(*old_scopes[hunk.start : hunk.end], *new_scopes[hunk.at : hunk.new_end])
-    old_words = set(_WORD.findall(change.before))
-    names &= old_words
-    if change.path.stem in INDEXES:
-        names |= old_words - set(_WORD.findall(change.after or ""))
-    if change.after is None or "export default" in change.before:
+        lines = zip(old[hunk.start : hunk.end], old_scopes[hunk.start : hunk.end], strict=True)
+        listing = "".join(line for line, scope in lines if _may_list_names(line, scope))
+        drops_an_export |= not set(_WORD.findall(listing)) <= set(_WORD.findall("".join(hunk.lines)))
+    names &= set(_WORD.findall(change.before))
+    if change.after is None or drops_an_export or "export default" in change.before:
         names.add(module_name(change.path))
     return names
+
+
+def _may_list_names(line: str, scope: tuple[str, ...]) -> bool:
+    """As an import, an export or an assignment to several does. Whoever uses one of those names the module."""
+    return bool(_LISTS.match(line)) or not (scope or _NO_HEADER.match(line))
 
 
 def _scopes(lines: list[str]) -> Iterator[tuple[str, ...]]:
@@ -59,7 +67,7 @@ def _scopes(lines: list[str]) -> Iterator[tuple[str, ...]]:
             while stack and stack[-1][0] >= depth:
                 stack.pop()
             if is_header := not stack or stack[-1][2]:
-                stack.append((depth, *_header(code, is_member=bool(stack))))
+                stack.append((depth, *_header(code, is_member=any(name for _, name, _ in stack))))
         names = tuple(name for _, name, _ in stack if code and name and not _NEVER_WRITTEN_OUT.fullmatch(name))
         # A method's body matters only to those who call it, and not to all who use its class.
         yield from [names if is_header else names[-1:]] * (decorators + 1)
@@ -69,6 +77,8 @@ def _scopes(lines: list[str]) -> Iterator[tuple[str, ...]]:
 def _header(code: str, *, is_member: bool) -> tuple[str, bool]:
     if code.startswith(("import ", "from ", "use ")):
         return "", False
+    if _TRANSPARENT.match(code):
+        return "", True
     if container := _CONTAINER.match(code):
         return container[1], True
     defined = _DEFINED.search(code)

@@ -3,6 +3,7 @@
 import hashlib
 import json
 import re
+from collections.abc import Callable
 from functools import cached_property
 from pathlib import PurePath
 from typing import Any, NamedTuple
@@ -15,6 +16,7 @@ from mini_lsp.text.lines import line_ending, split_lines
 EMPTY = '{\n "cells": [],\n "metadata": {},\n "nbformat": 4,\n "nbformat_minor": 5\n}\n'
 KINDS = ("code", "markdown", "raw")
 LABEL_LENGTH = 8
+_STAND_IN = "\uffff\n"
 
 
 class Cell(NamedTuple):
@@ -67,6 +69,12 @@ class Notebook:
             f"{self.rule} {cell['cell_type']} {label}\n{joined(cell['source'])}\n" for label, cell in self.cells.items()
         )
 
+    def in_sources(self, text: str, change: Callable[[str], str]) -> str:
+        """`change` gets the text with no headers to match."""
+        headers = [header[0] for header in self._header.finditer(text)]
+        first, *sources = change(self._header.sub(_STAND_IN, text)).split(_STAND_IN)
+        return first + "".join(header + source for header, source in zip(headers, sources, strict=True))
+
     def with_text(self, text: str) -> tuple[str, str]:
         """The JSON that has these cells, and a remark on those that came and went."""
         cells = self._parsed(text)
@@ -91,12 +99,22 @@ class Notebook:
         if lead.strip():
             raise MiniError(f"Text must be in a cell. A line `{self.rule} code` or `{self.rule} markdown` starts one.")
         cells = list(map(Cell, parts[::3], parts[1::3], parts[2::3], strict=True))
+        if text.count("\n[Output of ") > self.text.count("\n[Output of "):
+            raise MiniError("Outputs are not part of a cell's source. Leave them out; mini keeps them.")
         labels = set()
         for cell in cells:
             if cell.label in labels and cell.label in self.cells:
                 raise MiniError(f"Two cells would be {cell.label}. A new one starts with `{self.rule} {cell.kind}`.")
             labels.add(cell.label)
-        return cells
+        # A cell that is given again without its label keeps its outputs.
+        unnamed = {
+            (cell["cell_type"], joined(cell["source"]).strip()): label
+            for label, cell in self.cells.items()
+            if label not in labels
+        }
+        return [
+            cell._replace(label=cell.label or unnamed.pop((cell.kind, cell.source.strip()), None)) for cell in cells
+        ]
 
     def _changed(self, stored: str, old: Json, cell: Cell) -> str:
         before = joined(old["source"])

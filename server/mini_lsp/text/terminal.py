@@ -15,11 +15,12 @@ _NO_MOVE = re.compile(
     rf"\x1b(?!{_MOVES})(?:\[[0-?]*+[ -/]*+[@-~]?|[]PX^_][^\a\x1b\n]*+(?:\a|\x1b\\)?|[ -/]*+[0-~]?)", re.ASCII
 )
 """Colours, modes, titles, the wrapping of a link, and any sequence that is broken off."""
+_ALTERNATE_SCREEN = re.compile(r"\x1b\[\?1049h(?:[^\x1b]++|\x1b(?!\[\?1049))*+\x1b\[\?1049l")
 _MOVE = re.compile(rf"([\r\b]|\x1b(?:{_MOVES}))", re.ASCII)
 
 
 def render(text: str) -> str:
-    text = _without_styles(text)
+    text = _without_styles(_ALTERNATE_SCREEN.sub("", text) if "?1049l" in text else text)
     if not _has_controls(text):
         return text
     screen, start = _Screen(len(text)), 0

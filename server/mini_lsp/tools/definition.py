@@ -15,7 +15,7 @@ def find(kind: str, args: Symbol, scope: Scope) -> Action:
 
     async def run() -> Output:
         places = await navigate(workspace, {"kind": kind, **await locate(workspace, path, args.line, args.name)})
-        return Output(await list_places(workspace, places, scope.policy.may_read))
+        return Output(await list_places(workspace, places, scope.policy))
 
     return Action(f"{kind.capitalize()} of {args.name}", Effects(reads=(path,)), run, path=path)
 

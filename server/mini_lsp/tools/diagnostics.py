@@ -24,6 +24,7 @@ async def declare(args: Diagnostics, scope: Scope) -> Action:
         if named and await workspace.read(named[0]) is None:
             raise MiniError(f"There is no file {args.path}.")
         paths = [real(named[0])] if named else await _of_interest(scope)
+        await workspace.saving.save_own()  # clangd and others read from the disk what a file includes
         answers = await asyncio.gather(*(check(workspace, path, WAIT) for path in paths[:MOST_FILES]))
         reports = {workspace.name(path): report for path, report in zip(paths, answers, strict=False) if report}
         if not reports:

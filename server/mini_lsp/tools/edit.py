@@ -97,7 +97,7 @@ class Edits:
         quoted = flatten(self._edits[0].old_string)
         if '"' in quoted and quoted not in flatten(notebook.text) and quoted in flatten(text):
             return self._apply_to_json(text)
-        text, remark = notebook.with_text(self._apply_all(notebook.text))
+        text, remark = notebook.with_text(self._apply_all(notebook.text, notebook))
         self._remarks.append(remark)
         return text
 
@@ -127,17 +127,18 @@ class Edits:
         self._remarks.append("That was in the notebook's JSON, not in a cell as read shows it.")
         return text
 
-    def _apply_all(self, original: str) -> str:
+    def _apply_all(self, original: str, notebook: Notebook | None = None) -> str:
         text = original
         for number, edit in enumerate(self._edits, 1):
             try:
-                text = self._apply(edit, text, original)
+                apply = partial(self._apply, edit, original)
+                text = notebook.in_sources(text, apply) if notebook and edit.replace_all else apply(text)
             except MiniError as error:
                 which = f"Edit {number} failed, so none was made. " if len(self._edits) > 1 else ""
                 raise MiniError(f"{which}{error}") from None
         return text
 
-    def _apply(self, edit: Replacement, text: str, original: str) -> str:
+    def _apply(self, edit: Replacement, original: str, text: str) -> str:
         old = as_sought(text, edit.old_string)
         new, remark = as_written(text, edit.new_string, edit.old_string)
         self._remarks.append(remark)
@@ -146,7 +147,7 @@ class Edits:
                 raise MiniError("A block is in one place, so replace_all cannot go with until or a move.")
             block = blocks.find(text, old, as_sought(text, edit.until))
             if edit.moves:
-                return self._move(edit, text, block, new)
+                return self._move(edit, text, block, "" if new == old else new)
             self._require_seen(block, original)
             self._remarks.append(f"{'Replaced' if new else 'Deleted'} {block.place}.")
             if block.is_whole_lines and not new:

@@ -30,7 +30,8 @@ class Read(Arguments):
         """`view_range` is of Anthropic's own tool, where -1 is the end, and `pages` of Claude Code's."""
         for name in ("view_range", "pages"):
             found = re.fullmatch(r"\[?(\d+)(?:(?:, ?|-)(\d+|-1))?\]?", str(given.get(name)))
-            if not found or given.get("offset") or given.get("limit"):
+            is_list = name == "pages" and "," in str(given.get(name))
+            if not found or is_list or given.get("offset") or given.get("limit"):
                 continue
             first, last = max(int(found[1]), 1), int(found[2] or found[1])
             if last == -1 or last >= first:

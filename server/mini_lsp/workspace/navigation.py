@@ -1,7 +1,6 @@
 """Questions for the editor's other language servers, about a name on a line."""
 
 import re
-from collections.abc import Callable
 from contextlib import suppress
 from pathlib import Path
 from typing import Any
@@ -9,6 +8,7 @@ from typing import Any
 from mini_lsp.base.errors import MiniError
 from mini_lsp.base.messages import Json
 from mini_lsp.base.paths import real
+from mini_lsp.policy.policy import Policy
 from mini_lsp.text.lines import split_lines, width
 from mini_lsp.workspace.editor import path_of
 from mini_lsp.workspace.files import Workspace
@@ -37,12 +37,12 @@ async def navigate(workspace: Workspace, params: Json) -> Any:
     return answer
 
 
-async def list_places(workspace: Workspace, places: list[Json], may_read: Callable[[Path], bool]) -> str:
+async def list_places(workspace: Workspace, places: list[Json], policy: Policy) -> str:
     """A row for each: a symbol with its kind and name, and any other place with its line of text."""
     texts: dict[Path, list[str]] = {}
 
     async def label(path: Path, place: Json, line: int) -> str:
-        if not may_read(path):
+        if not policy.may_read(path):
             return ""
         if "name" in place:
             return f"{place.get('kind')} {place['name']}"
@@ -52,6 +52,8 @@ async def list_places(workspace: Workspace, places: list[Json], may_read: Callab
                 texts[path] = split_lines(await workspace.read(path) or "")
         return "".join(texts[path][line : line + 1])
 
+    # Even a bare place would confirm a guess at what a denied file holds.
+    places = [each for each in places if (path := path_of(each["uri"])) and not policy.denies_read(real(path))]
     rows = []
     for place in places[:SHOWN]:
         if path := path_of(place["uri"]):

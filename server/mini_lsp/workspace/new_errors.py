@@ -96,6 +96,8 @@ class NewErrors:
             self.landed(filter(None, self._unserved.values()))
             self._unserved.clear()
             await self._take_landed()
+            if len(self._files) > 1:  # clangd and others read from the disk what a file includes
+                await self._workspace.saving.save_own(self._files)
             await self._ask([file for file in self._files.values() if not file.asking], 0)
             await _wait(self._files.values(), AT_END)
         return self._news()

@@ -1,9 +1,12 @@
 -- mini/navigate: definitions, references, symbols and renames, from the other servers.
+local published = require('mini_lsp.published')
 local rpc = require('mini_lsp.rpc')
 local servers = require('mini_lsp.servers')
 local typescript = require('mini_lsp.typescript')
 
 local M = {}
+
+local FINDING_MS = 3000
 
 local START_MS = 10000
 
@@ -72,6 +75,10 @@ function M.relay(mini, params)
       if buf and typescript.serves(client) then
         -- Until its project is loaded it answers from the one file, and a rename would miss all the others.
         typescript.diagnostics(client, buf)
+      elseif params.kind == 'references' or params.kind == 'rename' then
+        rpc.wait(deadline, function() -- pyright too, and it gives no sign of when it has found the other files
+          return published.age_ms(client) > FINDING_MS
+        end)
       end
       local position = params.position
       local ok, result = pcall(rpc.request, client, method, {
