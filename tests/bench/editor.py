@@ -88,7 +88,7 @@ class Editor:
                 path_of(uri).write_text(self.texts[uri])
                 self.send(method="textDocument/didSave", params={"textDocument": {"uri": uri}})
             return {"saved": params["uris"]}
-        return self.rename(params) if method == "mini/navigate" else None
+        return self.rename(params) if method == "mini/navigate" and params["kind"] == "rename" else None
 
     def apply(self, step):
         if step.get("kind") == "create":

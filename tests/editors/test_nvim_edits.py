@@ -2,6 +2,7 @@
 
 import os
 import random
+import re
 import threading
 
 import pytest
@@ -214,7 +215,8 @@ def test_buffer_and_server_agree_through_random_changes(neovim, api, name, plugi
             nvim.execute("mini.run", "do it")
             nvim.answer()
         if any(line.strip() for line in before):  # else the model is told that it is empty
-            assert api.result(-2).removesuffix("\n") in ("\n".join(before), "\n".join(before).removesuffix("\n"))
+            shown = re.sub(r"(?m)^\d+0→", "", api.result(-2))
+            assert shown.removesuffix("\n") in ("\n".join(before), "\n".join(before).removesuffix("\n"))
         assert not api.results()[-1].get("is_error"), (api.result(), before, after, nvim.lines(file))
         assert nvim.lines(file) == after
 

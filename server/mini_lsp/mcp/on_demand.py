@@ -32,7 +32,7 @@ async def _refuse(arguments: UseTool, scope: Scope) -> Action:
     raise MiniError("use_tool cannot call itself.")
 
 
-USE_TOOL = Tool("use_tool", "Call a tool that find_tools has shown you.", UseTool, _refuse, forwards=True)
+USE_TOOL = Tool("use_tool", "Call a tool from find_tools.", UseTool, _refuse, forwards=True)
 
 
 def are_too_many(tools: Sequence[Tool[Any]]) -> bool:
@@ -47,7 +47,7 @@ def finder(tools: Sequence[Tool[Any]]) -> Tool[FindTools]:
 
         return Action(f"Find tools: {arguments.query}", Effects(), run)
 
-    description = f"Get the definitions of more tools, by their names or by keywords. They are:\n{_names(tools)}"
+    description = f"Get definitions of these tools, by name or keywords:\n{_names(tools)}"
     return Tool("find_tools", description, FindTools, declare)
 
 

@@ -149,6 +149,8 @@ def _lean(schema: Json, definitions: Json, within: tuple[str, ...] = ()) -> Json
             lean[key] = [_lean(option, definitions, within) for option in value]
         elif key in ("items", "additionalProperties") and isinstance(value, dict):
             lean[key] = _lean(value, definitions, within)
+        elif key in ("minItems", "minLength") and value == 1:
+            continue
         elif key not in ("title", "$defs", "additionalProperties") and (key != "default" or value):
             lean[key] = value
     return lean

@@ -30,8 +30,8 @@ COMMAND_LIMIT = 100_000
 FIRST_LOOK = 0.5
 """Seconds, so that a background command which fails at once says so at once."""
 DESCRIPTION = (
-    "Run a command in the project's folder, with no stdin. timeout is in seconds. It may be sandboxed: no network, no "
-    "secrets, no writes to .git or outside the project. For those set outside, which asks the user. "
+    "Run a command in the project, with no stdin. timeout is in seconds. It may be sandboxed: no network, "
+    "secrets, or writes to .git or outside the project. For those set outside, which asks the user. "
     "Set background for a server or watcher."
 )
 ONLY_IN_SANDBOX = "\n[Only sandboxed commands can connect to it. For the user's browser, start it with outside.]"

@@ -191,7 +191,7 @@ class Edits:
 
 TOOL = Tool(
     "edit",
-    "Replace text in a file. Each old_string must match one place. Edits apply in order, all or none. "
+    "Replace text. Each old_string must match one place. Edits apply in order, all or none. "
     "For a long block, give its start as old_string and its last text as until. "
     "To move it, give move_before or move_after (text at its new place), move_to (a file), or both.",
     Edit,

@@ -122,8 +122,7 @@ def _compiled(pattern: str) -> Pattern | None:
 
 TOOL = Tool(
     "grep",
-    "Find lines by regex; (?i) ignores case. path: a folder or file. glob: e.g. *.{ts,tsx}. "
-    "context: lines around each. Skips gitignored folders unless named.",
+    "Find lines by regex; (?i) ignores case. glob: e.g. *.{ts,tsx}. Skips what git ignores, unless named.",
     Grep,
     declare,
 )

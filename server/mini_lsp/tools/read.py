@@ -21,7 +21,7 @@ from mini_lsp.workspace.excerpts import MOST_LINES, excerpt
 
 class Read(Arguments):
     path: str
-    offset: int = 1
+    offset: int = 0
     limit: int = MOST_LINES
 
     @model_validator(mode="before")
@@ -79,7 +79,7 @@ def _listing(path: Path, scope: Scope) -> str:
 
 TOOL = Tool(
     "read",
-    "Read a file, with its unsaved changes, or an image or PDF. offset is the first line or page, from 1. "
+    "Read a file with its unsaved changes, an image or a PDF. offset: first line or page, from 1. "
     "Every tenth line starts with its number and →.",
     Read,
     declare,

@@ -6,7 +6,7 @@ from mini_lsp.policy.effects import Effects
 from mini_lsp.tools import Action, Arguments, Scope, Tool
 
 DESCRIPTION = (
-    "Have a read-only helper investigate, and get only its conclusion. For broad searches. "
+    "Have a read-only helper do a broad search, and get only its conclusion. "
     "It sees nothing but prompt. Several run side by side."
 )
 
