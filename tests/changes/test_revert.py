@@ -158,7 +158,7 @@ async def test_after_a_switch_of_branch_revert_asks_and_the_model_is_told(start,
 
     assert editor.questions[0]["detail"] == "f: changed on main"
     assert "TWO" in editor.text("f")
-    assert "branch is now other" in api.told()
+    assert "<branch>other</branch>" in api.told()
 
 
 @pytest.mark.parametrize("command", ["echo '*.pyc' > .gitignore", "mv notes/mine mine"])

@@ -83,7 +83,7 @@ async def _tell_what_changed(task: Task) -> None:
     if mode != "edit" or "mode" in conversation.notes:
         conversation.remind("mode", f"<mode>{mode}. {MODES[mode]}</mode>")
     if (name := branch(task.workspace.root)) and task.builder.has("editor_state"):
-        conversation.remind("branch", f"<environment>The git branch is now {name}.</environment>")
+        conversation.remind("branch", f"<branch>{name}</branch>")
     _tell_errors(task, await task.errors.late())
     # From here the changes count as seen, so nothing may wait before they are told.
     changes = await conversation.seen.changes(task.workspace, task.may_read)

@@ -96,6 +96,6 @@ class EditorState:
     slot: ClassVar[Slot] = "turn"
 
     def provide(self, scene: Scene) -> Iterator[Part]:
-        facts = f"Date: {date.today()}. Platform: {platform.system()}. Project: {scene.root}"
+        facts = f"Date: {date.today()}. OS: {platform.system()}. Project: {scene.root}"
         yield Part("environment", f"<environment>{facts}</environment>", key="environment")
         yield from scene.focus

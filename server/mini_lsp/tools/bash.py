@@ -32,7 +32,7 @@ FIRST_LOOK = 0.5
 DESCRIPTION = (
     "Run a command in the project, with no stdin. timeout is in seconds. It may be sandboxed: no network, "
     "secrets, or writes to .git or outside the project. For those set outside, which asks the user. "
-    "Set background for a server or watcher."
+    "Set background for a server."
 )
 ONLY_IN_SANDBOX = "\n[Only sandboxed commands can connect to it. For the user's browser, start it with outside.]"
 

@@ -192,8 +192,8 @@ class Edits:
 TOOL = Tool(
     "edit",
     "Replace text. Each old_string must match one place. Edits apply in order, all or none. "
-    "For a long block, give its start as old_string and its last text as until. "
-    "To move it, give move_before or move_after (text at its new place), move_to (a file), or both.",
+    "For a long block, old_string is its start and until its last text. "
+    "To move it, add move_before or move_after (text), or move_to (a file).",
     Edit,
     declare,
 )

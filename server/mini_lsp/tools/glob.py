@@ -42,7 +42,7 @@ def report(search: Search, show: Callable[[str], str]) -> str:
 
 TOOL = Tool(
     "glob",
-    "List files, e.g. src/**/*.py; a pattern without / matches at any depth. Skips what git ignores.",
+    "List files, e.g. src/**/*.py; a pattern without / matches at any depth.",
     GlobArguments,
     declare,
 )

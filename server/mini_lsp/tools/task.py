@@ -5,10 +5,7 @@ from pydantic import StringConstraints
 from mini_lsp.policy.effects import Effects
 from mini_lsp.tools import Action, Arguments, Scope, Tool
 
-DESCRIPTION = (
-    "Have a read-only helper do a broad search, and get only its conclusion. "
-    "It sees nothing but prompt. Several run side by side."
-)
+DESCRIPTION = "Have a read-only helper do a broad search, and get only its conclusion. It sees nothing but prompt."
 
 
 class Investigation(Arguments):
