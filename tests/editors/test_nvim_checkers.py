@@ -82,7 +82,8 @@ def test_an_edit_that_keeps_typescript_clean_is_known_to_be_checked(checked, api
 
 
 def test_pyright_finds_a_module_that_the_task_has_just_made(checked, api):
-    nvim = checked("py", {"user.py": "print(1)\n"})
-    api.script(warm_up("py"), write("made.py", "Y = 1\n"), edit("user.py", "print(1)", "from made import Y\nprint(Y)"))
+    nvim = checked("py", {"user.py": "from price import total\nprint(1)\n"})
+    api.script(warm_up("py"), edit("user.py", "(1)", "(2)"), write("made.py", "Y = 1\n"))
+    api.script(edit("user.py", "print(2)", "from made import Y\nprint(Y)"))
     nvim.run()
     assert errors_told(api, skip=1) == []
