@@ -25,6 +25,8 @@ TYPESCRIPT = {
     ),
 }
 FILES = {"py": PYTHON, "ts": TYPESCRIPT}
+ERROR = re.compile(r"^\S+:\d+: error: .*", re.MULTILINE)
+OLD = re.compile(r"price\.\w+:5:|shop\.\w+:4:")
 UNDEFINED = {"py": '"{}" is not defined', "ts": "Cannot find name '{}'."}
 ARGUMENT = {"py": 'Argument missing for parameter "n"', "ts": "Expected 2 arguments, but got 1."}
 
@@ -42,10 +44,17 @@ def seven_errors(kind):
 
 
 def errors_told(api, skip=0):
-    """Every error in the last request, after the first `skip` exchanges."""
+    """Every error in the last request, after the first `skip` exchanges.
+
+    Less the project's two old ones where mini says that they may be older, as it does if a checker is very slow.
+    """
     blocks = [block for message in api.requests[-1]["messages"][1 + 2 * skip :] for block in message["content"]]
     texts = [block.get("text") or block.get("content") or "" for block in blocks]
-    return sorted(re.findall(r"^\S+:\d+: error: .*", "\n".join(texts), re.MULTILINE))
+    found = []
+    for text in texts:
+        new, _, doubtful = text.partition("Errors that may be older")
+        found += ERROR.findall(new) + [row for row in ERROR.findall(doubtful) if not OLD.match(row)]
+    return sorted(found)
 
 
 def warm_up(kind):

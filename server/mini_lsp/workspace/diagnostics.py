@@ -56,11 +56,13 @@ async def text_of(workspace: Workspace, path: Path) -> str | None:
         return None
 
 
-async def check(workspace: Workspace, path: Path, seconds: float) -> Report | None:
+async def check(workspace: Workspace, path: Path, seconds: float, *, is_new: bool = False) -> Report | None:
     """None where no language server reports on the file at this real path."""
     if await text_of(workspace, path) is None:  # Neovim would make a buffer for it
         return None
-    params = {"uris": [workspace.editor.uri(path)], "timeout": round(seconds * 1000)}
+    params: Json = {"uris": [workspace.editor.uri(path)], "timeout": round(seconds * 1000)}
+    if is_new:
+        params["created"] = True
     try:
         answers = await workspace.editor.request("diagnostics", params)
     except MiniError:

@@ -34,6 +34,8 @@ class Watched:
     asking: asyncio.Task[Report | None] | None = None
     is_due: bool = False
     """A change may have broken it since the last report."""
+    is_new: bool = False
+    """The task has made it, and the language servers are yet to hear of that."""
     was_typed_in: bool = False
     is_told_unchecked: bool = False
 
@@ -127,6 +129,7 @@ class NewErrors:
         for change in served:
             if file := self._files.get(change.path):
                 if change.before is None:
+                    file.is_new = True
                     origin = moved.get(change.after)
                     file.known = origin.known if origin else Report()
                 elif change.path in seen and not _same(file.text, change.before):
@@ -179,7 +182,8 @@ class NewErrors:
         for file in files:
             if file.asking:
                 file.asking.cancel()
-            file.asking = asyncio.create_task(check(self._workspace, file.path, PATIENCE))
+            file.asking = asyncio.create_task(check(self._workspace, file.path, PATIENCE, is_new=file.is_new))
+            file.is_new = False
 
     def _news(self) -> str:
         """From the answers that are in. It then counts as told."""

@@ -142,6 +142,9 @@ function M.collect(mini, params)
   if #params.uris == 0 then
     return known(mini)
   end
+  if params.created then
+    vim.tbl_map(servers.announce_new, params.uris)
+  end
   local deadline, bufs = vim.uv.now() + params.timeout, servers.load(params.uris)
   local answers, open = {}, 0
   for _, buf in ipairs(bufs) do

@@ -11,25 +11,18 @@ function M.others(buf)
   end, vim.lsp.get_clients({ bufnr = buf, _uninitialized = true }))
 end
 
-local started, announced = os.time(), {}
-
 --- On Linux, Neovim watches no files for its servers, so pyright would not find a new one that another imports.
-local function announce(uri)
-  local stat = not announced[uri] and vim.uv.fs_stat(vim.uri_to_fname(uri))
-  if stat and stat.ctime.sec >= started then
-    announced[uri] = true
-    for _, client in ipairs(M.others()) do
-      if client.initialized then
-        local created = { uri = uri, type = vim.lsp.protocol.FileChangeType.Created }
-        client:notify('workspace/didChangeWatchedFiles', { changes = { created } })
-      end
+function M.announce_new(uri)
+  local created = { uri = uri, type = vim.lsp.protocol.FileChangeType.Created }
+  for _, client in ipairs(M.others()) do
+    if client.initialized then
+      client:notify('workspace/didChangeWatchedFiles', { changes = { created } })
     end
   end
 end
 
 --- Loads files, with their present text, and lets their servers attach.
 function M.load(uris)
-  vim.tbl_map(announce, uris)
   local bufs = vim.tbl_map(disk.load, uris)
   vim.tbl_map(disk.reload, bufs)
   rpc.await(vim.schedule) -- vim.lsp.enable takes a turn of the loop where root_dir is a function
