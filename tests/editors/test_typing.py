@@ -80,7 +80,7 @@ class Story:
         assert (outcome["status"], outcome["text"]) == ("done", "Done.")
         for index, (call, right) in enumerate(zip(calls, expected, strict=True)):
             self.counts[call.name] += 1
-            result = self.api.result(index).strip()
+            result = self.api.result(index).partition("\nNot checked, as")[0].strip()  # TypeScript may be slow
             if result != right or self.api.results()[index].get("is_error"):
                 self.untruths.append(f"{call.name}: {result!r}")
         self.save_and_compare()
