@@ -6,11 +6,11 @@ from collections.abc import Mapping
 from mini_lsp.base.messages import Json
 from mini_lsp.text.display import shorten
 from mini_lsp.text.notebook import joined
+from mini_lsp.text.terminal import render
 
 CELL_LIMIT = 600
 """Bytes for one cell."""
 
-_COLOUR = re.compile(r"\x1b\[[0-9;]*[A-Za-z]")
 _BASE64 = re.compile(r"(?<=;base64,)[A-Za-z0-9+/=]{100,}")
 
 
@@ -19,7 +19,7 @@ def outputs(cells: Mapping[str, Json], room: int) -> str:
     parts = []
     for label, cell in cells.items():
         if isinstance(found := cell.get("outputs"), list) and found:
-            text = without_base64(_COLOUR.sub("", "\n".join(_text(each).rstrip() for each in found)))
+            text = without_base64(render("\n".join(_text(each).rstrip() for each in found)))
             parts.append(f"\n[Output of {label}]\n{shorten(text, CELL_LIMIT)}")
     return shorten("".join(parts), room)
 
