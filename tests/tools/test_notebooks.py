@@ -20,7 +20,11 @@ def stored(*cells, minor=5, **style):
 
 
 PLOT = {"output_type": "display_data", "data": {"image/png": "A" * 50_000, "text/plain": ["<Figure>"]}}
-OUTPUTS = [{"output_type": "stream", "text": ["\x1b[31m5%\rhi\n"]}, PLOT, {"ename": "E", "evalue": "bad", "traceback": []}]
+OUTPUTS = [
+    {"output_type": "stream", "text": ["\x1b[31m5%\rhi\n"]},
+    PLOT,
+    {"ename": "E", "evalue": "bad", "traceback": []},
+]
 TITLE = {"cell_type": "markdown", "id": "t", "metadata": {"tags": []}, "source": ["# Café"]}
 FIRST, SECOND = code("a", "x = 1\n", 'print("hi")', outputs=OUTPUTS), code("b", "y\n")
 BOOK = stored(TITLE, FIRST, SECOND)
